@@ -1,0 +1,88 @@
+//! The one error type. Front ends turn it into a problem document or a line on standard error.
+
+use std::{fmt, io};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Whose fault an error is, which decides the HTTP status and whether a retry can help.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A malformed request or argument.
+    Invalid,
+    /// Well-formed, but the input cannot answer it.
+    Unusable,
+    NotFound,
+    Conflict,
+    TooLarge,
+    Unauthorized,
+    Forbidden,
+    /// Too many requests or queued jobs; a retry can succeed.
+    Busy,
+    /// The database or the bucket is away; a retry can succeed.
+    Unavailable,
+    DiskFull,
+    Internal,
+}
+
+#[derive(Clone, Debug)]
+pub struct Error {
+    pub kind: Kind,
+    /// Stable, for programs to match on.
+    pub code: &'static str,
+    /// One line that names the cause and what to do.
+    pub message: String,
+}
+
+impl Error {
+    pub fn new(kind: Kind, code: &'static str, message: impl Into<String>) -> Self {
+        Self { kind, code, message: message.into() }
+    }
+
+    pub fn invalid(code: &'static str, message: impl Into<String>) -> Self {
+        Self::new(Kind::Invalid, code, message)
+    }
+
+    pub fn unusable(code: &'static str, message: impl Into<String>) -> Self {
+        Self::new(Kind::Unusable, code, message)
+    }
+
+    pub fn too_large(code: &'static str, message: impl Into<String>) -> Self {
+        Self::new(Kind::TooLarge, code, message)
+    }
+
+    pub fn not_found(message: impl Into<String>) -> Self {
+        Self::new(Kind::NotFound, "not_found", message)
+    }
+
+    pub fn internal(cause: impl fmt::Display) -> Self {
+        Self::new(Kind::Internal, "internal", cause.to_string())
+    }
+
+    /// Says what was being worked on, such as a file's name.
+    pub fn about(mut self, subject: impl fmt::Display) -> Self {
+        self.message = format!("{subject}: {}", self.message);
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self::new(
+                Kind::DiskFull,
+                "disk_full",
+                "the disk is full, so nothing was stored; free some space and try again",
+            ),
+            io::ErrorKind::BrokenPipe => Self::new(Kind::Internal, "broken_pipe", error.to_string()),
+            _ => Self::new(Kind::Internal, "io", error.to_string()),
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! DWARF sections with Intel's relocations, which are applied while reading so that nothing is copied.
+//!
+//! A relocation's symbol is called `.text.<kernel>` but belongs to the *debug* section, so it is matched by name. The
+//! compiler drops some of those names. Such a symbol stands for the kernel of the unit that uses it.
+
+use std::sync::OnceLock;
+
+use bytes::Bytes;
+use gimli::{EndianSlice, LittleEndian, RelocateReader, SectionId};
+use rustc_hash::FxHashMap;
+
+use super::elf::{Elf, Section, Symbol};
+use super::malformed;
+use super::pairing::{self, Pairing, UnitAt};
+use super::unpack::{Codec, Unpacker};
+use crate::error::Result;
+
+const ADDRESS_64: u32 = 1;
+const LOW_32: u32 = 2;
+pub const HIGH_32: u32 = 3;
+
+pub fn field_width(kind: u32) -> u8 {
+    if kind == ADDRESS_64 { 8 } else { 4 }
+}
+
+/// Where other kernels seem to lie while one is read: past any kernel's end, and within a 32-bit address.
+const ELSEWHERE: u64 = 1 << 31;
+/// Run-time addresses come both as 48 bits and sign-extended.
+pub const ADDRESS_MASK: u64 = (1 << 48) - 1;
+
+/// The sections that lines and inline chains are made from.
+const NEEDED: [SectionId; 9] = [
+    SectionId::DebugInfo,
+    SectionId::DebugAbbrev,
+    SectionId::DebugLine,
+    SectionId::DebugLineStr,
+    SectionId::DebugStr,
+    SectionId::DebugStrOffsets,
+    SectionId::DebugAddr,
+    SectionId::DebugRanges,
+    SectionId::DebugRngLists,
+];
+/// Copied into a relinked file too, so that the variables in it stay valid.
+const CARRIED: [SectionId; 2] = [SectionId::DebugLoc, SectionId::DebugLocLists];
+
+/// One kernel's code, as the DWARF's addresses refer to it.
+#[derive(Clone)]
+pub struct Text {
+    pub name: String,
+    pub section: usize,
+    pub code: Bytes,
+    pub load_address: Option<u64>,
+}
+
+impl Text {
+    pub fn new(name: String, file: &Elf<'_>, index: usize) -> Self {
+        let section = &file.sections[index];
+        let load_address = Some(section.address).filter(|&address| address != 0);
+        Self { name, section: index, code: file.bytes.slice_ref(section.data), load_address }
+    }
+
+    /// The offset that `value` stands for, whether or not the loader has added this kernel's address to it.
+    pub fn offset_of(&self, value: u64) -> u64 {
+        let loaded = self.load_address.map(|address| value.wrapping_sub(address) & ADDRESS_MASK);
+        loaded.filter(|&offset| offset <= self.code.len() as u64).unwrap_or(value)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Kernel(u32),
+    /// Another debug section, or data.
+    Other,
+    Nameless,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Fix {
+    pub offset: u64,
+    /// Symbol plus addend, without any load address.
+    pub value: u64,
+    pub target: Target,
+    pub kind: u32,
+}
+
+pub struct DebugSection {
+    pub id: SectionId,
+    pub data: Bytes,
+    /// Sorted by offset.
+    pub fixes: Vec<Fix>,
+}
+
+impl DebugSection {
+    pub fn fixes_in(&self, range: std::ops::Range<usize>) -> &[Fix] {
+        let position = |at: usize| self.fixes.partition_point(|fix| fix.offset < at as u64);
+        &self.fixes[position(range.start)..position(range.end.max(range.start))]
+    }
+}
+
+/// The DWARF of one ELF file, and the kernels that it may describe.
+pub struct DebugObject {
+    pub(super) texts: Vec<Text>,
+    pub(super) sections: Vec<DebugSection>,
+    pub(super) is_64: bool,
+    pub(super) has_nameless_symbols: bool,
+    pairing: OnceLock<Pairing>,
+}
+
+pub type Reader<'a> = RelocateReader<EndianSlice<'a, LittleEndian>, Relocator<'a>>;
+
+impl DebugObject {
+    pub(super) fn read(
+        file: &Elf<'_>,
+        symbols: &[Symbol<'_>],
+        texts: Vec<Text>,
+        unpacker: &mut Unpacker<'_>,
+    ) -> Result<Self> {
+        let targets = targets(file, symbols, &texts);
+        let mut sections = Vec::new();
+        for id in NEEDED.into_iter().chain(CARRIED) {
+            let is_it = |section: &Section<'_>| {
+                let name = section.name.strip_prefix(b".z").or(section.name.strip_prefix(b"."));
+                name == Some(&id.name().as_bytes()[1..]) && !section.data.is_empty()
+            };
+            if let Some(index) = file.sections.iter().position(is_it) {
+                let data = plain_bytes(file, &file.sections[index], unpacker)?;
+                let fixes = fixes(file, index, &data, &targets, &texts);
+                sections.push(DebugSection { id, data, fixes });
+            }
+        }
+        let has_nameless_symbols = sections.iter().flat_map(|s| &s.fixes).any(|fix| fix.target == Target::Nameless);
+        Ok(Self { texts, sections, is_64: file.is_64, has_nameless_symbols, pairing: OnceLock::new() })
+    }
+
+    pub(super) fn section(&self, id: SectionId) -> Option<&DebugSection> {
+        self.sections.iter().find(|section| section.id == id)
+    }
+
+    pub(super) fn pairing(&self) -> &Pairing {
+        self.pairing.get_or_init(|| pairing::pair(self))
+    }
+
+    /// The units that describe the kernel in `slot`.
+    pub fn units(&self, slot: usize) -> &[UnitAt] {
+        &self.pairing().units_of[slot]
+    }
+
+    /// Why a kernel that has no unit may have been meant to have one.
+    pub fn lost_units(&self) -> Option<&str> {
+        self.pairing().trouble.as_deref()
+    }
+
+    /// The DWARF as seen from the kernel in `slot`. [`Self::offset`] turns its addresses into that kernel's offsets.
+    pub fn dwarf(&self, slot: usize) -> gimli::Dwarf<Reader<'_>> {
+        let origin = self.texts.get(slot).and_then(|text| text.load_address).unwrap_or(0);
+        let load = |id: SectionId| -> std::result::Result<_, std::convert::Infallible> {
+            let (data, fixes) = self.section(id).map_or((&[][..], &[][..]), |found| (&found.data, &found.fixes));
+            Ok(RelocateReader::new(EndianSlice::new(data, LittleEndian), Relocator { fixes, slot: slot as u32, origin }))
+        };
+        let Ok(dwarf) = gimli::Dwarf::load(load);
+        dwarf
+    }
+
+    /// An address outside the kernel gives an offset past its end.
+    pub fn offset(&self, slot: usize, address: u64) -> u64 {
+        address.wrapping_sub(self.texts[slot].load_address.unwrap_or(0)) & ADDRESS_MASK
+    }
+
+    pub fn address_size(&self) -> u8 {
+        if self.is_64 { 8 } else { 4 }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Relocator<'a> {
+    fixes: &'a [Fix],
+    slot: u32,
+    origin: u64,
+}
+
+impl Relocator<'_> {
+    #[inline]
+    fn fix(&self, offset: usize) -> Option<&Fix> {
+        let index = self.fixes.binary_search_by_key(&(offset as u64), |fix| fix.offset).ok()?;
+        Some(&self.fixes[index])
+    }
+}
+
+// A relocation overwrites its field and never adds to it: a loaded image has them applied already.
+impl gimli::Relocate for Relocator<'_> {
+    #[inline]
+    fn relocate_address(&self, offset: usize, value: u64) -> gimli::Result<u64> {
+        let Some(fix) = self.fix(offset) else { return Ok(value) };
+        let is_here = fix.target == Target::Nameless || fix.target == Target::Kernel(self.slot);
+        Ok(self.origin.wrapping_add(fix.value).wrapping_add(if is_here { 0 } else { ELSEWHERE }))
+    }
+
+    #[inline]
+    fn relocate_offset(&self, offset: usize, value: usize) -> gimli::Result<usize> {
+        Ok(self.fix(offset).map_or(value, |fix| fix.value as usize))
+    }
+}
+
+/// What each symbol stands for, and its value.
+fn targets(file: &Elf<'_>, symbols: &[Symbol<'_>], texts: &[Text]) -> Vec<(Target, u64)> {
+    let mut by_name: FxHashMap<&[u8], Target> = FxHashMap::default();
+    for (slot, text) in texts.iter().enumerate() {
+        for name in [file.sections[text.section].name, text.name.as_bytes()] {
+            // A name that two kernels share says no more than none.
+            by_name.entry(name).and_modify(|found| *found = Target::Nameless).or_insert(Target::Kernel(slot as u32));
+        }
+    }
+    let target = |symbol: &Symbol<'_>| {
+        let home = texts.binary_search_by_key(&symbol.section, |text| text.section);
+        let target = match (home, by_name.get(symbol.name)) {
+            (Ok(slot), _) => Target::Kernel(slot as u32),
+            (_, Some(&target)) => target,
+            _ if symbol.name.is_empty() || symbol.name.starts_with(b".text") => Target::Nameless,
+            _ => Target::Other,
+        };
+        (target, symbol.value)
+    };
+    symbols.iter().map(target).collect()
+}
+
+fn fixes(file: &Elf<'_>, section: usize, data: &[u8], targets: &[(Target, u64)], texts: &[Text]) -> Vec<Fix> {
+    let tables = file.sections.iter().filter(|table| table.info == section);
+    let mut fixes = Vec::new();
+    for relocation in tables.flat_map(|table| file.relocations(table)) {
+        let width = usize::from(field_width(relocation.kind));
+        let field = usize::try_from(relocation.offset).ok().and_then(|at| data.get(at..)?.get(..width));
+        let (Some(field), ADDRESS_64 | LOW_32 | HIGH_32) = (field, relocation.kind) else { continue };
+        let (target, symbol) = targets.get(relocation.symbol).copied().unwrap_or((Target::Nameless, 0));
+        let local = |value: u64| match target {
+            Target::Kernel(slot) => texts[slot as usize].offset_of(value),
+            _ => value,
+        };
+        let value = match relocation.addend {
+            Some(addend) => local(symbol).wrapping_add_signed(addend),
+            None => {
+                let stored = field.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
+                // What the loader wrote includes the symbol's value.
+                if local(stored) == stored { local(symbol).wrapping_add(stored) } else { local(stored) }
+            }
+        };
+        // The high half of an address is read with the low half, which has the same symbol.
+        if relocation.kind != HIGH_32 {
+            fixes.push(Fix { offset: relocation.offset, value, target, kind: relocation.kind });
+        }
+    }
+    fixes.sort_by_key(|fix| fix.offset);
+    fixes
+}
+
+fn plain_bytes(file: &Elf<'_>, section: &Section<'_>, unpacker: &mut Unpacker<'_>) -> Result<Bytes> {
+    let name = String::from_utf8_lossy(section.name);
+    let gnu = section.data.strip_prefix(b"ZLIB").and_then(|rest| rest.split_first_chunk());
+    let (codec, size, mut data) = match (file.compressed(section)?, gnu) {
+        (Some(header), _) if header.method == 1 => (Codec::Zlib, header.size, header.data),
+        (Some(header), _) if header.method == 2 => (Codec::Zstd, header.size, header.data),
+        (Some(header), _) => return Err(malformed(format!("{name} has the unknown compression {}", header.method))),
+        (None, Some((size, data))) if name.starts_with(".z") => (Codec::Zlib, u64::from_be_bytes(*size), data),
+        (None, _) => return Ok(file.bytes.slice_ref(section.data)),
+    };
+    let plain = unpacker.unpack(codec, &mut data)?;
+    if plain.len() as u64 != size {
+        return Err(malformed(format!("{name} unpacks to {} bytes and not the {size} that it states", plain.len())));
+    }
+    Ok(plain)
+}

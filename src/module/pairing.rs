@@ -1,0 +1,165 @@
+//! Which unit describes which kernel.
+//!
+//! All kernels lie at address 0, so addresses cannot tell. A relocation symbol that kept its name can. The remaining
+//! units go to the remaining kernels in order, or by function name where their numbers differ.
+
+use std::ops::Range;
+
+use gimli::{Reader as _, SectionId};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::debug::{DebugObject, Reader, Target};
+use super::u32_at;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnitAt {
+    /// A compile unit, by its offset in `.debug_info`.
+    Info(usize),
+    /// A line table that no unit refers to, by its offset in `.debug_line`.
+    Lines(usize),
+}
+
+pub struct Pairing {
+    /// By kernel slot.
+    pub units_of: Vec<Vec<UnitAt>>,
+    pub trouble: Option<String>,
+}
+
+/// A unit that no named symbol places.
+struct Stray {
+    unit: UnitAt,
+    /// The first slot past the kernels of the units before it.
+    after: usize,
+}
+
+pub fn pair(object: &DebugObject) -> Pairing {
+    let mut pairing = Pairing { units_of: vec![Vec::new(); object.texts.len()], trouble: None };
+    let (units, complete) = contributions(object, SectionId::DebugInfo);
+    if !complete {
+        pairing.trouble = Some(".debug_info ends in the middle of a unit".into());
+    }
+    let is_code = |span: &Range<usize>| !is_type_unit(object, span.start);
+    let units: Vec<UnitAt> = units.into_iter().filter(is_code).map(|span| UnitAt::Info(span.start)).collect();
+    place(object, &units, &mut pairing);
+    if complete && pairing.units_of.iter().any(Vec::is_empty) {
+        let dwarf = object.dwarf(0);
+        let used: Option<FxHashSet<usize>> = units.iter().map(|&unit| line_table(&dwarf, unit)).collect();
+        let tables = contributions(object, SectionId::DebugLine).0.into_iter().map(|span| span.start);
+        let is_orphan = |table: &usize| used.as_ref().is_some_and(|used| !used.contains(table));
+        place(object, &tables.filter(is_orphan).map(UnitAt::Lines).collect::<Vec<_>>(), &mut pairing);
+    }
+    pairing
+}
+
+fn place(object: &DebugObject, units: &[UnitAt], pairing: &mut Pairing) {
+    let (mut strays, mut after) = (Vec::new(), 0);
+    for &unit in units {
+        let slots = named_kernels(object, unit);
+        slots.iter().for_each(|&slot| pairing.units_of[slot].push(unit));
+        match slots.last() {
+            Some(last) => after = last + 1,
+            None => strays.push(Stray { unit, after }),
+        }
+    }
+    let free: Vec<usize> = (0..object.texts.len()).filter(|&slot| pairing.units_of[slot].is_empty()).collect();
+    if strays.len() == free.len() {
+        free.iter().zip(&strays).for_each(|(&slot, stray)| pairing.units_of[slot].push(stray.unit));
+        return;
+    }
+    let by_name: FxHashMap<&str, usize> = free.iter().map(|&slot| (&*object.texts[slot].name, slot)).collect();
+    for group in strays.chunk_by(|a, b| a.after == b.after) {
+        // The free kernels between this group's named neighbours.
+        let first = free.partition_point(|&slot| slot < group[0].after);
+        let gap = free[first..].iter().zip(group[0].after..).take_while(|(slot, next)| *slot == next).count();
+        for (position, stray) in group.iter().enumerate() {
+            let named = || function_names(object, stray.unit).iter().find_map(|name| by_name.get(&**name).copied());
+            match (gap == group.len()).then(|| free[first + position]).or_else(named) {
+                Some(slot) => pairing.units_of[slot].push(stray.unit),
+                None if object.texts.len() == 1 => pairing.units_of[0].push(stray.unit),
+                None => pairing.trouble = Some("a unit names no kernel, and its position does not tell".into()),
+            }
+        }
+    }
+}
+
+/// The length-prefixed parts of a section, and whether they reach its end.
+fn contributions(object: &DebugObject, id: SectionId) -> (Vec<Range<usize>>, bool) {
+    let data = object.section(id).map_or(&[][..], |section| &section.data);
+    let (mut spans, mut at) = (Vec::new(), 0);
+    while let Some(span) = contribution(data, at) {
+        at = span.end;
+        // Zeros are padding.
+        spans.extend((span.len() > 4).then_some(span));
+    }
+    (spans, data.len() - at < 4)
+}
+
+fn contribution(data: &[u8], at: usize) -> Option<Range<usize>> {
+    let length = match u32_at(data, at)? {
+        u32::MAX => usize::try_from(u64::from_le_bytes(*data.get(at + 4..)?.first_chunk()?)).ok()?.checked_add(12)?,
+        length => length as usize + 4,
+    };
+    Some(at..at.checked_add(length).filter(|&end| end <= data.len())?)
+}
+
+fn is_type_unit(object: &DebugObject, at: usize) -> bool {
+    let header = object.section(SectionId::DebugInfo).and_then(|section| section.data.get(at + 4..at + 7));
+    matches!(header, Some([5, 0, 2 | 6]))
+}
+
+fn open<'a>(dwarf: &gimli::Dwarf<Reader<'a>>, unit: UnitAt) -> Option<gimli::Unit<Reader<'a>>> {
+    let UnitAt::Info(at) = unit else { return None };
+    dwarf.unit(dwarf.unit_header(gimli::DebugInfoOffset(at)).ok()?).ok()
+}
+
+/// `None` for a broken unit, which may own any table.
+fn line_table(dwarf: &gimli::Dwarf<Reader<'_>>, unit: UnitAt) -> Option<usize> {
+    Some(open(dwarf, unit)?.line_program.map_or(usize::MAX, |program| program.header().offset().0))
+}
+
+/// The parts of each section that belong to `unit`. The first needs no parsing, and is usually enough.
+pub fn spans(object: &DebugObject, unit: UnitAt) -> impl Iterator<Item = (SectionId, Range<usize>)> + '_ {
+    let own = match unit {
+        UnitAt::Info(at) => (SectionId::DebugInfo, at),
+        UnitAt::Lines(at) => (SectionId::DebugLine, at),
+    };
+    let referred = std::iter::once_with(move || open(&object.dwarf(0), unit)).flatten().flat_map(|unit| {
+        let lines = unit.line_program.as_ref().map(|program| (SectionId::DebugLine, program.header().offset().0));
+        let header_size = usize::from(unit.encoding().format.initial_length_size()) + 4;
+        let addresses = unit.addr_base.0.checked_sub(header_size).map(|at| (SectionId::DebugAddr, at));
+        lines.into_iter().chain(addresses)
+    });
+    std::iter::once(own).chain(referred).filter_map(|(id, at)| Some((id, contribution(&object.section(id)?.data, at)?)))
+}
+
+fn named_kernels(object: &DebugObject, unit: UnitAt) -> Vec<usize> {
+    let in_span = |(id, span): (SectionId, Range<usize>)| {
+        let mut slots: Vec<usize> = Vec::new();
+        for fix in object.section(id)?.fixes_in(span) {
+            if let Target::Kernel(slot) = fix.target
+                && slots.last() != Some(&(slot as usize))
+            {
+                slots.push(slot as usize);
+            }
+        }
+        slots.sort_unstable();
+        slots.dedup();
+        (!slots.is_empty()).then_some(slots)
+    };
+    spans(object, unit).find_map(in_span).unwrap_or_default()
+}
+
+/// The names of a unit's top-level functions that have code.
+fn function_names(object: &DebugObject, unit: UnitAt) -> Vec<String> {
+    let (dwarf, mut names) = (object.dwarf(0), Vec::new());
+    let Some(unit) = open(&dwarf, unit) else { return names };
+    let mut entries = unit.entries();
+    while let Ok(Some(entry)) = entries.next_dfs() {
+        if entry.tag() == gimli::DW_TAG_subprogram && entry.has_attr(gimli::DW_AT_low_pc) {
+            let values = [gimli::DW_AT_linkage_name, gimli::DW_AT_name].map(|name| entry.attr_value(name));
+            let texts = values.into_iter().flatten().filter_map(|value| dwarf.attr_string(&unit, value).ok());
+            names.extend(texts.filter_map(|text| Some(text.to_string_lossy().ok()?.into_owned())));
+        }
+    }
+    names
+}

@@ -1,0 +1,118 @@
+//! Paths as labels. They may come from any host, so the rules of the one that runs this never apply.
+
+/// Whether `path` starts with a Windows drive, as in `C:/`.
+pub fn has_drive(path: &str) -> bool {
+    matches!(path.as_bytes(), [letter, b':', b'/' | b'\\', ..] if letter.is_ascii_alphabetic())
+}
+
+/// The path after a `host:` prefix, if there is one.
+fn after_host(path: &str) -> Option<&str> {
+    let (host, rest) = path.split_once(':')?;
+    (host.len() > 1 && !host.contains(['/', '\\']) && (rest.starts_with('/') || has_drive(rest))).then_some(rest)
+}
+
+pub fn is_absolute(path: &str) -> bool {
+    path.starts_with(['/', '\\']) || has_drive(path) || after_host(path).is_some()
+}
+
+/// `name` below `folder`, unless it is absolute.
+pub fn join(folder: &str, name: &str) -> String {
+    if folder.is_empty() || is_absolute(name) { name.to_owned() } else { format!("{folder}/{name}") }
+}
+
+/// The one folder that a `comp_dir` means: without a host, and the first of a colon-separated list.
+pub fn compilation_folder(raw: &str) -> &str {
+    let path = after_host(raw).unwrap_or(raw);
+    let is_separator = |&(at, _): &(usize, &str)| !has_drive(path.get(at.saturating_sub(1)..).unwrap_or("")) || at > 1;
+    path.match_indices(":/").find(is_separator).map_or(path, |(at, _)| &path[..at])
+}
+
+/// Forward slashes, no `.` or `..` except a relative path's leading `..`, and nothing before a drive or after a host.
+pub fn normalize(raw: &str) -> String {
+    let slashed = raw.replace('\\', "/");
+    let path = after_host(&slashed).unwrap_or(&slashed);
+    // A tool on Unix takes `C:/x` for a relative path and puts a folder before it.
+    let drive = path.rmatch_indices('/').map(|(at, _)| &path[at + 1..]).find(|rest| has_drive(rest));
+    let path = drive.unwrap_or(path);
+    let root = match path {
+        _ if has_drive(path) => &path[..3],
+        _ if raw.starts_with("\\\\") || (path.starts_with("//") && !path.starts_with("///")) => "//",
+        _ if path.starts_with('/') => "/",
+        _ => "",
+    };
+    let mut parts: Vec<&str> = Vec::new();
+    for part in path.get(root.len()..).unwrap_or("").split('/') {
+        match part {
+            "" | "." => {}
+            ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
+            ".." if !root.is_empty() => {}
+            part => parts.push(part),
+        }
+    }
+    [root, &parts.join("/")].concat()
+}
+
+/// What is left of the normalised `path` below the normalised `folder`. The empty folder holds all relative paths.
+pub fn below<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
+    if folder.is_empty() {
+        return (!is_absolute(path)).then_some(path);
+    }
+    let (head, rest) = path.split_at_checked(folder.len())?;
+    let same = if has_drive(path) { head.eq_ignore_ascii_case(folder) } else { head == folder };
+    let rest = if folder.ends_with('/') || rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') };
+    rest.filter(|_| same)
+}
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// How many trailing components two normalised paths share. Letter case counts unless one is a Windows path.
+pub fn shared_tail(a: &str, b: &str) -> usize {
+    let is_windows = has_drive(a) || has_drive(b);
+    let same = |(a, b): &(&str, &str)| a == b || (is_windows && a.to_lowercase() == b.to_lowercase());
+    a.rsplit('/').zip(b.rsplit('/')).take_while(same).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_from_any_host_get_one_form() {
+        for (raw, expected) in [
+            ("/opt/bin/compiler/../../include/./a.hpp", "/opt/include/a.hpp"),
+            (r"W:\work\poc/a3cb.cl", "W:/work/poc/a3cb.cl"),
+            ("/home/ci/app/C:/Users/a.cl", "C:/Users/a.cl"),
+            ("buildhost:/home/ci/a.cpp", "/home/ci/a.cpp"),
+            (r"\\server\share\a.cpp", "//server/share/a.cpp"),
+            ("./../src//a.cpp", "../src/a.cpp"),
+            ("/../a.cpp", "/a.cpp"),
+            (".", ""),
+        ] {
+            assert_eq!(normalize(raw), expected, "{raw}");
+        }
+    }
+
+    #[test]
+    fn a_host_or_a_list_in_comp_dir_leaves_one_folder() {
+        for (raw, expected) in [
+            ("host:/a/b", "/a/b"),
+            ("/a/b:/c/d", "/a/b"),
+            ("host:/a:/b", "/a"),
+            ("C:/work", "C:/work"),
+            (r"C:\work", r"C:\work"),
+            ("/builds/12:30/x", "/builds/12:30/x"),
+        ] {
+            assert_eq!(compilation_folder(raw), expected, "{raw}");
+        }
+    }
+
+    #[test]
+    fn a_folder_holds_whole_components_only() {
+        assert_eq!(below("/home/app/a.cpp", "/home/app"), Some("a.cpp"));
+        assert_eq!(below("/home/app2/a.cpp", "/home/app"), None);
+        assert_eq!(below("C:/Work/a.cpp", "c:/work"), Some("a.cpp"));
+        assert_eq!(below("/Home/a.cpp", "/home"), None);
+    }
+}

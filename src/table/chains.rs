@@ -1,0 +1,86 @@
+//! Inline chains, interned as a tree in which each frame points to the one that it was inlined into.
+
+use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct FileId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct FunctionId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct FrameId(pub u32);
+
+/// Its fields, in this order, are part of the stored format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Frame {
+    pub file: FileId,
+    /// 0 where the DWARF says so.
+    pub line: u32,
+    pub column: u32,
+    pub function: Option<FunctionId>,
+    /// The next frame outwards, which always has a lower id.
+    pub parent: Option<FrameId>,
+}
+
+/// Its fields, in this order, are part of the stored format.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Function {
+    pub name: String,
+    pub declared: Option<(FileId, u32)>,
+    /// Made up by the compiler, as a SYCL kernel's entry is.
+    pub artificial: bool,
+}
+
+/// What a backend adds its frames to. Adding an equal value again gives the same id.
+#[derive(Clone, Default)]
+pub struct Chains {
+    /// Folder and name joined, but not normalised.
+    pub(super) files: Interned<String>,
+    pub(super) functions: Interned<Function>,
+    pub(super) frames: Interned<Frame>,
+}
+
+impl Chains {
+    pub fn file(&mut self, raw_path: String) -> FileId {
+        FileId(self.files.add(raw_path))
+    }
+
+    pub fn function(&mut self, function: Function) -> FunctionId {
+        FunctionId(self.functions.add(function))
+    }
+
+    /// Add a chain from its outermost frame inwards.
+    pub fn frame(&mut self, frame: Frame) -> FrameId {
+        FrameId(self.frames.add(frame))
+    }
+}
+
+pub fn walk(frames: &[Frame], innermost: Option<FrameId>) -> impl Iterator<Item = &Frame> {
+    let get = move |id: Option<FrameId>| frames.get(id?.0 as usize);
+    std::iter::successors(get(innermost), move |frame| get(frame.parent))
+}
+
+#[derive(Clone)]
+pub struct Interned<T> {
+    pub values: Vec<T>,
+    ids: FxHashMap<T, u32>,
+}
+
+impl<T> Default for Interned<T> {
+    fn default() -> Self {
+        Self { values: Vec::new(), ids: FxHashMap::default() }
+    }
+}
+
+impl<T: Clone + Eq + Hash> Interned<T> {
+    pub fn add(&mut self, value: T) -> u32 {
+        *self.ids.entry(value).or_insert_with_key(|value| {
+            self.values.push(value.clone());
+            self.values.len() as u32 - 1
+        })
+    }
+}
