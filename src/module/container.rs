@@ -38,7 +38,8 @@ pub fn read(bytes: Bytes, space: &dyn Space, limits: Limits) -> Result<Module> {
     if module.images.is_empty() && (module.spirv.is_empty() || !damage.is_empty() || hint > Some(Hint::Bitcode)) {
         return Err(damage.into_iter().next().unwrap_or_else(|| explain(hint, &bytes)));
     }
-    let skipped = |error: Error| format!("an embedded image was skipped because {error}; rebuild or copy the file again");
+    let skipped =
+        |error: Error| format!("an embedded image was skipped because {error}; rebuild or copy the file again");
     let skipped = damage.into_iter().take(8).map(skipped);
     module.diagnostics.extend(skipped.map(|message| Diagnostic::new(Severity::Error, "image_unreadable", message)));
     module.unpacked = unpacker.used;
@@ -207,7 +208,8 @@ impl Walk<'_> {
     fn deeper(&self, depth: u32) -> Result<u32> {
         let most = self.unpacker.limits.nesting;
         if depth >= most {
-            let message = format!("containers are nested more than {most} deep; unpack the file or raise --max-nesting");
+            let message =
+                format!("containers are nested more than {most} deep; unpack the file or raise --max-nesting");
             return Err(Error::too_large("nested_too_deep", message));
         }
         Ok(depth + 1)

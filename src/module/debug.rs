@@ -155,7 +155,10 @@ impl DebugObject {
         let origin = self.texts.get(slot).and_then(|text| text.load_address).unwrap_or(0);
         let load = |id: SectionId| -> std::result::Result<_, std::convert::Infallible> {
             let (data, fixes) = self.section(id).map_or((&[][..], &[][..]), |found| (&found.data, &found.fixes));
-            Ok(RelocateReader::new(EndianSlice::new(data, LittleEndian), Relocator { fixes, slot: slot as u32, origin }))
+            Ok(RelocateReader::new(
+                EndianSlice::new(data, LittleEndian),
+                Relocator { fixes, slot: slot as u32, origin },
+            ))
         };
         let Ok(dwarf) = gimli::Dwarf::load(load);
         dwarf

@@ -57,5 +57,10 @@ pub fn read(bytes: &Bytes, unpacker: &mut Unpacker<'_>) -> Result<Image> {
             links: Links { kernel: kernels.len(), ..Links::default() },
         });
     }
-    Ok(Image { format: Format::Legacy, device: Device::identify(None, u32_at(bytes, 12)), bytes: bytes.slice(..at), kernels })
+    Ok(Image {
+        format: Format::Legacy,
+        device: Device::identify(None, u32_at(bytes, 12)),
+        bytes: bytes.slice(..at),
+        kernels,
+    })
 }

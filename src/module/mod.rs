@@ -101,7 +101,8 @@ impl Module {
     }
 
     pub fn kernel_ids(&self) -> impl Iterator<Item = KernelId> + '_ {
-        let ids = |(image, found): (usize, &Image)| (0..found.kernels.len()).map(move |index| KernelId { image, index });
+        let ids =
+            |(image, found): (usize, &Image)| (0..found.kernels.len()).map(move |index| KernelId { image, index });
         self.images.iter().enumerate().flat_map(ids)
     }
 

@@ -60,7 +60,11 @@ fn homes(object: &DebugObject) -> Vec<(SectionId, usize, usize, usize)> {
     homes
 }
 
-fn relocated<'a>(section: &'a DebugSection, addresses: &[u64], homes: &[(SectionId, usize, usize, usize)]) -> Cow<'a, [u8]> {
+fn relocated<'a>(
+    section: &'a DebugSection,
+    addresses: &[u64],
+    homes: &[(SectionId, usize, usize, usize)],
+) -> Cow<'a, [u8]> {
     let mut data = Cow::Borrowed(&section.data[..]);
     for fix in &section.fixes {
         let (at, width) = (fix.offset as usize, usize::from(field_width(fix.kind)));
@@ -92,9 +96,17 @@ fn aranges(object: &DebugObject, addresses: &[u64]) -> Vec<u8> {
     table
 }
 
-fn assemble(object: &DebugObject, addresses: &[u64], debug: &[(&str, Cow<'_, [u8]>)]) -> object::write::Result<Vec<u8>> {
-    let mut texts: Vec<_> =
-        object.texts.iter().zip(addresses).map(|(text, &address)| (address, format!(".text.{}", text.name), text)).collect();
+fn assemble(
+    object: &DebugObject,
+    addresses: &[u64],
+    debug: &[(&str, Cow<'_, [u8]>)],
+) -> object::write::Result<Vec<u8>> {
+    let mut texts: Vec<_> = object
+        .texts
+        .iter()
+        .zip(addresses)
+        .map(|(text, &address)| (address, format!(".text.{}", text.name), text))
+        .collect();
     texts.sort_by_key(|text| text.0);
     let code = texts.iter().map(|(address, name, text)| (name.as_str(), &text.code[..], Some(*address)));
     let parts: Vec<_> = code.chain(debug.iter().map(|(name, data)| (*name, &data[..], None))).collect();
@@ -122,7 +134,11 @@ fn assemble(object: &DebugObject, addresses: &[u64], debug: &[(&str, Cow<'_, [u8
     writer.reserve_shstrtab()?;
     writer.reserve_section_headers();
 
-    writer.write_file_header(&FileHeader { e_type: elf::ET_EXEC, e_machine: elf::EM_X86_64, ..FileHeader::default() })?;
+    writer.write_file_header(&FileHeader {
+        e_type: elf::ET_EXEC,
+        e_machine: elf::EM_X86_64,
+        ..FileHeader::default()
+    })?;
     writer.write_align_program_headers();
     for ((address, _, text), (_, _, offset)) in texts.iter().zip(&placed) {
         writer.write_program_header(&ProgramHeader {
@@ -148,7 +164,8 @@ fn assemble(object: &DebugObject, addresses: &[u64], debug: &[(&str, Cow<'_, [u8
             st_info: elf::SymbolInfo::new(elf::STB_GLOBAL, elf::STT_FUNC),
             st_value: *address,
             st_size: text.code.len() as u64,
-            ..Sym::default()
+            st_other: elf::SymbolOther(0),
+            st_shndx: elf::SHN_UNDEF,
         });
     }
     writer.write_strtab();

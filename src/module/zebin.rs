@@ -111,7 +111,8 @@ fn links(file: &Elf<'_>, symbols: &[Symbol<'_>], texts: &[Text]) -> Vec<Links> {
         symbols.iter().map(|symbol| entry(symbol).or_else(|| defined.get(symbol.name).copied())).collect();
     for table in &file.sections {
         let kernel = kernel_of(table.info);
-        if kernel.is_none() && !file.sections.get(table.info).is_some_and(|section| section.name.starts_with(b".data")) {
+        if kernel.is_none() && !file.sections.get(table.info).is_some_and(|section| section.name.starts_with(b".data"))
+        {
             continue;
         }
         for relocation in file.relocations(table) {

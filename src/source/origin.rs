@@ -149,7 +149,8 @@ impl Rules {
         let mapped = self.map(&built);
         let forms = [built.as_str(), mapped.as_str()];
         let roots = self.project_roots.iter().map(|root| path::normalize(root));
-        let inside = roots.filter_map(|root| forms.iter().find_map(|form| path::below(form, &root))).min_by_key(|r| r.len());
+        let inside =
+            roots.filter_map(|root| forms.iter().find_map(|form| path::below(form, &root))).min_by_key(|r| r.len());
         let excludes = self.excludes.iter().map(|pattern| (pattern, Origin::System));
         let mut own = self.origin_rules.iter().map(|rule| (&rule.pattern, rule.origin)).chain(excludes);
         let own = own.find(|(pattern, _)| forms.iter().any(|form| covers(pattern, form))).map(|rule| rule.1);
@@ -159,7 +160,8 @@ impl Rules {
 
     /// Rewrites a normalised path by the map with the longest folder that holds it.
     pub fn map(&self, built: &str) -> String {
-        let fits = self.path_maps.iter().filter_map(|map| Some((map, path::below(built, &path::normalize(&map.from))?)));
+        let fits =
+            self.path_maps.iter().filter_map(|map| Some((map, path::below(built, &path::normalize(&map.from))?)));
         let best = fits.min_by_key(|(_, rest)| rest.len());
         best.map_or_else(|| built.to_owned(), |(map, rest)| path::normalize(&path::join(&map.to, rest)))
     }
@@ -187,7 +189,8 @@ fn built_in(raw: &str, built: &str, inside_root: Option<&str>, build_folder: &st
     if let Some(rule) = PATTERNS.iter().find(matches) {
         return rule.2;
     }
-    let is_beside_the_build = |prefix: &str| prefix == "." || path::below(&build_folder.to_lowercase(), prefix).is_some();
+    let is_beside_the_build =
+        |prefix: &str| prefix == "." || path::below(&build_folder.to_lowercase(), prefix).is_some();
     match judged.split_once(SYCL_HEADERS) {
         Some((prefix, _)) if inside_root.is_none() && !is_beside_the_build(prefix) => Origin::System,
         _ => Origin::User,

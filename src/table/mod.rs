@@ -21,13 +21,15 @@ pub use attribute::attribute;
 pub use chains::{Chains, FileId, Frame, FrameId, Function, FunctionId};
 pub use decoded::{Assembly, Decoded, UnitFacts};
 pub use location::{Answer, CallerView, FrameView, Hit, Location, Status};
-pub use query::{Address, AddressSpace, Selector, locate, parse_address, parse_address_list};
+pub use query::{Address, AddressSpace, Located, Selector, locate, parse_address, parse_address_list};
 
 use crate::diagnostic::Diagnostic;
 use crate::source::{SourceFile, Via};
 
 /// Names the code that made a stored result. Raise it whenever an answer for the same input can change.
 pub const RESOLVER_VERSION: &str = "1";
+/// The most frames in one chain.
+pub const MAX_CHAIN: usize = 512;
 
 /// What is known of a kernel without its DWARF. Its fields, in this order, are part of the stored format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,0 +1,145 @@
+//! The flags that name a module and say how to read it.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+
+use super::output;
+use crate::backend::{self, Backends, Cancel};
+use crate::error::{Error, Result};
+use crate::module::{Limits, Module, Space};
+use crate::service::disk::{self, Spill};
+use crate::service::resolver::{Query, Resolution, Resolver};
+use crate::source::{OriginRule, PathMap, Rules};
+use crate::table::Selector;
+
+#[derive(clap::Args)]
+pub struct InputArgs {
+    /// The module: a zebin, fat binary, executable, library, object or legacy file (- for standard input)
+    #[arg(long, short = 'f', value_name = "FILE")]
+    pub dwarf_file: Option<PathBuf>,
+    /// A kernel's name: mangled, demangled, or a part that only one has [default: all kernels]
+    #[arg(long, short)]
+    pub kernel: Vec<String>,
+    /// Only code for this device, such as bmg
+    #[arg(long)]
+    pub device: Option<String>,
+    /// Only the device image at this position
+    #[arg(long, value_name = "N")]
+    pub image: Option<u32>,
+    /// What decodes the module
+    #[arg(long, default_value = backend::DEFAULT)]
+    pub backend: String,
+    /// A -g build of the same code, for kernels that have no debug info
+    #[arg(long, value_name = "FILE")]
+    pub debug_file: Option<PathBuf>,
+    #[command(flatten)]
+    pub rules: RuleArgs,
+    #[command(flatten)]
+    pub limits: UnpackArgs,
+}
+
+#[derive(clap::Args)]
+pub struct RuleArgs {
+    /// A folder of your own code, as the build saw it; frames under one are preferred
+    #[arg(long, value_name = "FOLDER")]
+    pub project_root: Vec<String>,
+    /// A folder or pattern that is not your code, such as third_party
+    #[arg(long, value_name = "PATTERN")]
+    pub exclude: Vec<String>,
+    /// Says whose the matching files are: user, system or generated
+    #[arg(long, value_name = "PATTERN=ORIGIN")]
+    pub origin_rule: Vec<OriginRule>,
+    /// Rewrites a folder of the build machine
+    #[arg(long, value_name = "FROM=TO")]
+    pub path_map: Vec<PathMap>,
+}
+
+impl RuleArgs {
+    pub fn rules(&self) -> Rules {
+        Rules {
+            project_roots: self.project_root.clone(),
+            excludes: self.exclude.clone(),
+            origin_rules: self.origin_rule.clone(),
+            path_maps: self.path_map.clone(),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct UnpackArgs {
+    /// The most that one module may unpack to
+    #[arg(long, env = "DPC_MAX_UNPACKED", value_name = "SIZE", default_value = "8GiB", value_parser = parse_size, hide_short_help = true)]
+    max_unpacked: u64,
+    /// The most that a module may grow by unpacking, as a factor
+    #[arg(long, env = "DPC_MAX_EXPANSION", value_name = "N", default_value_t = Limits::DEFAULT.expansion, hide_short_help = true)]
+    max_expansion: u64,
+    /// The most containers inside each other
+    #[arg(long, env = "DPC_MAX_NESTING", value_name = "N", default_value_t = Limits::DEFAULT.nesting, hide_short_help = true)]
+    max_nesting: u32,
+}
+
+impl UnpackArgs {
+    pub fn limits(&self) -> Limits {
+        Limits { unpacked: self.max_unpacked, expansion: self.max_expansion, nesting: self.max_nesting }
+    }
+}
+
+/// Bytes, or a number with a unit such as `64MiB`.
+pub fn parse_size(text: &str) -> std::result::Result<u64, String> {
+    parse_size::parse_size(text).map_err(|_| "write a number of bytes, or one with a unit such as 64MiB".into())
+}
+
+/// A file's bytes, or those of standard input for `-`.
+pub fn read(path: &Path) -> Result<Bytes> {
+    let spill = Spill::default();
+    let bytes = if path == Path::new("-") {
+        spill.keep(&mut std::io::stdin())
+    } else {
+        File::open(path).and_then(|file| disk::map(&file, &spill))
+    };
+    bytes.map_err(|error| Error::from(error).about(path.display()))
+}
+
+pub fn read_module(path: &Path, limits: Limits) -> Result<Module> {
+    Module::parse(read(path)?, &Spill::default(), limits).map_err(|error| error.about(path.display()))
+}
+
+impl InputArgs {
+    pub fn selector(&self) -> Selector {
+        Selector { kernels: self.kernel.clone(), device: self.device.clone(), image: self.image }
+    }
+
+    /// Every instruction of the chosen kernels.
+    pub fn query(&self) -> Query {
+        Query { selector: self.selector(), ..Query::default() }
+    }
+
+    pub fn module(&self) -> Result<Module> {
+        let missing = || Error::invalid("no_module", "name the module with --dwarf-file FILE");
+        read_module(self.dwarf_file.as_deref().ok_or_else(missing)?, self.limits.limits())
+    }
+
+    /// With the lines of `--debug-file` where a kernel has none.
+    pub fn resolve(&self, query: &Query) -> Result<Resolution> {
+        self.resolve_with(query, self.debug_file.as_deref())
+    }
+
+    pub fn resolve_with(&self, query: &Query, debug_file: Option<&Path>) -> Result<Resolution> {
+        let _progress = output::spinner("resolving");
+        let (backends, rules, cancel) = (Backends::default(), self.rules.rules(), Cancel::default());
+        let backend = backends.get(&self.backend)?;
+        let module = self.module()?;
+        let resolver = Resolver { module: &module, backend, rules: &rules, cancel: &cancel, recompiled: None };
+        let (mut resolution, _) = resolver.resolve(query)?;
+        if let Some(path) = debug_file {
+            let debug = read_module(path, self.limits.limits())?;
+            resolution.borrow_lines(
+                &Resolver { module: &debug, recompiled: None, ..resolver },
+                &path.display().to_string(),
+            )?;
+        }
+        Ok(resolution)
+    }
+}

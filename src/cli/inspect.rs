@@ -1,0 +1,93 @@
+//! `kernels`, `quality` and `relink`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::input::InputArgs;
+use super::{Outcome, output};
+use crate::diagnostic::Severity;
+use crate::error::{Error, Result};
+use crate::report::grid::Grid;
+use crate::report::quality::Quality;
+use crate::report::{self, escape};
+use crate::service::resolver;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Csv,
+    Markdown,
+}
+
+#[derive(clap::Args)]
+pub struct ReportArgs {
+    #[command(flatten)]
+    input: InputArgs,
+    #[arg(long, value_enum, default_value = "text", ignore_case = true)]
+    format: Format,
+}
+
+#[derive(clap::Args)]
+pub struct RelinkArgs {
+    #[command(flatten)]
+    input: InputArgs,
+    /// Where to write the ELF file (- for standard output)
+    #[arg(long, short, value_name = "FILE")]
+    output: PathBuf,
+}
+
+fn print_grid(grid: &Grid, format: Format) -> Result<()> {
+    output::print(&match format {
+        Format::Csv => grid.csv(),
+        Format::Markdown => grid.markdown(),
+        Format::Text | Format::Json => grid.text(),
+    })
+}
+
+pub fn kernels(args: ReportArgs) -> Result<Outcome> {
+    let resolution = args.input.resolve(&args.input.query())?;
+    let kernels: Vec<_> = resolution.tables.iter().map(|table| table.summary()).collect();
+    if args.format == Format::Json {
+        output::print_json(&json!({"kernels": kernels, "diagnostics": resolution.diagnostics()}))?;
+    } else {
+        print_grid(&report::kernels::grid(&kernels), args.format)?;
+        output::warn(&resolution.diagnostics());
+    }
+    Ok(Outcome::Done)
+}
+
+pub fn quality(args: ReportArgs) -> Result<Outcome> {
+    // The figures are the module's own, never a twin's.
+    let resolution = args.input.resolve_with(&args.input.query(), None)?;
+    let quality = Quality::of(&resolution.tables, resolution.diagnostics());
+    match args.format {
+        Format::Json => output::print_json(&quality)?,
+        Format::Text => {
+            let producers: String =
+                quality.producers().iter().map(|line| format!("{}\n", escape::terminal(line))).collect();
+            let findings = output::diagnostic_lines(&quality.diagnostics, Severity::Info);
+            output::print(&format!("{}\n{producers}{findings}", quality.grid().text()))?;
+        }
+        format => {
+            print_grid(&quality.grid(), format)?;
+            output::warn(&quality.diagnostics);
+        }
+    }
+    Ok(Outcome::Done)
+}
+
+pub fn relink(args: RelinkArgs) -> Result<Outcome> {
+    let (relinked, addresses) = resolver::relink(&args.input.module()?, &args.input.selector())?;
+    if args.output.as_os_str() == "-" {
+        std::io::stdout().write_all(&relinked.elf)?;
+        return Ok(Outcome::Done);
+    }
+    std::fs::write(&args.output, &relinked.elf).map_err(|error| Error::from(error).about(args.output.display()))?;
+    let mut grid = Grid::new(["address", "kernel"]);
+    addresses.into_iter().for_each(|(name, address)| grid.row([format!("{address:#x}"), name]));
+    output::print(&grid.text())?;
+    Ok(Outcome::Done)
+}

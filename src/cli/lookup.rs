@@ -1,0 +1,96 @@
+//! The command without a subcommand: addresses in, locations out.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use super::input::{self, InputArgs};
+use super::{Outcome, output};
+use crate::error::{Error, Result};
+use crate::report::locations::{self, Layout, Writer};
+use crate::service::resolver::{Query, Resolution};
+use crate::table::{self, AddressSpace};
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Ndjson,
+    Csv,
+}
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    #[command(flatten)]
+    input: InputArgs,
+    /// An address, as 0x9b0 or 2480
+    #[arg(long, value_name = "ADDRESS", num_args = 1.., value_delimiter = ',')]
+    ip: Vec<String>,
+    /// A file of addresses (- for standard input)
+    #[arg(long, value_name = "FILE")]
+    ip_file: Option<PathBuf>,
+    /// Every instruction
+    #[arg(long, conflicts_with_all = ["ip", "ip_file"])]
+    all_ips: bool,
+    /// What the addresses are relative to [default: kernel]
+    #[arg(long, value_enum, value_name = "SPACE", ignore_case = true)]
+    address_space: Option<AddressSpace>,
+    /// The run-time address of the kernel's first instruction
+    #[arg(long, value_name = "ADDRESS")]
+    kernel_base: Option<String>,
+    /// Add each frame's path as the DWARF has it
+    #[arg(long)]
+    raw: bool,
+    /// Fold runs of instructions with one location, as text output of --all-ips does
+    #[arg(long)]
+    ranges: bool,
+    #[arg(long, value_enum, default_value = "text", ignore_case = true)]
+    format: Format,
+}
+
+impl Args {
+    fn query(&self) -> Result<Query> {
+        let mut ips = self.ip.iter().map(|ip| table::parse_address(ip)).collect::<Result<Vec<_>>>()?;
+        if let Some(path) = &self.ip_file {
+            ips.extend(table::parse_address_list(&input::read(path)?).map_err(|error| error.about(path.display()))?);
+        }
+        Ok(Query {
+            ips: (!ips.is_empty()).then_some(ips),
+            address_space: self.address_space.unwrap_or_default(),
+            kernel_base: self.kernel_base.as_deref().map(table::parse_address).transpose()?,
+            ..self.input.query()
+        })
+    }
+}
+
+pub fn run(args: Args) -> Result<Outcome> {
+    let query = args.query()?;
+    if query.ips.is_none() && !args.all_ips {
+        return Err(Error::invalid("no_address", "say which addresses: --ip ADDRESS, --ip-file FILE or --all-ips"));
+    }
+    print(&args.input.resolve(&query)?, &args)?;
+    Ok(Outcome::Done)
+}
+
+fn print(resolution: &Resolution, args: &Args) -> Result<()> {
+    let (mut out, diagnostics) = (output::stdout()?, resolution.diagnostics());
+    let hits = locations::fold(resolution.hits(), args.ranges || (args.format == Format::Text && args.all_ips));
+    let writer = |layout: Layout| Writer::new(layout, args.raw, &resolution.backend);
+    match args.format {
+        Format::Text => locations::write_text(hits, args.raw, &mut out)?,
+        Format::Ndjson => writer(Layout::Ndjson).write(hits, &mut out)?,
+        Format::Csv => writer(Layout::Csv).write(hits, &mut out)?,
+        Format::Json => {
+            out.write_all(b"{\"locations\":[")?;
+            writer(Layout::JsonItems).write(hits, &mut out)?;
+            out.write_all(b"],\"diagnostics\":")?;
+            serde_json::to_writer(&mut out, &diagnostics).map_err(std::io::Error::from)?;
+            out.write_all(b"}\n")?;
+        }
+    }
+    out.flush()?;
+    if args.format != Format::Json {
+        output::warn(&diagnostics);
+    }
+    Ok(())
+}

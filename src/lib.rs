@@ -1,0 +1,16 @@
+//! Maps Intel GPU kernel instruction pointers to the user's source lines.
+//!
+//! The supported interfaces are the `dwarf-parser-check` command and its HTTP API. `docs/architecture.md` maps the
+//! folders.
+
+mod backend;
+mod cli;
+mod diagnostic;
+mod error;
+mod module;
+mod report;
+mod service;
+mod source;
+mod table;
+
+pub use cli::main;

@@ -1,0 +1,62 @@
+//! Keeps users' text from becoming a formula, markup or a terminal command.
+
+use std::borrow::Cow;
+
+fn looks_like_formula(text: &str) -> bool {
+    text.trim_start_matches('\'').starts_with(['=', '+', '-', '@', '\t', '\r'])
+}
+
+/// Puts an apostrophe before text that a spreadsheet would run. The CSV writer does the quoting.
+pub fn csv_cell(text: &str) -> Cow<'_, str> {
+    if looks_like_formula(text) { format!("'{text}").into() } else { text.into() }
+}
+
+/// Undoes [`csv_cell`].
+pub fn plain_cell(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|text| looks_like_formula(text)).unwrap_or(cell)
+}
+
+/// Safe in a paragraph or a table cell, and neither a link, a mention nor an issue reference.
+pub fn markdown(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            '<' => escaped.push_str("&lt;"),
+            '>' => escaped.push_str("&gt;"),
+            '&' => escaped.push_str("&amp;"),
+            '@' => escaped.push_str("@&#8203;"),
+            '#' => escaped.push_str("\\#&#8203;"),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '!' | '$' => escaped.extend(['\\', character]),
+            _ if character.is_control() => escaped.push(' '),
+            _ => escaped.push(character),
+        }
+    }
+    escaped.replace("://", ":&#8203;//")
+}
+
+/// Shows control characters instead of sending them.
+pub fn terminal(text: &str) -> Cow<'_, str> {
+    if !text.contains(char::is_control) {
+        return text.into();
+    }
+    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_formula_stays_text_and_reads_back() {
+        assert_eq!(csv_cell("=1+1"), "'=1+1");
+        for text in ["=1+1", "'=x", "'plain", "a.cpp", "@x", ""] {
+            assert_eq!(plain_cell(&csv_cell(text)), text);
+        }
+    }
+
+    #[test]
+    fn markup_and_control_characters_stay_text() {
+        assert_eq!(markdown("<b>|[a](b)\n"), "&lt;b&gt;\\|\\[a\\](b) ");
+        assert_eq!(terminal("a\x1b[2J\n"), "a\\u{1b}[2J\\n");
+    }
+}

@@ -1,0 +1,146 @@
+//! Locations as JSON, NDJSON, CSV and text.
+//!
+//! A kernel has far fewer places than instructions, so each place is formatted once and then copied.
+
+use std::io::{self, Write};
+
+use super::grid::csv_record;
+use crate::table::{Hit, Table};
+
+pub use super::locations_text::write_text;
+
+const CSV_HEADER: &str = "kernel,image,device,ip,offset,size,status,file,line,column,function,origin,via,backend,\
+    innermost_file,innermost_line\n";
+/// Small enough to stay in the processor's cache between being filled and being written.
+const CHUNK: usize = 128 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// Objects with commas between them, for the caller to put in an array.
+    JsonItems,
+    Ndjson,
+    Csv,
+}
+
+/// Joins runs of instructions that have one location.
+pub fn fold<'a>(hits: impl Iterator<Item = Hit<'a>>, enabled: bool) -> impl Iterator<Item = Hit<'a>> {
+    let mut hits = hits.peekable();
+    std::iter::from_fn(move || {
+        let mut run = hits.next()?;
+        while enabled && hits.next_if(|next| run.extend(next)).is_some() {}
+        Some(run)
+    })
+}
+
+pub struct Writer<'a> {
+    layout: Layout,
+    raw: bool,
+    backend: &'a str,
+    buffer: Vec<u8>,
+    is_first: bool,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(layout: Layout, raw: bool, backend: &'a str) -> Self {
+        let buffer = if layout == Layout::Csv { CSV_HEADER.into() } else { Vec::new() };
+        Self { layout, raw, backend, buffer, is_first: true }
+    }
+
+    /// May be called again with further hits.
+    pub fn write<'t>(&mut self, hits: impl Iterator<Item = Hit<'t>>, out: &mut dyn Write) -> io::Result<()> {
+        let mut current: Option<Option<*const Table>> = None;
+        let (mut head, mut tails) = (Vec::new(), Vec::<Vec<u8>>::new());
+        for hit in hits {
+            let table = Some(hit.table.map(std::ptr::from_ref));
+            if std::mem::replace(&mut current, table) != table {
+                head = self.head(hit.table)?;
+                tails.clear();
+            }
+            let slot = hit.row.map_or(0, |row| row.place as usize + 1);
+            if tails.len() <= slot {
+                tails.resize(slot + 1, Vec::new());
+            }
+            if tails[slot].is_empty() {
+                tails[slot] = self.tail(&hit)?;
+            }
+            if !std::mem::take(&mut self.is_first) && self.layout == Layout::JsonItems {
+                self.buffer.push(b',');
+            }
+            self.buffer.extend_from_slice(&head);
+            self.position(&hit);
+            self.buffer.extend_from_slice(&tails[slot]);
+            if self.buffer.len() >= CHUNK {
+                out.write_all(&self.buffer)?;
+                self.buffer.clear();
+            }
+        }
+        out.write_all(&self.buffer)?;
+        self.buffer.clear();
+        Ok(())
+    }
+
+    /// Up to the digits of `ip`.
+    fn head(&self, table: Option<&Table>) -> io::Result<Vec<u8>> {
+        let kernel = table.map(|table| &table.kernel);
+        let (name, image, device) = (kernel.map(|k| &*k.name), kernel.map(|k| k.image), kernel.map(|k| &*k.device));
+        if self.layout == Layout::Csv {
+            return Ok((csv_record([name.unwrap_or(""), &number(image), device.unwrap_or("")]) + ",0x").into());
+        }
+        let mut head = Vec::with_capacity(256);
+        head.extend_from_slice(b"{\"kernel\":");
+        serde_json::to_writer(&mut head, &name)?;
+        head.extend_from_slice(b",\"image\":");
+        serde_json::to_writer(&mut head, &image)?;
+        head.extend_from_slice(b",\"device\":");
+        serde_json::to_writer(&mut head, &device)?;
+        head.extend_from_slice(b",\"ip\":\"0x");
+        Ok(head)
+    }
+
+    fn position(&mut self, hit: &Hit<'_>) {
+        let digits = hit.ip.max(1).ilog2() / 4 + 1;
+        self.buffer.extend((0..digits).rev().map(|digit| b"0123456789abcdef"[(hit.ip >> (4 * digit)) as usize & 15]));
+        let (labels, missing): ([&[u8]; 2], &[u8]) = if self.layout == Layout::Csv {
+            ([b",", b","], b"")
+        } else {
+            ([b"\",\"offset\":", b",\"size\":"], b"null")
+        };
+        for (label, value) in labels.into_iter().zip([hit.row.map(|row| row.offset), hit.row.map(|_| hit.size)]) {
+            self.buffer.extend_from_slice(label);
+            match value {
+                Some(value) => self.buffer.extend_from_slice(itoa::Buffer::new().format(value).as_bytes()),
+                None => self.buffer.extend_from_slice(missing),
+            }
+        }
+    }
+
+    /// From the comma after `size` to the end.
+    fn tail(&self, hit: &Hit<'_>) -> io::Result<Vec<u8>> {
+        let answer = hit.answer(self.backend, self.raw);
+        if self.layout == Layout::Csv {
+            let innermost = answer.frames.first();
+            let record = csv_record([
+                answer.status.as_str(),
+                answer.file.unwrap_or(""),
+                &number(answer.line),
+                &number(answer.column),
+                answer.function.unwrap_or(""),
+                answer.origin.map_or("", |origin| origin.as_str()),
+                answer.via.as_str(),
+                answer.backend,
+                innermost.map_or("", |frame| frame.file),
+                &number(innermost.map(|frame| frame.line)),
+            ]);
+            return Ok(format!(",{record}\n").into());
+        }
+        let mut tail = Vec::with_capacity(256 * (1 + answer.frames.len()));
+        serde_json::to_writer(&mut tail, &answer)?;
+        tail[0] = b',';
+        tail.extend((self.layout == Layout::Ndjson).then_some(b'\n'));
+        Ok(tail)
+    }
+}
+
+fn number(value: Option<u32>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}

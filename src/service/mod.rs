@@ -1,0 +1,4 @@
+//! The use cases, which the command line, the API and the pages share.
+
+pub mod disk;
+pub mod resolver;

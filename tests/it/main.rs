@@ -1,0 +1,5 @@
+//! Drives the real executable. Tests that need other programs are ignored by default, and `.ci/run` runs them all.
+
+mod corpus;
+mod program;
+mod resolve;
