@@ -2,6 +2,8 @@
 //!
 //! The exit status is 0 when done, 1 when a gate that was asked for failed, and 2 for an error.
 
+mod compare;
+mod hot;
 mod input;
 mod inspect;
 mod lookup;
@@ -30,6 +32,8 @@ enum Command {
     Kernels(inspect::ReportArgs),
     /// Say how good a module's debug info is, and what to do about it
     Quality(inspect::ReportArgs),
+    /// Add up a profile's samples by your source lines
+    Hot(hot::Args),
     /// Write a plain ELF file that generic symbolizers read
     Relink(inspect::RelinkArgs),
 }
@@ -60,6 +64,7 @@ fn run(cli: Cli) -> Result<Outcome> {
         None => lookup::run(cli.lookup),
         Some(Command::Kernels(args)) => inspect::kernels(args),
         Some(Command::Quality(args)) => inspect::quality(args),
+        Some(Command::Hot(args)) => hot::run(args),
         Some(Command::Relink(args)) => inspect::relink(args),
     }
 }

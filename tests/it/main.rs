@@ -2,4 +2,5 @@
 
 mod corpus;
 mod program;
+mod references;
 mod resolve;
