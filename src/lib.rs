@@ -8,7 +8,6 @@ mod cli;
 mod diagnostic;
 mod error;
 mod module;
-mod reference;
 mod report;
 mod service;
 mod source;

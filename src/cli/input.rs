@@ -2,14 +2,16 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use bytes::Bytes;
 
 use super::output;
-use crate::backend::{self, Backends, Cancel};
+use crate::backend::{self, Backends, Cancel, ToolOptions};
 use crate::error::{Error, Result};
 use crate::module::{Limits, Module, Space};
 use crate::service::disk::{self, Spill};
+use crate::service::recompile;
 use crate::service::resolver::{Query, Resolution, Resolver};
 use crate::source::{OriginRule, PathMap, Rules};
 use crate::table::Selector;
@@ -22,7 +24,7 @@ pub struct InputArgs {
     /// A kernel's name: mangled, demangled, or a part that only one has [default: all kernels]
     #[arg(long, short)]
     pub kernel: Vec<String>,
-    /// Only code for this device, such as bmg
+    /// Only code for this device, such as bmg; SPIR-V is compiled for it
     #[arg(long)]
     pub device: Option<String>,
     /// Only the device image at this position
@@ -38,6 +40,10 @@ pub struct InputArgs {
     pub rules: RuleArgs,
     #[command(flatten)]
     pub limits: UnpackArgs,
+    #[command(flatten)]
+    pub tools: ToolOptions,
+    #[arg(skip)]
+    backends: OnceLock<Backends>,
 }
 
 #[derive(clap::Args)]
@@ -121,6 +127,20 @@ impl InputArgs {
         read_module(self.dwarf_file.as_deref().ok_or_else(missing)?, self.limits.limits())
     }
 
+    pub fn backends(&self) -> &Backends {
+        self.backends.get_or_init(|| Backends::new(&self.tools))
+    }
+
+    /// The module or, where only its SPIR-V can serve `--device`, what that compiles to and the compiler's version.
+    pub fn code(&self) -> Result<(Module, Option<String>)> {
+        let module = self.module()?;
+        let Some(device) = self.device.as_deref().filter(|device| recompile::is_needed(&module, device)) else {
+            return Ok((module, None));
+        };
+        let compiled = recompile::recompile(&module, device, self.backends(), &Cancel::default())?;
+        Ok((Module::parse(compiled.bytes, &Spill::default(), self.limits.limits())?, Some(compiled.compiler)))
+    }
+
     /// With the lines of `--debug-file` where a kernel has none.
     pub fn resolve(&self, query: &Query) -> Result<Resolution> {
         self.resolve_with(query, self.debug_file.as_deref())
@@ -128,10 +148,11 @@ impl InputArgs {
 
     pub fn resolve_with(&self, query: &Query, debug_file: Option<&Path>) -> Result<Resolution> {
         let _progress = output::spinner("resolving");
-        let (backends, rules, cancel) = (Backends::default(), self.rules.rules(), Cancel::default());
-        let backend = backends.get(&self.backend)?;
-        let module = self.module()?;
-        let resolver = Resolver { module: &module, backend, rules: &rules, cancel: &cancel, recompiled: None };
+        let (rules, cancel) = (self.rules.rules(), Cancel::default());
+        let backend = self.backends().require(&self.backend)?;
+        let (module, compiler) = self.code()?;
+        let resolver =
+            Resolver { module: &module, backend, rules: &rules, cancel: &cancel, recompiled: compiler.as_deref() };
         let (mut resolution, _) = resolver.resolve(query)?;
         if let Some(path) = debug_file {
             let debug = read_module(path, self.limits.limits())?;

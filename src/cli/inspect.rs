@@ -80,7 +80,7 @@ pub fn quality(args: ReportArgs) -> Result<Outcome> {
 }
 
 pub fn relink(args: RelinkArgs) -> Result<Outcome> {
-    let (relinked, addresses) = resolver::relink(&args.input.module()?, &args.input.selector())?;
+    let (relinked, addresses) = resolver::relink(&args.input.code()?.0, &args.input.selector())?;
     if args.output.as_os_str() == "-" {
         std::io::stdout().write_all(&relinked.elf)?;
         return Ok(Outcome::Done);

@@ -2,12 +2,13 @@
 //!
 //! The exit status is 0 when done, 1 when a gate that was asked for failed, and 2 for an error.
 
-mod compare;
-mod hot;
+mod backends;
 mod input;
 mod inspect;
+mod listing;
 mod lookup;
 mod output;
+mod source_root;
 
 use std::process::ExitCode;
 
@@ -32,8 +33,10 @@ enum Command {
     Kernels(inspect::ReportArgs),
     /// Say how good a module's debug info is, and what to do about it
     Quality(inspect::ReportArgs),
-    /// Add up a profile's samples by your source lines
-    Hot(hot::Args),
+    /// Show assembly in basic blocks, headed by its source lines
+    Listing(listing::Args),
+    /// Show which backends can run here, and how to get the others
+    Backends(backends::Args),
     /// Write a plain ELF file that generic symbolizers read
     Relink(inspect::RelinkArgs),
 }
@@ -64,7 +67,8 @@ fn run(cli: Cli) -> Result<Outcome> {
         None => lookup::run(cli.lookup),
         Some(Command::Kernels(args)) => inspect::kernels(args),
         Some(Command::Quality(args)) => inspect::quality(args),
-        Some(Command::Hot(args)) => hot::run(args),
+        Some(Command::Listing(args)) => listing::run(args),
+        Some(Command::Backends(args)) => backends::run(args),
         Some(Command::Relink(args)) => inspect::relink(args),
     }
 }

@@ -11,6 +11,7 @@ pub mod elf;
 mod instructions;
 mod legacy;
 mod pairing;
+mod parts;
 mod relink;
 mod unpack;
 mod zebin;
@@ -20,10 +21,12 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 pub use calls::{Call, Calls};
+pub use container::write_archive;
 pub use debug::{DebugObject, Reader};
 pub use device::Device;
 pub use instructions::Instruction;
 pub use pairing::UnitAt;
+pub use parts::{Part, PartSymbol, Parts};
 pub use relink::Relinked;
 pub use unpack::{InMemory, Limits, Space};
 

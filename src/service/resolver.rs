@@ -159,10 +159,7 @@ impl Resolver<'_> {
             .collect::<Option<_>>()
             .ok_or_else(|| Error::internal("a kernel was not decoded"))?;
         let mut remarks = [self.module.diagnostics.clone(), run.diagnostics].concat();
-        remarks.extend(self.recompiled.map(|compiler| {
-            let message = format!("the code was compiled from SPIR-V by {compiler}; your driver may emit other code");
-            Diagnostic::info("recompiled", message)
-        }));
+        remarks.extend(self.recompiled.map(super::recompile::remark));
         Ok((Resolution { tables, located: None, backend: self.backend.name().into(), remarks }, run.provenance))
     }
 }

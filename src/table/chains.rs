@@ -53,6 +53,19 @@ impl Chains {
         FunctionId(self.functions.add(function))
     }
 
+    pub fn file_at(&self, id: FileId) -> &str {
+        &self.files.values[id.0 as usize]
+    }
+
+    pub fn function_at(&self, id: FunctionId) -> &Function {
+        &self.functions.values[id.0 as usize]
+    }
+
+    /// The frames from `innermost` outwards.
+    pub fn chain(&self, innermost: Option<FrameId>) -> impl Iterator<Item = &Frame> {
+        walk(&self.frames.values, innermost)
+    }
+
     /// Add a chain from its outermost frame inwards.
     pub fn frame(&mut self, frame: Frame) -> FrameId {
         FrameId(self.frames.add(frame))

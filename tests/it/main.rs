@@ -1,6 +1,8 @@
 //! Drives the real executable. Tests that need other programs are ignored by default, and `.ci/run` runs them all.
 
+mod backends;
 mod corpus;
+mod listing;
 mod program;
-mod references;
 mod resolve;
+mod tool_failures;

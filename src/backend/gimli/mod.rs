@@ -64,8 +64,7 @@ impl Backend for Gimli {
         } else {
             kernels.iter().map(decode).collect()
         };
-        let provenance =
-            Provenance { kernels: Supplier::built_in(), instructions: Supplier::built_in(), lines: supplier() };
+        let provenance = Provenance::new(Supplier::built_in(), Supplier::built_in(), supplier());
         Ok(Run { kernels: kernels?, provenance, diagnostics: Vec::new() })
     }
 }

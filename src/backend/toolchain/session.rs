@@ -1,0 +1,180 @@
+//! Runs the tools of one job in one sandbox, within the operator's caps, and says why one failed.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{Seek, Write};
+use std::os::unix::fs::FileExt;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, ExitStatus};
+use std::time::{Duration, Instant};
+
+use super::output::excerpt;
+use super::sandbox::{Place, Sandbox};
+use super::{Output, ToolOptions};
+use crate::backend::Cancel;
+use crate::diagnostic::Diagnostic;
+use crate::error::{Error, Result};
+
+/// Sets the caps and runs the tool, under GNU time where there is one. A child's own peak memory cannot be had from
+/// `wait4`, which counts what the parent held when it forked.
+const LAUNCH: &str = r#"ulimit -c 0; ulimit -d "$1" 2>/dev/null; ulimit -f "$2" 2>/dev/null; shift 2
+if /usr/bin/time -q -f '' true 2>/dev/null; then exec /usr/bin/time -q -f 'dpc-usage %e %M' "$@"; fi
+exec "$@""#;
+const USAGE: &[u8] = b"dpc-usage ";
+const MESSAGES_KEPT: usize = 20;
+
+#[derive(Clone, Debug, Default)]
+pub struct Usage {
+    pub tool_seconds: f64,
+    /// Starting and removing the sandbox, and copying to and from it.
+    pub sandbox_seconds: f64,
+    pub peak_bytes: Option<u64>,
+    /// What the tools said although they succeeded.
+    pub messages: Vec<Diagnostic>,
+}
+
+pub struct Session<'a> {
+    sandbox: Sandbox,
+    limits: Limits<'a>,
+    usage: Usage,
+}
+
+struct Limits<'a> {
+    options: &'a ToolOptions,
+    cancel: &'a Cancel,
+    start: Instant,
+}
+
+impl<'a> Session<'a> {
+    pub fn open(place: Place, options: &'a ToolOptions, cancel: &'a Cancel) -> Result<Self> {
+        let limits = Limits { options, cancel, start: Instant::now() };
+        let sandbox = Sandbox::start(place, options, &|| limits.check("starting the container"))?;
+        let usage = Usage { sandbox_seconds: limits.start.elapsed().as_secs_f64(), ..Usage::default() };
+        Ok(Self { sandbox, limits, usage })
+    }
+
+    /// Writes a file in the working folder. The name is a constant, so it is never a user's.
+    pub fn put(&mut self, name: &'static str, bytes: &[u8]) -> Result<()> {
+        self.launch("copying the input", &["-c", r#"cat > "$1""#, "sh", name].map(OsStr::new), bytes, false).map(drop)
+    }
+
+    /// Runs `command` with `input` on its standard input. Printing nothing is a failure. Messages call it `program`.
+    pub fn run(&mut self, program: &str, command: &[impl AsRef<OsStr>], input: &[u8]) -> Result<Output> {
+        let options = self.limits.options;
+        // In KiB, and in blocks of 512 bytes.
+        let caps = [(options.tool_memory << 10).to_string(), (options.tool_output << 11).to_string()];
+        let mut arguments = ["-c", LAUNCH, "sh", &caps[0], &caps[1]].map(OsStr::new).to_vec();
+        arguments.extend(command.iter().map(AsRef::as_ref));
+        let output = self.launch(program, &arguments, input, true)?;
+        if output.file.metadata()?.len() == 0 {
+            return Err(output.garbled("it exited with status 0 but printed nothing"));
+        }
+        if !output.messages.is_empty() && self.usage.messages.len() < MESSAGES_KEPT {
+            let message = Diagnostic::info("tool_message", format!("{program} said: {}", output.messages));
+            if !self.usage.messages.contains(&message) {
+                self.usage.messages.push(message);
+            }
+        }
+        Ok(output)
+    }
+
+    /// Removes the sandbox, as dropping the session does.
+    pub fn close(self) -> Usage {
+        let (mut usage, start) = (self.usage, Instant::now());
+        drop(self.sandbox);
+        usage.sandbox_seconds += start.elapsed().as_secs_f64();
+        usage
+    }
+
+    fn launch(&mut self, program: &str, arguments: &[&OsStr], input: &[u8], is_tool: bool) -> Result<Output> {
+        self.limits.check(program)?;
+        let start = Instant::now();
+        // Files, not pipes: a process that the tool leaves behind cannot keep them open and us waiting.
+        let (mut stdin, mut stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
+        stdin.write_all(input).and_then(|()| stdin.rewind())?;
+        let mut shell = self.sandbox.shell();
+        let mut child =
+            shell.args(arguments).stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
+        let status = self.limits.wait(program, &mut child, [&stdout, &stderr]);
+        if status.is_err() {
+            // Its own children go with the sandbox.
+            let _ = child.kill().and_then(|()| child.wait());
+        }
+        let (status, elapsed) = (status?, start.elapsed().as_secs_f64());
+        let (messages, measured) = read_messages(&stderr)?;
+        let seconds = if is_tool { measured.map_or(elapsed, |(seconds, _)| seconds.min(elapsed)) } else { 0.0 };
+        self.usage.tool_seconds += seconds;
+        self.usage.sandbox_seconds += elapsed - seconds;
+        self.usage.peak_bytes = self.usage.peak_bytes.max(measured.map(|(_, bytes)| bytes));
+        if !status.success() {
+            return Err(self.limits.failure(program, status, &messages));
+        }
+        stdout.rewind()?;
+        Ok(Output { program: program.into(), file: stdout, messages })
+    }
+}
+
+impl Limits<'_> {
+    fn check(&self, program: &str) -> Result<()> {
+        self.cancel.check()?;
+        let seconds = self.options.tool_timeout;
+        if self.start.elapsed() > Duration::from_secs(seconds) {
+            let message = format!("{program} did not finish within {seconds} s and was stopped; raise --tool-timeout");
+            return Err(Error::unusable("tool_timeout", message));
+        }
+        Ok(())
+    }
+
+    fn wait(&self, program: &str, child: &mut Child, outputs: [&File; 2]) -> Result<ExitStatus> {
+        let start = Instant::now();
+        loop {
+            let status = child.try_wait()?;
+            if outputs[0].metadata()?.len() + outputs[1].metadata()?.len() >= self.options.tool_output << 20 {
+                return Err(self.too_much_output(program));
+            }
+            if let Some(status) = status {
+                return Ok(status);
+            }
+            self.check(program)?;
+            std::thread::sleep((start.elapsed() / 20).clamp(Duration::from_micros(500), Duration::from_millis(10)));
+        }
+    }
+
+    fn too_much_output(&self, program: &str) -> Error {
+        let most = self.options.tool_output;
+        Error::too_large("tool_output_limit", format!("{program} wrote more than {most} MiB; raise --tool-output"))
+    }
+
+    fn failure(&self, program: &str, status: ExitStatus, messages: &str) -> Error {
+        // Shells, GNU time and Docker all report a signal as 128 plus its number.
+        let signal = status.signal().or(status.code().map(|code| code - 128).filter(|signal| (1..32).contains(signal)));
+        let cause = match signal {
+            Some(libc::SIGXFSZ) => return self.too_much_output(program),
+            Some(libc::SIGKILL) => {
+                format!("was killed, perhaps for using more than --tool-memory ({} MiB)", self.options.tool_memory)
+            }
+            Some(signal) => format!("crashed with signal {signal}"),
+            None => format!("exited with status {}", status.code().unwrap_or(-1)),
+        };
+        let said = if messages.is_empty() { " and gave no reason".into() } else { format!(": {messages}") };
+        Error::unusable("tool_failed", format!("{program} {cause}{said}"))
+    }
+}
+
+/// The start of standard error, and the seconds and bytes that GNU time put at its end.
+fn read_messages(stderr: &File) -> Result<(String, Option<(f64, u64)>)> {
+    let read = |from: u64, to: u64| {
+        let mut bytes = vec![0; (to - from) as usize];
+        stderr.read_exact_at(&mut bytes, from).map(|()| bytes)
+    };
+    let length = stderr.metadata()?.len();
+    let tail_at = length.saturating_sub(64);
+    let tail = read(tail_at, length)?;
+    let mark = memchr::memmem::rfind(&tail, USAGE);
+    let measured = mark.and_then(|at| {
+        let (seconds, kib) = str::from_utf8(&tail[at + USAGE.len()..]).ok()?.trim().split_once(' ')?;
+        Some((seconds.parse().ok()?, kib.parse::<u64>().ok()?.checked_mul(1024)?))
+    });
+    let end = mark.map_or(length, |at| tail_at + at as u64);
+    Ok((excerpt(&read(0, end.min(4096))?), measured))
+}
