@@ -8,6 +8,7 @@ mod cli;
 mod diagnostic;
 mod error;
 mod module;
+mod reference;
 mod report;
 mod service;
 mod source;

@@ -3,9 +3,11 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use super::compare::{CompareArgs, Profile};
 use super::input::{self, InputArgs};
 use super::{Outcome, output};
 use crate::error::{Error, Result};
+use crate::report::comparison::{self, Comparison};
 use crate::report::locations::{self, Layout, Writer};
 use crate::service::resolver::{Query, Resolution};
 use crate::table::{self, AddressSpace};
@@ -15,7 +17,10 @@ pub enum Format {
     Text,
     Json,
     Ndjson,
+    /// With --reference, the comparison's entries
     Csv,
+    /// For a comparison only
+    Markdown,
 }
 
 #[derive(clap::Args)]
@@ -46,6 +51,8 @@ pub struct Args {
     ranges: bool,
     #[arg(long, value_enum, default_value = "text", ignore_case = true)]
     format: Format,
+    #[command(flatten)]
+    compare: CompareArgs,
 }
 
 impl Args {
@@ -65,32 +72,65 @@ impl Args {
 
 pub fn run(args: Args) -> Result<Outcome> {
     let query = args.query()?;
-    if query.ips.is_none() && !args.all_ips {
-        return Err(Error::invalid("no_address", "say which addresses: --ip ADDRESS, --ip-file FILE or --all-ips"));
+    let has_addresses = query.ips.is_some() || args.all_ips;
+    if let Some(path) = &args.compare.reference {
+        let profile = Profile::load(&args.input, path, args.address_space, query.kernel_base)?;
+        let comparison = args.compare.compare(&profile)?;
+        print(&profile.locations(has_addresses.then_some(&query))?, Some(&comparison), &args)?;
+        return Ok(args.compare.gate(&comparison));
     }
-    print(&args.input.resolve(&query)?, &args)?;
+    if !has_addresses {
+        return Err(Error::invalid(
+            "no_address",
+            "say which addresses: --ip ADDRESS, --ip-file FILE, --all-ips or --reference FILE",
+        ));
+    }
+    print(&args.input.resolve(&query)?, None, &args)?;
     Ok(Outcome::Done)
 }
 
-fn print(resolution: &Resolution, args: &Args) -> Result<()> {
+fn print(resolution: &Resolution, comparison: Option<&Comparison>, args: &Args) -> Result<()> {
     let (mut out, diagnostics) = (output::stdout()?, resolution.diagnostics());
     let hits = locations::fold(resolution.hits(), args.ranges || (args.format == Format::Text && args.all_ips));
     let writer = |layout: Layout| Writer::new(layout, args.raw, &resolution.backend);
-    match args.format {
-        Format::Text => locations::write_text(hits, args.raw, &mut out)?,
-        Format::Ndjson => writer(Layout::Ndjson).write(hits, &mut out)?,
-        Format::Csv => writer(Layout::Csv).write(hits, &mut out)?,
-        Format::Json => {
+    match (args.format, comparison) {
+        (Format::Text, None) => locations::write_text(hits, args.raw, &mut out)?,
+        (Format::Text, Some(comparison)) => {
+            locations::write_text(hits, args.raw, &mut out)?;
+            write!(out, "{}{}", if resolution.count() > 0 { "\n" } else { "" }, comparison::text(comparison))?;
+        }
+        (Format::Ndjson, None) => writer(Layout::Ndjson).write(hits, &mut out)?,
+        (Format::Ndjson, Some(comparison)) if resolution.count() > 0 => {
+            writer(Layout::Ndjson).write(hits, &mut out)?;
+            eprint!("{}", comparison::text(comparison));
+        }
+        (Format::Ndjson, Some(comparison)) => {
+            for entry in &comparison.entries {
+                serde_json::to_writer(&mut out, entry).map_err(std::io::Error::from)?;
+                out.write_all(b"\n")?;
+            }
+        }
+        (Format::Csv, None) => writer(Layout::Csv).write(hits, &mut out)?,
+        (Format::Csv, Some(comparison)) => out.write_all(comparison::csv(comparison).as_bytes())?,
+        (Format::Markdown, None) => {
+            return Err(Error::invalid("bad_format", "Markdown is for comparisons; add --reference FILE"));
+        }
+        (Format::Markdown, Some(comparison)) => out.write_all(comparison::markdown(comparison).as_bytes())?,
+        (Format::Json, _) => {
             out.write_all(b"{\"locations\":[")?;
             writer(Layout::JsonItems).write(hits, &mut out)?;
             out.write_all(b"],\"diagnostics\":")?;
             serde_json::to_writer(&mut out, &diagnostics).map_err(std::io::Error::from)?;
+            if let Some(comparison) = comparison {
+                out.write_all(b",\"comparison\":")?;
+                serde_json::to_writer(&mut out, comparison).map_err(std::io::Error::from)?;
+            }
             out.write_all(b"}\n")?;
         }
     }
     out.flush()?;
     if args.format != Format::Json {
-        output::warn(&diagnostics);
+        output::warn(&[&diagnostics[..], comparison.map_or(&[], |comparison| &comparison.diagnostics)].concat());
     }
     Ok(())
 }

@@ -3,6 +3,8 @@
 //! The exit status is 0 when done, 1 when a gate that was asked for failed, and 2 for an error.
 
 mod backends;
+mod compare;
+mod hot;
 mod input;
 mod inspect;
 mod listing;
@@ -37,6 +39,8 @@ enum Command {
     Listing(listing::Args),
     /// Show which backends can run here, and how to get the others
     Backends(backends::Args),
+    /// Add up a profile's samples by your source lines
+    Hot(hot::Args),
     /// Write a plain ELF file that generic symbolizers read
     Relink(inspect::RelinkArgs),
 }
@@ -69,6 +73,7 @@ fn run(cli: Cli) -> Result<Outcome> {
         Some(Command::Quality(args)) => inspect::quality(args),
         Some(Command::Listing(args)) => listing::run(args),
         Some(Command::Backends(args)) => backends::run(args),
+        Some(Command::Hot(args)) => hot::run(args),
         Some(Command::Relink(args)) => inspect::relink(args),
     }
 }

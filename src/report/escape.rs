@@ -2,18 +2,11 @@
 
 use std::borrow::Cow;
 
-fn looks_like_formula(text: &str) -> bool {
-    text.trim_start_matches('\'').starts_with(['=', '+', '-', '@', '\t', '\r'])
-}
+use crate::reference::cells::looks_like_formula;
 
 /// Puts an apostrophe before text that a spreadsheet would run. The CSV writer does the quoting.
 pub fn csv_cell(text: &str) -> Cow<'_, str> {
     if looks_like_formula(text) { format!("'{text}").into() } else { text.into() }
-}
-
-/// Undoes [`csv_cell`].
-pub fn plain_cell(cell: &str) -> &str {
-    cell.strip_prefix('\'').filter(|text| looks_like_formula(text)).unwrap_or(cell)
 }
 
 /// Safe in a paragraph or a table cell, and neither a link, a mention nor an issue reference.
@@ -45,6 +38,7 @@ pub fn terminal(text: &str) -> Cow<'_, str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::reference::cells::plain_cell;
 
     #[test]
     fn a_formula_stays_text_and_reads_back() {

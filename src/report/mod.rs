@@ -1,7 +1,11 @@
 //! Tables in; reports out. Each report is a value, which the command line, the API and the pages render.
 
+pub mod alignment;
+pub mod build;
+pub mod comparison;
 pub mod escape;
 pub mod grid;
+pub mod hot;
 pub mod kernels;
 pub mod listing;
 mod listing_text;
@@ -11,7 +15,25 @@ pub mod quality;
 
 /// `part` ÷ `whole` to six places, or `None` where there is nothing to judge.
 pub fn share(part: u64, whole: u64) -> Option<f64> {
-    (whole > 0).then(|| (part as f64 / whole as f64 * 1e6).round() / 1e6)
+    weighted_share(part as f64, whole as f64)
+}
+
+pub fn weighted_share(part: f64, whole: f64) -> Option<f64> {
+    (whole > 0.0).then(|| (part / whole * 1e6).round() / 1e6)
+}
+
+/// A weight or a count, with no more decimals than it needs.
+pub fn amount(value: f64) -> String {
+    format!("{value:.9}").trim_end_matches('0').trim_end_matches('.').into()
+}
+
+/// A name or a path that fits a table's cell. Both ends stay, since either may tell it from its neighbours.
+pub fn shortened(text: &str) -> String {
+    const END: usize = 50;
+    match text.chars().count().checked_sub(END).filter(|rest| *rest > END + 1) {
+        Some(rest) => text.chars().take(END).chain(['…']).chain(text.chars().skip(rest)).collect(),
+        None => text.into(),
+    }
 }
 
 pub fn percent(share: Option<f64>) -> String {

@@ -4,5 +4,6 @@ mod backends;
 mod corpus;
 mod listing;
 mod program;
+mod references;
 mod resolve;
 mod tool_failures;

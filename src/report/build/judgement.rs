@@ -1,0 +1,145 @@
+//! What the gates made of a build, as it is stored and served.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::digest::{Digest, KernelDigest};
+
+const BLAMED_KERNELS: usize = 50;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Judgement {
+    pub verdict: Verdict,
+    pub gates: Vec<Gate>,
+    pub changes: Changes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Pass,
+    Fail,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum GateStatus {
+    Pass,
+    Fail,
+    /// Turned off, or with nothing to judge.
+    Skipped,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Gate {
+    #[schema(example = "user_attribution")]
+    pub name: String,
+    pub status: GateStatus,
+    /// Whether the figures are shares from 0 to 1, rather than counts.
+    pub is_share: bool,
+    /// The whole baseline's figure.
+    pub old: Option<f64>,
+    /// The whole build's figure.
+    pub new: Option<f64>,
+    /// `new` − `old`.
+    pub change: Option<f64>,
+    pub reason: String,
+    /// The worst first: at most 50.
+    pub blame: Vec<Blame>,
+    /// How many kernels are to blame, listed or not.
+    pub blamed: u64,
+}
+
+/// A kernel that made a gate fail.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Blame {
+    pub kernel: String,
+    pub display_name: String,
+    pub device: String,
+    /// The kernel's own figures.
+    pub old: Option<f64>,
+    pub new: Option<f64>,
+    /// As `file:line`: the lines that lost most, or else where the kernel is written.
+    pub lines: Vec<String>,
+}
+
+/// How the kernels differ from the baseline's. None of this is a regression.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Changes {
+    pub added: Vec<Change>,
+    pub removed: Vec<Change>,
+    pub moved: Vec<Change>,
+    pub renamed: Vec<Change>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = KernelChange)]
+pub struct Change {
+    pub kernel: String,
+    pub display_name: String,
+    pub device: String,
+    /// Where the kernel is written, as `file:line`.
+    pub position: Option<String>,
+    /// The old position of a moved kernel, or the old name of a renamed one.
+    pub was: Option<String>,
+}
+
+impl Verdict {
+    pub fn as_str(self) -> &'static str {
+        if self == Self::Pass { "pass" } else { "fail" }
+    }
+}
+
+impl GateStatus {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Fail => "fail",
+            Self::Skipped => "skipped",
+        }
+    }
+}
+
+impl Changes {
+    /// Each change with the word for its kind.
+    pub fn iter(&self) -> impl Iterator<Item = (&'static str, &Change)> {
+        let kinds =
+            [("added", &self.added), ("removed", &self.removed), ("moved", &self.moved), ("renamed", &self.renamed)];
+        kinds.into_iter().flat_map(|(kind, changes)| changes.iter().map(move |change| (kind, change)))
+    }
+}
+
+impl Gate {
+    pub(super) fn new(name: &str, old: Option<f64>, new: Option<f64>) -> Self {
+        let change = old.zip(new).map(|(old, new)| ((new - old) * 1e6).round() / 1e6);
+        let (status, reason) = (GateStatus::Skipped, String::new());
+        Self { name: name.into(), status, is_share: false, old, new, change, reason, blame: Vec::new(), blamed: 0 }
+    }
+
+    pub(super) fn skip(self, reason: impl Into<String>) -> Self {
+        Self { status: GateStatus::Skipped, reason: reason.into(), blame: Vec::new(), blamed: 0, ..self }
+    }
+
+    pub(super) fn pass(self, reason: impl Into<String>) -> Self {
+        Self { status: GateStatus::Pass, reason: reason.into(), ..self }
+    }
+
+    pub(super) fn fail(self, reason: impl Into<String>, mut blame: Vec<Blame>) -> Self {
+        let blamed = blame.len() as u64;
+        blame.truncate(BLAMED_KERNELS);
+        Self { status: GateStatus::Fail, reason: reason.into(), blame, blamed, ..self }
+    }
+}
+
+impl Blame {
+    pub(super) fn of(digest: &Digest, kernel: &KernelDigest) -> Self {
+        Self {
+            kernel: kernel.name.clone(),
+            display_name: kernel.display_name.clone(),
+            device: kernel.device.clone(),
+            old: None,
+            new: None,
+            lines: kernel.home.map(|home| digest.show(home)).into_iter().collect(),
+        }
+    }
+}
