@@ -37,7 +37,7 @@ impl Via {
 pub struct Candidate<'a> {
     pub file: &'a SourceFile,
     pub line: u32,
-    /// Where its function is declared, unless the compiler made that function up.
+    /// Where its function is declared.
     pub declared_in: Option<&'a SourceFile>,
 }
 

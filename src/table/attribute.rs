@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::call_sites::{self, Reach};
-use super::chains::{self, Interned};
+use super::chains::Interned;
 use super::{Decoded, FileId, Function, FunctionId, Place, Row, Site, Table, findings};
 use crate::module::{Calls, KernelId};
 use crate::source::{Candidate, Origin, Rules, SourceFile, Via, choose};
@@ -69,10 +69,8 @@ fn draft(decoded: Decoded, files: Vec<SourceFile>, backend: &str) -> Draft {
     Draft { id: decoded.id, calls: decoded.calls, table }
 }
 
-/// Where a function is declared, unless the compiler made it up.
 fn declaration(table: &Table, function: Option<FunctionId>) -> Option<Site> {
-    let Function { declared, artificial, .. } = &table.functions[function?.0 as usize];
-    declared.filter(|_| !artificial).map(|(file, line)| Site { file, line, column: 0, function })
+    table.functions[function?.0 as usize].declared.map(|(file, line)| Site { file, line, column: 0, function })
 }
 
 fn answer_by_chain(table: &Table, place: Place) -> Place {
@@ -123,7 +121,7 @@ fn adopt(table: &mut Table, site: &call_sites::UserSite) -> Site {
             list.len() - 1
         }) as u32
     }
-    let function = site.function.clone().map(|name| Function { name, declared: None, artificial: false });
+    let function = site.function.clone().map(|name| Function { name, declared: None });
     Site {
         file: FileId(position(&mut table.files, &site.file)),
         line: site.line,
@@ -139,11 +137,11 @@ fn home(table: &Table) -> Option<Site> {
         return None;
     }
     let declared = |place: &Place| {
-        let functions = chains::walk(&table.frames, place.chain).filter_map(|frame| {
-            let (file, line) = table.functions[frame.function?.0 as usize].declared?;
-            Some(Site { file, line, column: 0, function: frame.function })
-        });
-        let users = functions.enumerate().filter(|(_, site)| table.file(site.file).origin == Origin::User);
+        let functions = table
+            .chain(place)
+            .enumerate()
+            .filter_map(|(depth, frame)| Some((depth, declaration(table, frame.function)?)));
+        let users = functions.filter(|(_, site)| table.file(site.file).origin == Origin::User);
         users.last().map(|(depth, site)| (table.chain(place).count() - depth, site))
     };
     let outermost = table.places.iter().filter_map(declared).min_by_key(|(from_outside, _)| *from_outside);

@@ -31,8 +31,6 @@ pub struct Frame {
 pub struct Function {
     pub name: String,
     pub declared: Option<(FileId, u32)>,
-    /// Made up by the compiler, as a SYCL kernel's entry is.
-    pub artificial: bool,
 }
 
 /// What a backend adds its frames to. Adding an equal value again gives the same id.

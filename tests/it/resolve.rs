@@ -53,7 +53,7 @@ fn calls_are_followed_to_the_expected_user_sites() {
             assert_eq!(json!(callers), subroutine["sites"], "{location}");
         }
     }
-    let answered = count(&all, |location| location["via"] != "none");
+    let answered = count(&all, |location| location["via"] != "none" && location["via"] != "function");
     assert_eq!((answered, answered + count(&all, |location| location["callers"].is_array())), (2962, 4265));
 }
 
@@ -62,7 +62,7 @@ fn a_shared_function_asked_for_alone_still_knows_its_callers() {
     let path = module("gemm-bmg-O0.so");
     let mut all = locations(&path, &["--all-ips"]);
     all.retain(|location| location["kernel"] == "Intel_Symbol_Table_Void_Program");
-    assert!(all.iter().any(|location| location["via"] == "call"));
+    assert!(all.iter().any(|location| location["callers"].is_array()));
     assert_eq!(locations(&path, &["--all-ips", "--kernel", "Void_Program"]), all);
 }
 

@@ -187,11 +187,7 @@ fn intern(theirs: &[ToolFrame], ours: &Chains, our_chain: Option<FrameId>, chain
             let own = frame.declared.as_ref().map(|at| (&*at.file, at.line));
             let declared = own.or_else(|| lent?.declared.map(|(file, line)| (ours.file_at(file), line)));
             let declared = declared.map(|(file, line)| (chains.file(file.into()), line));
-            chains.function(Function {
-                name: names::without_typeinfo(name).into(),
-                declared,
-                artificial: lent.is_some_and(|it| it.artificial),
-            })
+            chains.function(Function { name: names::without_typeinfo(name).into(), declared })
         });
         let file = chains.file(frame.file.clone());
         parent = Some(chains.frame(Frame { file, line: frame.line, column: frame.column, function, parent }));

@@ -44,7 +44,6 @@ struct Parts {
     linkage_name: Option<String>,
     file: Option<FileId>,
     line: Option<u32>,
-    artificial: bool,
 }
 
 impl<'a, 'data> Functions<'a, 'data> {
@@ -71,7 +70,7 @@ impl<'a, 'data> Functions<'a, 'data> {
             (None, linkage_name) => names::display_name(&linkage_name.unwrap_or_default()),
         };
         let declared = parts.file.zip(parts.line.filter(|&line| line > 0));
-        let id = chains.function(Function { name, declared, artificial: parts.artificial });
+        let id = chains.function(Function { name, declared });
         self.known.insert(start, id);
         id
     }
@@ -114,6 +113,5 @@ fn read<'data>(
     }
     parts.file = parts.file.or_else(|| files?.id(number(gimli::DW_AT_decl_file)?, chains));
     parts.line = parts.line.or_else(|| number(gimli::DW_AT_decl_line)?.try_into().ok());
-    parts.artificial |= matches!(entry.attr_value(gimli::DW_AT_artificial), Some(AttributeValue::Flag(true)));
     Link::of(&entry.attr_value(gimli::DW_AT_abstract_origin).or(entry.attr_value(gimli::DW_AT_specification))?)
 }
