@@ -32,9 +32,19 @@ pub fn names() -> Vec<String> {
 /// Checks that `ndjson` has exactly the instructions of the module `name`, with each frame's file, line and column.
 #[track_caller]
 pub fn assert_expected(name: &str, ndjson: &str) {
+    assert_expected_to_depth(name, ndjson, usize::MAX);
+}
+
+/// The same for the innermost `depth` frames alone.
+#[track_caller]
+pub fn assert_expected_to_depth(name: &str, ndjson: &str, depth: usize) {
     let packed = std::fs::File::open(testdata(&format!("expected/{name}.jsonl.zst"))).unwrap();
     let expected = String::from_utf8(zstd::decode_all(packed).unwrap()).unwrap();
-    let parse = |line| serde_json::from_str::<Instruction>(line).unwrap();
+    let parse = |line| {
+        let mut instruction: Instruction = serde_json::from_str(line).unwrap();
+        instruction.frames.truncate(depth);
+        instruction
+    };
     for (found, expected) in ndjson.lines().zip(expected.lines()) {
         assert_eq!(parse(found), parse(expected), "{name}");
     }

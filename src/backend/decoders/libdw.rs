@@ -1,6 +1,6 @@
 //! elfutils' libdw, through eu-addr2line. Each address is followed by two lines a frame: function, then position.
 
-use super::{Answers, DECLARATIONS, ELF, Library, Memo, Question, ToolFrame, expect_all, hex};
+use super::{Answers, DECLARATIONS, ELF, JOINED_TWICE, Library, Memo, Question, ToolFrame, expect_all, hex};
 use crate::backend::toolchain::{Session, Tool};
 use crate::error::Result;
 
@@ -8,7 +8,7 @@ pub static LIBRARY: Library = Library {
     name: "libdw",
     tool: Tool::Libdw,
     description: "lines and chains from elfutils' libdw, through eu-addr2line",
-    workarounds: &["finds nothing without the segments and .debug_aranges that relinking adds"],
+    workarounds: &["finds nothing without the segments and .debug_aranges that relinking adds", JOINED_TWICE],
     borrowed: &[DECLARATIONS],
     ask,
 };

@@ -5,19 +5,24 @@ use std::ops::Range;
 use memchr::memmem;
 use rustc_hash::FxHashMap;
 
-use super::{Answers, Declaration, ELF, Library, Question, ToolFrame, hex};
-use crate::backend::toolchain::{Session, Tool};
+use super::{Answers, Declaration, ELF, JOINED_TWICE, Library, Question, ToolFrame, hex};
+use crate::backend::toolchain::{Session, Tool, excerpt};
 use crate::error::Result;
 
 pub static LIBRARY: Library = Library {
     name: "libdwarf",
     tool: Tool::Libdwarf,
     description: "line rows and inlined ranges from libdwarf, through dwarfdump",
-    workarounds: &["has no lookup by address, so the rows and ranges that it prints are joined into chains here"],
+    workarounds: &[
+        "has no lookup by address, so the rows and ranges that it prints are joined into chains here",
+        "its errors on Intel's operators in variables' locations are passed over",
+        JOINED_TWICE,
+    ],
     borrowed: &[],
     ask,
 };
 
+const ERROR: &[u8] = b"dwarfdump ERROR";
 /// Abstract origins and specifications that are followed, in case they form a loop.
 const MAX_HOPS: usize = 8;
 
@@ -62,20 +67,24 @@ fn ask(session: &mut Session<'_>, question: &Question<'_>) -> Result<Answers> {
     let mut dump =
         Dump { addresses: &question.addresses, rows: vec![None; count], scopes: vec![None; count], ..Dump::default() };
     dump.file(b"");
-    // Rows, and then entries, one a line with its global offset. Older releases mix the two up in a single run.
+    // Rows, and then entries, one a line with its global offset.
     let output = session.run(program, &[program, "-l", ELF], &[])?;
     let mut is_dump = false;
     output.lines(|line| {
         is_dump |= line.starts_with(b".debug_line");
-        if line.starts_with(b"0x") { dump.row(line) } else { (!line.starts_with(b"dwarfdump ERROR")).then_some(()) }
+        if line.starts_with(b"0x") { dump.row(line) } else { (!line.starts_with(ERROR)).then_some(()) }
     })?;
     if !is_dump {
         return Err(output.garbled("it has no line table"));
     }
     let output = session.run(program, &[program, "-i", "-d", "-G", ELF], &[])?;
-    let mut record = Vec::new();
+    let (mut record, mut complaint) = (Vec::new(), None);
     output.lines(|line| {
-        if matches!(line, [b'<', b'0'..=b'9', ..]) {
+        if line.starts_with(ERROR) {
+            // It does not know Intel's operators in variables' locations, which lines do not need.
+            split(line, b"DW_DLE_LOC_EXPR_BAD")?;
+            complaint.get_or_insert_with(|| excerpt(line));
+        } else if matches!(line, [b'<', b'0'..=b'9', ..]) {
             dump.entry(&std::mem::take(&mut record))?;
             let tag = &line[..line.len().min(80)];
             let kept: [&[u8]; 3] = [b"_subprogram>", b"_inlined_subroutine>", b"_compile_unit>"];
@@ -86,12 +95,13 @@ fn ask(session: &mut Session<'_>, question: &Question<'_>) -> Result<Answers> {
             if kept.iter().any(|kept| tag.starts_with(kept)) {
                 record.extend_from_slice(line);
             }
-        } else if !record.is_empty() {
+        } else if !record.is_empty() && line.starts_with(b" ") {
             // A DWARF 5 range list continues on lines of its own.
             record.extend_from_slice(line);
         }
-        (!line.starts_with(b"dwarfdump ERROR")).then_some(())
+        Some(())
     })?;
+    session.keep_message(program, &complaint.unwrap_or_default());
     dump.entry(&record).ok_or_else(|| output.garbled("its last entry is cut short"))?;
     Ok(dump.answers())
 }
@@ -177,7 +187,11 @@ impl Dump<'_> {
         // Entries come outermost first, so the innermost is painted last.
         for range in low.zip(high).map(|(low, high)| low..high).into_iter().chain(listed) {
             let covered = self.covered(range);
-            self.scopes[covered].fill(Some(index));
+            // Older compilers let a subprogram's range run over another's inlined code, whose own range is right.
+            let is_inlined = |index: usize| self.entries[index].call.is_some();
+            let painted =
+                self.scopes[covered].iter_mut().filter(|scope| is_inlined(index) || !scope.is_some_and(is_inlined));
+            painted.for_each(|scope| *scope = Some(index));
         }
         Some(())
     }

@@ -25,7 +25,8 @@ use crate::table::{Chains, Decoded, Frame, FrameId, Function, names};
 const ELF: &str = "module.elf";
 const RELINKED: &str =
     "is given a relinked ELF: unpacked, relocated, marked x86-64, and each kernel at its own address";
-const BORROWED: [&str; 2] = ["the unit's producer, version and build folder", "which functions the compiler made up"];
+const UNIT_FACTS: &str = "the unit's producer, version and build folder";
+const JOINED_TWICE: &str = "puts the build folder before a `host:/path` once more, which is undone";
 const DECLARATIONS: &str = "where functions are declared";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -105,7 +106,7 @@ impl Backend for Decoder {
 
     fn decode(&self, module: &Module, kernels: &[KernelId], cancel: &Cancel) -> Result<Run> {
         let (mut session, tool) = self.1.open(self.0.tool, cancel)?;
-        let decoded = decode(&mut session, module, kernels, &mut self.0.ask.clone())?;
+        let decoded = decode(&mut session, module, kernels, &mut { self.0.ask })?;
         let mut provenance = provenance(tool);
         provenance.workarounds.extend(self.0.workarounds.iter().map(|&text| text.into()));
         provenance.borrowed.extend(self.0.borrowed.iter().map(|&text| text.into()));
@@ -115,7 +116,7 @@ impl Backend for Decoder {
 
 fn provenance(lines: Supplier) -> Provenance {
     let mut provenance = Provenance::new(Supplier::built_in(), Supplier::built_in(), lines);
-    (provenance.workarounds, provenance.borrowed) = (vec![RELINKED.into()], BORROWED.map(String::from).into());
+    (provenance.workarounds, provenance.borrowed) = (vec![RELINKED.into()], vec![UNIT_FACTS.into()]);
     provenance
 }
 
@@ -161,10 +162,12 @@ fn decode(
 /// Replaces gimli's chains with the tool's answers from `start` on.
 fn adopt(decoded: &mut Decoded, answers: &Answers, start: usize) {
     let ours = std::mem::take(&mut decoded.chains);
+    let folder = decoded.unit.as_ref().map(|unit| unit.build_folder.clone()).unwrap_or_default();
     let mut made = FxHashMap::default();
     for (chain, answer) in decoded.chain_of.iter_mut().zip(answers.chain_of.iter().skip(start)) {
         let our_chain = *chain;
-        let make = |answer: u32| intern(&answers.chains[answer as usize], &ours, our_chain, &mut decoded.chains);
+        let make =
+            |answer: u32| intern(&answers.chains[answer as usize], &folder, &ours, our_chain, &mut decoded.chains);
         *chain = *made.entry((*answer, our_chain)).or_insert_with(|| answer.and_then(make));
     }
     if decoded.chain_of.iter().any(Option::is_some) {
@@ -172,7 +175,13 @@ fn adopt(decoded: &mut Decoded, answers: &Answers, start: usize) {
     }
 }
 
-fn intern(theirs: &[ToolFrame], ours: &Chains, our_chain: Option<FrameId>, chains: &mut Chains) -> Option<FrameId> {
+fn intern(
+    theirs: &[ToolFrame],
+    folder: &str,
+    ours: &Chains,
+    our_chain: Option<FrameId>,
+    chains: &mut Chains,
+) -> Option<FrameId> {
     theirs.first().filter(|innermost| !innermost.file.is_empty())?;
     // Counted from the outside, a frame is of the same function for as long as the call sites around it agree.
     let mut lenders: Vec<&Frame> = ours.chain(our_chain).collect();
@@ -186,13 +195,20 @@ fn intern(theirs: &[ToolFrame], ours: &Chains, our_chain: Option<FrameId>, chain
         let function = frame.function.as_ref().filter(|name| !name.is_empty()).map(|name| {
             let own = frame.declared.as_ref().map(|at| (&*at.file, at.line));
             let declared = own.or_else(|| lent?.declared.map(|(file, line)| (ours.file_at(file), line)));
-            let declared = declared.map(|(file, line)| (chains.file(file.into()), line));
+            let declared = declared.map(|(file, line)| (chains.file(joined_once(file, folder).into()), line));
             chains.function(Function { name: names::without_typeinfo(name).into(), declared })
         });
-        let file = chains.file(frame.file.clone());
+        let file = chains.file(joined_once(&frame.file, folder).into());
         parent = Some(chains.frame(Frame { file, line: frame.line, column: frame.column, function, parent }));
     }
     parent
+}
+
+/// `host:/app/host:/app/a.cpp` is what a tool makes of a folder that it takes for a relative one.
+fn joined_once<'a>(file: &'a str, build_folder: &str) -> &'a str {
+    let Some((host, path)) = file.split_once(':') else { return file };
+    let rest = path.strip_prefix(build_folder).and_then(|rest| rest.strip_prefix('/'));
+    rest.filter(|rest| rest.strip_prefix(host).is_some_and(|rest| rest.starts_with(":/"))).unwrap_or(file)
 }
 
 /// Parses each distinct answer once: a module has far fewer chains than instructions.

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use options::Mode;
 pub use options::ToolOptions;
-pub use output::Output;
+pub use output::{Output, excerpt};
 pub use sandbox::Place;
 pub use session::{Session, Usage};
 

@@ -69,13 +69,17 @@ impl<'a> Session<'a> {
         if output.file.metadata()?.len() == 0 {
             return Err(output.garbled("it exited with status 0 but printed nothing"));
         }
-        if !output.messages.is_empty() && self.usage.messages.len() < MESSAGES_KEPT {
-            let message = Diagnostic::info("tool_message", format!("{program} said: {}", output.messages));
-            if !self.usage.messages.contains(&message) {
-                self.usage.messages.push(message);
-            }
-        }
+        self.keep_message(program, &output.messages);
         Ok(output)
+    }
+
+    /// Passes on what a tool said although it succeeded.
+    pub fn keep_message(&mut self, program: &str, said: &str) {
+        let message = Diagnostic::info("tool_message", format!("{program} said: {said}"));
+        let kept = &mut self.usage.messages;
+        if !said.is_empty() && kept.len() < MESSAGES_KEPT && !kept.contains(&message) {
+            kept.push(message);
+        }
     }
 
     /// Removes the sandbox, as dropping the session does.
