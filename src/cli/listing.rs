@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::input::InputArgs;
+use super::input::{self, InputArgs};
 use super::source_root::SourceRoot;
 use super::{Outcome, output};
 use crate::backend;
@@ -24,6 +24,12 @@ enum Format {
 #[derive(clap::Args)]
 #[command(mut_arg("backend", |arg| arg.default_value(AUTO).help("What decodes the module; auto takes a disassembler if there is one")))]
 pub struct Args {
+    /// A VTune export or other profile, whose weights and mismatches are set at their offsets
+    #[arg(long, value_name = "FILE")]
+    reference: Option<PathBuf>,
+    /// The reference's column to weigh by
+    #[arg(long, value_name = "COLUMN", requires = "reference")]
+    weight: Option<String>,
     /// Shows each line's text, from the checkout in this folder
     #[arg(long, value_name = "FOLDER")]
     source_root: Option<PathBuf>,
@@ -45,7 +51,15 @@ pub fn run(mut args: Args) -> Result<Outcome> {
     }
     let resolution = args.input.resolve(&args.input.query())?;
     remarks.extend(resolution.remarks);
-    let notes = vec![Notes::default(); resolution.tables.len()];
+    let mut notes = vec![Notes::default(); resolution.tables.len()];
+    if let Some(path) = &args.reference {
+        let about = |error: crate::error::Error| error.about(path.display());
+        let reference = crate::reference::parse(&input::read(path)?).map_err(about)?;
+        let found;
+        (notes, found) =
+            Notes::from_reference(&reference, &resolution.tables, args.weight.as_deref()).map_err(about)?;
+        remarks.extend(found);
+    }
     let mut listings: Vec<Listing> =
         resolution.tables.iter().zip(&notes).map(|(table, notes)| listing(table, notes)).collect();
     if let Some(sources) = &mut sources {

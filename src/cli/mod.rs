@@ -10,6 +10,7 @@ mod inspect;
 mod listing;
 mod lookup;
 mod output;
+mod scorecard;
 mod source_root;
 
 use std::process::ExitCode;
@@ -41,6 +42,8 @@ enum Command {
     Backends(backends::Args),
     /// Add up a profile's samples by your source lines
     Hot(hot::Args),
+    /// Run every available backend on one module, side by side
+    Scorecard(scorecard::Args),
     /// Write a plain ELF file that generic symbolizers read
     Relink(inspect::RelinkArgs),
 }
@@ -74,6 +77,7 @@ fn run(cli: Cli) -> Result<Outcome> {
         Some(Command::Listing(args)) => listing::run(args),
         Some(Command::Backends(args)) => backends::run(args),
         Some(Command::Hot(args)) => hot::run(args),
+        Some(Command::Scorecard(args)) => scorecard::run(args),
         Some(Command::Relink(args)) => inspect::relink(args),
     }
 }

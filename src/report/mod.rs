@@ -8,10 +8,13 @@ pub mod grid;
 pub mod hot;
 pub mod kernels;
 pub mod listing;
+mod listing_notes;
 mod listing_text;
 pub mod locations;
 mod locations_text;
 pub mod quality;
+pub mod scorecard;
+mod scorecard_text;
 
 /// `part` ÷ `whole` to six places, or `None` where there is nothing to judge.
 pub fn share(part: u64, whole: u64) -> Option<f64> {

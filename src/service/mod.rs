@@ -3,3 +3,4 @@
 pub mod disk;
 pub mod recompile;
 pub mod resolver;
+pub mod scorecard;

@@ -85,3 +85,35 @@ fn source_text_comes_from_below_the_root_alone() {
     std::os::unix::fs::symlink(testdata("src/gemm.cpp"), root.path().join("gemm.cpp")).unwrap();
     assert!(quoted(root.path().to_str().unwrap()).is_empty(), "a link led out of the root");
 }
+
+#[test]
+fn a_references_weights_and_mismatches_stand_at_their_offsets() {
+    let reference = testdata("references/activate-vtune-planted.csv");
+    let flags = [
+        "--dwarf-file",
+        &module("gemm-bmg.zebin"),
+        "--kernel",
+        "Activate",
+        "--reference",
+        &reference,
+        "--format",
+        "json",
+    ];
+    let report = without_tools(&[&["listing"], &flags[..]].concat()).json();
+    let comparison = run(&[&["--all-ips"], &flags[..]].concat()).json();
+    let mut marked = 0;
+    for line in instructions(&report["listings"][0]) {
+        let entry =
+            items(&comparison["comparison"]["entries"]).iter().find(|entry| entry["offset"] == line["offset"]).unwrap();
+        assert_eq!(line["weight"], entry["weight"]);
+        match entry["category"].as_str().unwrap() {
+            "matched" => assert!(line["mismatch"].is_null()),
+            "line_mismatch" | "file_mismatch" => {
+                assert!(line["mismatch"].as_str().unwrap().contains(&format!(":{}", entry["reference"]["line"])));
+                marked += 1;
+            }
+            _ => {}
+        }
+    }
+    assert!(marked > 0 && report["listings"][0]["weight"].as_f64().unwrap() > 0.0);
+}

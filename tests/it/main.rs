@@ -6,4 +6,5 @@ mod listing;
 mod program;
 mod references;
 mod resolve;
+mod scorecard;
 mod tool_failures;

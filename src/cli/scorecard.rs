@@ -1,0 +1,52 @@
+//! `scorecard`.
+
+use std::path::PathBuf;
+
+use super::input::{self, InputArgs};
+use super::{Outcome, output};
+use crate::backend::Cancel;
+use crate::error::Result;
+use crate::service::{recompile, scorecard};
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Markdown,
+}
+
+#[derive(clap::Args)]
+#[command(mut_arg("backend", |arg| arg.hide(true)), mut_arg("debug_file", |arg| arg.hide(true)))]
+pub struct Args {
+    /// A VTune export or other reference that every backend is compared with
+    #[arg(long, value_name = "FILE")]
+    reference: Option<PathBuf>,
+    #[arg(long, value_enum, default_value = "text", ignore_case = true)]
+    format: Format,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+pub fn run(args: Args) -> Result<Outcome> {
+    let (input, progress) = (&args.input, output::spinner("running each backend"));
+    let reference = args.reference.as_deref().map(input::read).transpose()?;
+    let (module, compiler) = input.code()?;
+    let (selector, rules) = (input.selector(), input.rules.rules());
+    let mut card = scorecard::score_kernels(
+        &module,
+        &selector,
+        &rules,
+        reference.as_deref(),
+        input.backends(),
+        &Cancel::default(),
+    )?;
+    card.diagnostics.extend(compiler.as_deref().map(recompile::remark));
+    drop(progress);
+    match args.format {
+        Format::Json => return output::print_json(&card).map(|()| Outcome::Done),
+        Format::Text => output::print(&card.text())?,
+        Format::Markdown => output::print(&card.markdown())?,
+    }
+    output::warn(&card.diagnostics);
+    Ok(Outcome::Done)
+}

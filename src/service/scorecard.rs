@@ -1,0 +1,82 @@
+//! Runs every available backend on one module, one after another so that their times can be compared.
+
+use std::time::Instant;
+
+use super::resolver::{Query, Resolver};
+use crate::backend::{Backends, Cancel};
+use crate::error::Result;
+use crate::module::Module;
+use crate::reference;
+use crate::report::alignment::{AlignOptions, align};
+use crate::report::comparison::{CompareOptions, with_reference};
+use crate::report::scorecard::{Contender, Measured, Pair, Score, Scorecard};
+use crate::source::Rules;
+use crate::table::Selector;
+
+/// The findings that are about a backend and not about the module.
+const OF_A_BACKEND: [&str; 3] = ["tool_message", "boundaries_differ", "kernels_differ"];
+
+/// A backend that fails is a result. A module or a reference that cannot be used is an error.
+pub fn score(
+    module: &Module,
+    rules: &Rules,
+    reference: Option<&[u8]>,
+    backends: &Backends,
+    cancel: &Cancel,
+) -> Result<Scorecard> {
+    score_kernels(module, &Selector::default(), rules, reference, backends, cancel)
+}
+
+/// As [`score`], for the chosen kernels alone.
+pub fn score_kernels(
+    module: &Module,
+    selector: &Selector,
+    rules: &Rules,
+    reference: Option<&[u8]>,
+    backends: &Backends,
+    cancel: &Cancel,
+) -> Result<Scorecard> {
+    let reference = reference.map(reference::parse).transpose()?;
+    let query = Query { selector: selector.clone(), ..Query::default() };
+    let (mut scores, mut contenders, mut diagnostics) = (Vec::new(), Vec::new(), module.diagnostics.clone());
+    for backend in backends.iter() {
+        let mut score = Score { backend: backend.describe(), error: None, result: None };
+        let (resolver, start) = (Resolver { module, backend, rules, cancel, recompiled: None }, Instant::now());
+        let outcome = score.backend.available.then(|| resolver.resolve(&query));
+        let seconds = start.elapsed().as_secs_f64();
+        cancel.check()?;
+        // The first backend needs no tool, so its failure is the input's.
+        let is_first = scores.is_empty();
+        match outcome {
+            Some(Ok((resolution, provenance))) => {
+                let mut own = resolution.diagnostics();
+                own.retain(|found| OF_A_BACKEND.contains(&&*found.code));
+                let (tables, line_decoder) = (resolution.tables, provenance.lines.name.clone());
+                let mut result = Measured::of(&tables, seconds, provenance, own);
+                if let Some(reference) = &reference {
+                    let aligned = align(reference, &tables, &AlignOptions::default());
+                    match aligned.and_then(|aligned| with_reference(&aligned, &tables, &CompareOptions::default())) {
+                        Ok(comparison) => {
+                            result.reference = Some(comparison.summary.agreement_by_frame);
+                            diagnostics.extend(comparison.diagnostics.into_iter().filter(|_| is_first));
+                        }
+                        Err(error) if is_first => return Err(error),
+                        Err(error) => score.error = Some(error.about("comparing with the reference").message),
+                    }
+                }
+                score.result = Some(result);
+                contenders.push(Contender { name: backend.name(), tables, line_decoder });
+            }
+            Some(Err(error)) if is_first => return Err(error),
+            Some(Err(error)) => score.error = Some(error.message),
+            None => {}
+        }
+        scores.push(score);
+    }
+    let mut pairs = Vec::new();
+    for (index, baseline) in contenders.iter().enumerate() {
+        cancel.check()?;
+        pairs.extend(contenders[index + 1..].iter().map(|run| Pair::of(run, baseline)));
+    }
+    Ok(Scorecard { compressed_input: module.unpacked > 0, backends: scores, pairs, diagnostics })
+}
