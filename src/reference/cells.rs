@@ -55,8 +55,13 @@ pub fn is_banner(line: &str) -> bool {
     let is_filler = |c: char| c.is_whitespace() || matches!(c, ',' | ';' | '|' | '"' | '-' | '\u{feff}' | '\u{1a}');
     let start = line.trim_start_matches(is_filler);
     let is_message = |tool| start.strip_prefix(tool).is_some_and(|rest: &str| !rest.starts_with(':'));
+    // A spreadsheet's error value and a column of row numbers start with `#` too.
+    let is_cell = |rest: &str| {
+        ["NAME?", "N/A", "REF!", "VALUE!", "DIV/0!", "NUM!", ",", ";", "\""].iter().any(|cell| rest.starts_with(cell))
+    };
     start.is_empty()
-        || ["#", "===", "sep="].iter().any(|mark| start.starts_with(mark))
+        || start.strip_prefix('#').is_some_and(|rest| !is_cell(rest))
+        || ["===", "sep="].iter().any(|mark| start.starts_with(mark))
         || ["vtune:", "amplxe:", "war:"].into_iter().any(is_message)
 }
 

@@ -104,6 +104,11 @@ pub fn parse(bytes: &[u8]) -> Result<Reference> {
             "the reference is not text in UTF-8, or UTF-16 with a byte-order mark; save it as CSV in UTF-8",
         ));
     }
+    if text.contains('\x1b')
+        && let Some(line) = cells::Lines::new(&text).find(|line| line.text.contains("\x1b["))
+    {
+        return Err(bad_row(line.number, "the text holds a terminal's colour codes; export it straight to a file"));
+    }
     let lines = || cells::Lines::new(&text).filter(|line| !cells::is_banner(line.text));
     let Some(first) = lines().next() else {
         return Err(Error::unusable(

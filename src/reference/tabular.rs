@@ -134,7 +134,8 @@ impl Reader {
         };
         let name = layout.kernel.map(text).filter(|name| !name.is_empty() && *name != "[Unknown]");
         let device = layout.own.and_then(|own| own.device).map(cell).filter(|device| !device.is_empty());
-        let name = name.or(self.section.as_deref());
+        // A spreadsheet that saves unitrace's file again keeps the quotes that stood after spaces.
+        let name = name.or(self.section.as_deref()).map(|name| name.trim_matches('"'));
         let kernel = self.collector.kernel(name, whole(layout.own.and_then(|own| own.image))?, device);
         let position = match layout.source.map(|column| split_source(cell(column))) {
             Some((file, line)) => self.collector.position(Some(file), line, number)?,

@@ -43,6 +43,7 @@ fn unitrace_addresses_are_hex_in_each_layout() {
     let old =
         "=== Device #0 Metrics ===\nKernel, IP[Address], Active[Events]\n  \"f<1, 2>\",  80, 3\n g, 0x00000090, 4\n";
     assert_eq!(rows(old), ["f<1, 2> 0x80 :0 3", "g 0x90 :0 4"]);
+    assert_eq!(rows("Kernel,IP[Address]\n\"\"\"f\"\"\",80\n"), ["f 0x80 :0"]);
     let section = |name: &str, row: &str| {
         format!(
             "Kernel,Pid,KernelId\n\"{name}\",12,1\nSource,Offset,Instruction,Dependency,Active,SendStall\n{row}\n\n"
@@ -80,6 +81,8 @@ fn a_refusal_names_the_cause_and_the_line() {
         ("Address,Source Line,Assembly\r\n\r\n0x0,1,\"a\r\nb\"\r\n0xZZ,2,c\r\n", "line 5: `0xZZ`"),
         ("Address,Source Line\n0x0,seven\n", "line 2: `seven` is not a line number"),
         ("Address,Assembly,Stall Count\n0x0,mov <0;1,0>,4\n", "line 2: the row has 4 cells"),
+        ("Address,Stall Count\n0x0,4\n#REF!,4\n", "line 3: `#REF!`"),
+        ("\x1b[32mk 0x0 a.cpp 1\n", "colour codes"),
         ("Address,Stall Count\n0x0,-4\n", "line 2: `-4`"),
         ("Address,Source Line,Source Line\n0x0,1,2\n", "two columns"),
         ("k 0x0 a.cpp 1\nk 0080 a.cpp 2\n", "line 2"),

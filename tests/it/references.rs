@@ -144,7 +144,7 @@ fn another_frame_and_mixed_frames_are_explained() {
 
 #[test]
 fn a_line_carried_over_line_zero_is_explained() {
-    let mut instructions = locations(&module("gemm-bmg-O0.so"), &["--kernel", "_ZTS4Gemm", "--all-ips"]);
+    let mut instructions = locations(&module(GEMM), &["--kernel", "__pf_kernel_wrapper", "--all-ips"]);
     let mut carried = 0;
     for index in 1..instructions.len() {
         if instructions[index]["frames"][0]["line"].as_u64().unwrap_or(0) == 0
@@ -154,7 +154,7 @@ fn a_line_carried_over_line_zero_is_explained() {
             carried += 1;
         }
     }
-    let found = compare("gemm-bmg-O0.so", export(&instructions, 0, innermost), &["--kernel", "_ZTS4Gemm"]);
+    let found = compare(GEMM, export(&instructions, 0, innermost), &[]);
     assert_eq!(explanations(&found)["carried_line"], carried);
 }
 
@@ -172,9 +172,7 @@ fn a_constant_shift_is_explained_and_a_distant_one_is_a_base() {
 
 #[test]
 fn run_time_addresses_find_their_kernel_with_or_without_their_sign() {
-    let kernels = run(&["kernels", "--dwarf-file", &module("gemm-bmg-loaded.zebin"), "--format", "csv"]).ok();
-    let row = kernels.lines().find(|row| row.contains("_ZTSN3app8ActivateIfEE")).unwrap();
-    let base = u64::from_str_radix(&row[row.find("0xffff").unwrap() + 2..][..16], 16).unwrap();
+    let base: u64 = 0xffff_8000_fff0_0000 - 2 * 0x10000;
     for base in [base, base & 0xffff_ffff_ffff] {
         let found = compare("gemm-bmg-loaded.zebin", export(&activate(), base, innermost), &[]);
         assert_eq!((&found["address_space"], &found["summary"]["matched"]), (&json!("runtime"), &json!(194)));

@@ -8,7 +8,8 @@ use super::AlignOptions;
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, Result};
 use crate::reference::{KernelLabel, Reference};
-use crate::table::names::spelling_key;
+use crate::report::shortened;
+use crate::table::names::{display_name, spelling_key};
 use crate::table::{KernelInfo, Selector, Table};
 
 pub struct Scope<'a> {
@@ -58,10 +59,10 @@ pub fn of<'a>(
         candidates.retain(|table| scope.chosen[*table]);
         let name = label.name.as_deref();
         if !is_known {
-            unknown.push(name.unwrap_or(""));
+            unknown.push(shown(label));
             unknown_rows += rows.len();
         } else if candidates.is_empty() {
-            others.push((name.unwrap_or(""), rows.len()));
+            others.push((shown(label), rows.len()));
         } else {
             let mut addresses: Vec<u64> = rows.iter().map(|row| reference.rows[*row as usize].address).collect();
             addresses.sort_unstable();
@@ -70,7 +71,7 @@ pub fn of<'a>(
         }
     }
     if groups.is_empty() {
-        let named = listed(unknown.into_iter().chain(others.iter().map(|other| other.0)));
+        let named = listed(unknown.into_iter().chain(others.into_iter().map(|other| other.0)));
         let here = scope.tables.iter().zip(&scope.chosen).filter(|(_, chosen)| **chosen);
         let here = listed(here.map(|(table, _)| format!("{} ({})", table.display_name(), table.kernel.device)));
         let message = format!("the reference is of {named}, but the run has {here}; use the module that was profiled");
@@ -87,6 +88,11 @@ pub fn of<'a>(
     Ok(groups)
 }
 
+fn shown(label: &KernelLabel) -> String {
+    let name = label.name.as_deref().map_or("[Unknown]".into(), display_name);
+    label.device.as_ref().map_or(name.clone(), |device| format!("{name} ({device})"))
+}
+
 pub fn other_kernels(rows: usize) -> Diagnostic {
     Diagnostic::info("reference_other_kernels", format!("{rows} rows of kernels that were not chosen were left out"))
 }
@@ -94,7 +100,7 @@ pub fn other_kernels(rows: usize) -> Diagnostic {
 /// The first few names, each cut to a readable length.
 pub fn listed(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let mut names = names.into_iter();
-    let cut = |name: &str| format!("`{}`", name.chars().take(120).collect::<String>());
+    let cut = |name: &str| format!("`{}`", shortened(name));
     let first: Vec<String> = names.by_ref().take(5).map(|name| cut(name.as_ref())).collect();
     match names.count() {
         0 => first.join(", "),
@@ -124,7 +130,9 @@ impl<'a> Names<'a> {
                 spelled.get(&spelling_key(name)).cloned().unwrap_or_default()
             }),
         };
-        found.retain(|table| label.device.as_ref().is_none_or(|device| *device == tables[*table].kernel.device));
+        found.retain(|table| {
+            label.device.as_ref().is_none_or(|device| device.eq_ignore_ascii_case(&tables[*table].kernel.device))
+        });
         // The same code has another image number once it is packed another way, so the number only breaks ties.
         let is_in_image = |table: &usize| Some(tables[*table].kernel.image) == label.image;
         if found.iter().any(is_in_image) {

@@ -159,9 +159,10 @@ impl Search<'_> {
     }
 
     fn kernels<'p>(&self, parts: impl Iterator<Item = &'p Part>) -> String {
-        listed(parts.map(|part| &self.scope.tables[part.table]).map(|table| {
-            let name: String = table.display_name().chars().take(80).collect();
-            format!("{name} ({}, image {})", table.kernel.device, table.kernel.image)
-        }))
+        listed(
+            parts.map(|part| &self.scope.tables[part.table]).map(|table| {
+                format!("{} ({}, image {})", table.display_name(), table.kernel.device, table.kernel.image)
+            }),
+        )
     }
 }

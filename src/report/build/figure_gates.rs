@@ -87,7 +87,9 @@ impl Figure {
         if !pairs.is_empty() && limits.max_drop.or(limits.max_kernel_drop).is_some() {
             let sum = |side: fn(&Pair<'_>) -> Figures| (self.of_kernels)(&pairs.iter().map(side).sum());
             let (before, after) = (sum(|pair| pair.0.figures), sum(|pair| pair.1.figures));
-            let course = format!("{} to {} in the kernels that both builds have", self.show(before), self.show(after));
+            let how = if self.is_share { "in" } else { "summed over" };
+            let course =
+                format!("{} to {} {how} the kernels that both builds have", self.show(before), self.show(after));
             let too_far = limits.max_drop.filter(|most| self.drop(before, after) > *most);
             match too_far {
                 Some(most) => faults.push(format!("fell from {course}, and may fall by {}", self.show_drop(most))),

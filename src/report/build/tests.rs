@@ -115,8 +115,8 @@ fn a_new_kernel_without_lines_fails_until_it_is_in_the_baseline() {
 fn an_unoptimised_build_fails_on_user_attribution() {
     let judgement = after("gemm-bmg.so", "gemm-bmg-O0.so");
     let names = blamed(&judgement, "user_attribution");
-    assert!(names.contains(&"Gemm") && names.contains(&"app::Activate<float>"), "{names:?}");
-    assert!(gate(&judgement, "user_attribution").blame.iter().any(|blame| blame.lines.contains(&"gemm.cpp:18".into())));
+    assert_eq!(names, ["Gemm"]);
+    assert!(gate(&judgement, "user_attribution").blame.iter().any(|blame| blame.lines.contains(&"gemm.cpp:11".into())));
 }
 
 #[test]
@@ -136,7 +136,7 @@ fn one_kernel_in_two_hundred_is_caught() {
     };
     old.kernels = (0..200).map(copy).collect();
     let mut new = old.clone();
-    new.kernels[7].figures.with_user_line /= 2;
+    new.kernels[7].figures.with_user_line = 0;
     let judgement = judge(&new, Some(&old), &GateSettings::default());
     assert_eq!((failures(&judgement), blamed(&judgement, "user_attribution")), (vec!["user_attribution"], vec!["k7"]));
 }

@@ -127,6 +127,10 @@ fn side(side: &Option<Side>) -> String {
         None => "absent".into(),
         Some(Side { line: None, .. }) => "no line".into(),
         Some(Side { file: None, line: Some(line) }) => format!("line {line}"),
-        Some(Side { file: Some(file), line: Some(line) }) => format!("{}:{line}", shortened(file)),
+        Some(Side { file: Some(file), line: Some(line) }) => {
+            // The last folders tell files apart, and a toolchain's whole path would not fit the line.
+            let cut = file.rmatch_indices('/').nth(2).filter(|_| file.len() > 40);
+            format!("{}:{line}", shortened(&cut.map_or(file.to_string(), |(at, _)| format!("…{}", &file[at..]))))
+        }
     }
 }
