@@ -186,6 +186,8 @@ fn another_build_or_an_ambiguous_reading_is_never_a_score() {
         assert!(with("gemm-bmg-O0.so", sample(name), &[]).error().contains("another build"), "{name}");
     }
     assert!(with("basic-bmg.zebin", sample("activate.txt"), &[]).error().contains("use the module that was profiled"));
+    let saxpy = export(&locations(&module("basic-bmg.zebin"), &["--kernel", "saxpy", "--all-ips"]), 0, innermost);
+    assert!(with("basic-ptl.zebin", saxpy, &["--kernel", "saxpy"]).error().contains("another build or device"));
     let short = export(&activate()[..3], 0, innermost);
     assert!(with(GEMM, &short, &[]).error().contains("give the kernel"));
     assert_eq!(compare(GEMM, &short, &["--kernel", "app::Activate<float>"])["summary"]["matched"], 3);

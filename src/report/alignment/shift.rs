@@ -3,7 +3,7 @@
 use super::fit::Fit;
 use super::groups::{Group, Scope};
 use crate::reference::{Reference, Row};
-use crate::table::Table;
+use crate::table::{self, Table};
 
 /// Fewer addresses than this fit some shift by chance.
 const LEAST_ADDRESSES: usize = 8;
@@ -56,6 +56,12 @@ pub fn find(
             starts.into_iter().map(|address| Start { table, address }).map(|start| (misfits(start, most), start));
         found.extend(tried.filter(|(misfits, _)| *misfits <= most));
     }
+    // Another build with one more instruction at the top nearly fits a shift, so the addresses must fit all but exactly.
+    found.retain(|(_, start)| {
+        let is_off =
+            |address: &&u64| instruction(&scope.tables[start.table], address.wrapping_sub(start.address)).is_none();
+        group.addresses.iter().filter(is_off).count() <= count / 50
+    });
     found.sort_by_key(|(misfits, _)| *misfits);
     match found[..] {
         [(best, _), (next, _), ..] if best == next => None,
@@ -63,9 +69,12 @@ pub fn find(
     }
 }
 
+fn instruction(table: &Table, offset: u64) -> Option<table::Row> {
+    table.row_at(offset).map(|index| table.rows[index]).filter(|at| u64::from(at.offset) == offset)
+}
+
 fn is_explained(table: &Table, row: &Row, offset: u64) -> bool {
-    let instruction = table.row_at(offset).map(|index| table.rows[index]).filter(|at| u64::from(at.offset) == offset);
-    instruction.is_some_and(|instruction| {
+    instruction(table, offset).is_some_and(|instruction| {
         let (place, line) = (table.place(instruction), row.position.line);
         line == 0
             || table.chain(place).any(|frame| frame.line == line)
