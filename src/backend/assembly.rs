@@ -88,4 +88,16 @@ mod tests {
         assert_eq!(code.instructions.len(), 2);
         assert_eq!(code.push(16, b"nop", 0), None, "it overlaps the one before");
     }
+
+    #[test]
+    fn boundaries_that_differ_from_ours_are_reported_with_the_first_offset() {
+        use crate::module::{InMemory, Limits, Module};
+        let bytes = include_bytes!("../../testdata/modules/basic-bmg.zebin");
+        let module = Module::parse(bytes.as_slice().into(), &InMemory, Limits::DEFAULT).unwrap();
+        let (tool, kernel) = (Supplier::built_in(), &module.images[0].kernels[0]);
+        let mut theirs = kernel.instructions();
+        assert_eq!(disagreement(&tool, kernel, &theirs), None);
+        theirs.remove(1);
+        assert!(disagreement(&tool, kernel, &theirs).unwrap().message.contains("first differ at 0x10;"));
+    }
 }

@@ -58,7 +58,7 @@ fn libdwarf_gives_the_expected_chains() {
 #[test]
 #[ignore = "needs the toolchain image"]
 fn libdw_gives_the_expected_lines() {
-    // Its outer frames differ where inlined ranges overlap, which the scorecard's test pins down.
+    // Its outer frames can differ where a row runs past an inlined range, which the scorecard's test pins down.
     for name in corpus::names().iter().filter(|name| !name.starts_with("large")) {
         corpus::assert_expected_to_depth(name, &through("libdw", name).ok(), 1);
     }

@@ -182,3 +182,27 @@ fn read_messages(stderr: &File) -> Result<(String, Option<(f64, u64)>)> {
     let end = mark.map_or(length, |at| tail_at + at as u64);
     Ok((excerpt(&read(0, end.min(4096))?), measured))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cancelling_stops_a_running_tool_and_removes_its_folder() {
+        let (options, cancel) = (ToolOptions::default(), Cancel::default());
+        let mut session = Session::open(Place::Local, &options, &cancel).unwrap();
+        let folder = std::path::PathBuf::from(session.run("pwd", &["pwd"], &[]).unwrap().text().unwrap().trim());
+        let error = std::thread::scope(|scope| {
+            scope.spawn(|| {
+                while !folder.join("started").exists() {
+                    std::thread::sleep(Duration::from_millis(5));
+                }
+                cancel.cancel();
+            });
+            session.run("sleep", &["sh", "-c", "touch started; sleep 600"], &[]).err().unwrap()
+        });
+        assert_eq!(error.code, "cancelled");
+        drop(session);
+        assert!(!folder.exists());
+    }
+}
