@@ -1,0 +1,68 @@
+//! Stored comparisons. Their entries are kept in compressed chunks, which are read one at a time.
+
+use super::sql::{Tx, values};
+use super::{ComparisonId, JobId, Project, Store};
+use crate::error::Result;
+
+pub struct NewComparison {
+    pub id: ComparisonId,
+    pub job: JobId,
+    /// JSON.
+    pub report: String,
+    pub chunks: Vec<EntryChunk>,
+}
+
+pub struct EntryChunk {
+    pub kernel: String,
+    /// The names of the categories in it, each with a space on both sides.
+    pub categories: String,
+    pub packed: Vec<u8>,
+}
+
+pub async fn insert(tx: &mut Tx, project: &Project, new: &NewComparison) -> Result<()> {
+    let sql = "INSERT INTO comparisons (id, project, job, report, created_at) VALUES ($1, $2, $3, $4, NOW_MS)";
+    tx.run(sql, values![&new.id, project, &new.job, &new.report]).await?;
+    let row = |(ordinal, chunk): (usize, &EntryChunk)| {
+        values![&new.id, ordinal, &chunk.kernel, &chunk.categories, chunk.packed.clone()]
+    };
+    let rows = new.chunks.iter().enumerate().map(row).collect();
+    tx.insert("comparison_entries (comparison, ordinal, kernel, categories, entries)", rows, "").await
+}
+
+impl Store {
+    pub async fn add_comparison(&self, project: &Project, new: &NewComparison) -> Result<()> {
+        let mut tx = self.db.begin().await?;
+        insert(&mut tx, project, new).await?;
+        tx.commit().await
+    }
+
+    /// Its report.
+    pub async fn comparison(&self, id: &ComparisonId) -> Result<Option<String>> {
+        self.db
+            .one("SELECT report FROM comparisons WHERE id = $1", values![id])
+            .await?
+            .map(|row| row.get("report"))
+            .transpose()
+    }
+
+    /// The reports of a job's latest comparisons.
+    pub async fn comparisons_of(&self, job: &JobId) -> Result<Vec<String>> {
+        let sql = "SELECT report FROM comparisons WHERE job = $1 ORDER BY id DESC LIMIT 50";
+        self.db.read(sql, values![job]).await?.iter().map(|row| row.get("report")).collect()
+    }
+
+    /// The first chunk from an ordinal on that has this kernel and category, with its ordinal.
+    pub async fn entry_chunk(
+        &self,
+        id: &ComparisonId,
+        from: usize,
+        kernel: Option<&str>,
+        category: Option<&str>,
+    ) -> Result<Option<(usize, Vec<u8>)>> {
+        let sql = "SELECT ordinal, entries FROM comparison_entries WHERE comparison = $1 AND ordinal >= $2 \
+            AND kernel = COALESCE($3, kernel) AND categories LIKE $4 ORDER BY ordinal LIMIT 1";
+        let pattern = category.map_or_else(|| "%".into(), |name| format!("% {name} %"));
+        let row = self.db.one(sql, values![id, from, kernel, pattern]).await?;
+        row.map(|row| Ok((row.count("ordinal")? as usize, row.get("entries")?))).transpose()
+    }
+}

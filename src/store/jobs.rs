@@ -1,0 +1,164 @@
+//! Jobs as their users see them. `queue.rs` has the workers' side.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::sql::{Row, Tx, values};
+use super::{ContentId, JobId, Project, Store, Time, projects};
+use crate::error::{Error, Kind, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum JobStatus {
+    Queued,
+    Running,
+    Succeeded,
+    Failed,
+    Cancelled,
+}
+
+impl JobStatus {
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running)
+    }
+
+    pub fn as_str(self) -> &'static str {
+        ["queued", "running", "succeeded", "failed", "cancelled"][self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum JobKind {
+    Resolve,
+    Build,
+    Scorecard,
+}
+
+impl JobKind {
+    pub fn as_str(self) -> &'static str {
+        ["resolve", "build", "scorecard"][self as usize]
+    }
+}
+
+pub struct NewJob {
+    pub id: JobId,
+    pub project: Project,
+    pub kind: JobKind,
+    pub backend: String,
+    /// What a worker must offer to claim it.
+    pub needs: String,
+    /// JSON.
+    pub request: String,
+    pub modules: Vec<ContentId>,
+}
+
+/// `request`, `error` and `result` are JSON.
+pub struct JobRow {
+    pub id: JobId,
+    pub project: Project,
+    pub kind: JobKind,
+    pub backend: String,
+    pub needs: String,
+    pub request: String,
+    pub status: JobStatus,
+    pub attempts: u64,
+    pub error: Option<String>,
+    pub result: Option<String>,
+    pub resolver_version: Option<String>,
+    pub created_at: Time,
+    pub started_at: Option<Time>,
+    pub finished_at: Option<Time>,
+    pub freed_at: Option<Time>,
+}
+
+pub fn job_row(row: &Row) -> Result<JobRow> {
+    Ok(JobRow {
+        id: row.parse("id")?,
+        project: row.parse("project")?,
+        kind: row.variant("kind")?,
+        backend: row.get("backend")?,
+        needs: row.get("needs")?,
+        request: row.get("request")?,
+        status: row.variant("status")?,
+        attempts: row.count("attempts")?,
+        error: row.get("error")?,
+        result: row.get("result")?,
+        resolver_version: row.get("resolver_version")?,
+        created_at: Time(row.get("created_at")?),
+        started_at: row.time("started_at")?,
+        finished_at: row.time("finished_at")?,
+        freed_at: row.time("freed_at")?,
+    })
+}
+
+pub fn no_module(project: &Project, id: &ContentId) -> Error {
+    Error::not_found(format!("project `{project}` has no module {id}; upload it with POST /v1/modules"))
+}
+
+pub async fn insert(tx: &mut Tx, job: &NewJob, max_queue: u64) -> Result<JobRow> {
+    let waiting = tx.run("SELECT COUNT(*) AS n FROM jobs WHERE status = 'queued'", values![]).await?[0].count("n")?;
+    if waiting >= max_queue {
+        let message = format!("{waiting} jobs are queued, which is the limit; try again later, or raise --max-queue");
+        return Err(Error::new(Kind::Busy, "queue_full", message));
+    }
+    projects::ensure(tx, &job.project).await?;
+    let NewJob { id, project, kind, backend, needs, request, modules } = job;
+    let row = values![id, project, kind.as_str(), backend, needs, request, "queued", id.time()];
+    let sql = "INSERT INTO jobs (id, project, kind, backend, needs, request, status, created_at) \
+        VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING *";
+    let stored = job_row(&tx.run(sql, row).await?[0])?;
+    for module in modules.iter().collect::<std::collections::BTreeSet<_>>() {
+        // Marking the module as used also keeps retention from taking it meanwhile.
+        let sql = "UPDATE modules SET used_at = NOW_MS WHERE project = $1 AND id = $2 RETURNING id";
+        tx.run(sql, values![project, module]).await?.pop().ok_or_else(|| no_module(project, module))?;
+        tx.insert("job_modules (job, module)", vec![values![id, module]], "").await?;
+    }
+    Ok(stored)
+}
+
+impl Store {
+    pub async fn add_job(&self, job: &NewJob, max_queue: u64) -> Result<JobRow> {
+        let mut tx = self.db.begin().await?;
+        let stored = insert(&mut tx, job, max_queue).await?;
+        tx.commit().await?;
+        self.announce().await;
+        Ok(stored)
+    }
+
+    pub async fn job(&self, id: &JobId) -> Result<Option<JobRow>> {
+        self.db.one("SELECT * FROM jobs WHERE id = $1", values![id]).await?.as_ref().map(job_row).transpose()
+    }
+
+    /// Newest first, from before an id.
+    pub async fn jobs(
+        &self,
+        project: &Project,
+        status: Option<JobStatus>,
+        before: &str,
+        limit: usize,
+    ) -> Result<Vec<JobRow>> {
+        let sql = "SELECT * FROM jobs WHERE project = $1 AND id < $2 AND status = COALESCE($3, status) ORDER BY id DESC LIMIT $4";
+        self.db
+            .read(sql, values![project, before, status.map(JobStatus::as_str), limit])
+            .await?
+            .iter()
+            .map(job_row)
+            .collect()
+    }
+
+    /// Does nothing to a job that has ended. Its worker learns of it when it renews its lease.
+    pub async fn cancel_job(&self, id: &JobId) -> Result<()> {
+        let sql = "UPDATE jobs SET status = 'cancelled', lease = NULL, finished_at = NOW_MS \
+            WHERE id = $1 AND status IN ('queued', 'running')";
+        self.db.write(sql, values![id]).await?;
+        self.announce().await;
+        Ok(())
+    }
+
+    /// Encoded tables in order.
+    pub async fn job_tables(&self, id: &JobId) -> Result<Vec<Vec<u8>>> {
+        let sql = "SELECT encoded FROM job_tables WHERE job = $1 ORDER BY ordinal";
+        self.db.read(sql, values![id]).await?.iter().map(|row| row.get("encoded")).collect()
+    }
+}

@@ -1,0 +1,124 @@
+//! The links between projects and module bytes.
+
+use super::sql::{Row, bind_all, values};
+use super::{Blob, ContentId, Project, Store, Time, projects};
+use crate::error::Result;
+
+pub struct ModuleRow {
+    pub id: ContentId,
+    pub size: u64,
+    pub kernel_count: u64,
+    pub created_at: Time,
+}
+
+fn module_row(row: &Row) -> Result<ModuleRow> {
+    Ok(ModuleRow {
+        id: row.parse("id")?,
+        size: row.count("size")?,
+        kernel_count: row.count("kernel_count")?,
+        created_at: Time(row.get("created_at")?),
+    })
+}
+
+impl Store {
+    /// `identities` are those of its kernels that have debug info. Repeating this only marks the module as used.
+    pub async fn add_module(
+        &self,
+        project: &Project,
+        blob: Blob,
+        kernels: usize,
+        description: &str,
+        identities: &[String],
+    ) -> Result<ModuleRow> {
+        let (id, size) = (blob.id.clone(), blob.size);
+        let hold = self.put_blob(blob).await?;
+        let mut tx = self.db.begin().await?;
+        projects::ensure(&mut tx, project).await?;
+        let sql = "INSERT INTO modules (project, id, size, kernel_count, description, created_at, used_at) \
+            VALUES ($1, $2, $3, $4, $5, NOW_MS, NOW_MS) \
+            ON CONFLICT (project, id) DO UPDATE SET used_at = excluded.used_at, description = excluded.description \
+            RETURNING id, size, kernel_count, created_at";
+        let stored = module_row(&tx.run(sql, values![project, &id, size, kernels, description]).await?[0])?;
+        let rows = identities.iter().map(|identity| values![project, &id, identity]).collect();
+        tx.insert("module_kernels (project, module, identity)", rows, "ON CONFLICT DO NOTHING").await?;
+        hold.release(&mut tx).await?;
+        tx.commit().await?;
+        Ok(stored)
+    }
+
+    pub async fn has_module(&self, project: &Project, id: &ContentId) -> Result<bool> {
+        Ok(self
+            .db
+            .one("SELECT size FROM modules WHERE project = $1 AND id = $2", values![project, id])
+            .await?
+            .is_some())
+    }
+
+    /// With its description.
+    pub async fn module(&self, project: &Project, id: &ContentId) -> Result<Option<(ModuleRow, String)>> {
+        let row = self.db.one("SELECT * FROM modules WHERE project = $1 AND id = $2", values![project, id]).await?;
+        row.map(|row| Ok((module_row(&row)?, row.get("description")?))).transpose()
+    }
+
+    /// Newest first, from before a time and id.
+    pub async fn modules(&self, project: &Project, before: (i64, &str), limit: usize) -> Result<Vec<ModuleRow>> {
+        let sql = "SELECT id, size, kernel_count, created_at FROM modules WHERE project = $1 AND (created_at, id) < ($2, $3) \
+            ORDER BY created_at DESC, id DESC LIMIT $4";
+        self.db.read(sql, values![project, before.0, before.1, limit]).await?.iter().map(module_row).collect()
+    }
+
+    /// Whether it was there. The bytes go with their last link.
+    pub async fn remove_module(&self, project: &Project, id: &ContentId) -> Result<bool> {
+        let sql = "DELETE FROM modules WHERE project = $1 AND id = $2 RETURNING id";
+        if self.db.write(sql, values![project, id]).await?.is_empty() {
+            return Ok(false);
+        }
+        // The link is gone either way, and housekeeping collects the bytes later.
+        if let Err(error) = self.collect_blob(id).await {
+            tracing::warn!(%error, "a module's bytes were not removed yet");
+        }
+        Ok(true)
+    }
+
+    /// For each identity that has one, the project's latest module in which that kernel has debug info.
+    pub async fn twins(&self, project: &Project, identities: &[String]) -> Result<Vec<ContentId>> {
+        let mut found = std::collections::BTreeMap::new();
+        for some in identities.chunks(200) {
+            let mut values = values![project];
+            let sql = format!(
+                "SELECT k.identity, k.module FROM module_kernels k JOIN modules m ON m.project = k.project AND m.id = k.module \
+                 WHERE k.project = $1 AND k.identity IN ({}) ORDER BY m.created_at, m.id",
+                bind_all(&mut values, some)
+            );
+            for row in self.db.read(&sql, values).await? {
+                found.insert(row.get::<String>("identity")?, row.parse("module")?);
+            }
+        }
+        Ok(found.into_values().collect::<std::collections::BTreeSet<_>>().into_iter().collect())
+    }
+
+    /// The module that SPIR-V was compiled to for a device, and the compiler's version.
+    pub async fn recompilation(
+        &self,
+        project: &Project,
+        module: &ContentId,
+        device: &str,
+    ) -> Result<Option<(ContentId, String)>> {
+        let sql = "SELECT compiled, compiler FROM recompilations WHERE project = $1 AND module = $2 AND device = $3";
+        let row = self.db.one(sql, values![project, module, device.to_lowercase()]).await?;
+        row.map(|row| Ok((row.parse("compiled")?, row.get("compiler")?))).transpose()
+    }
+
+    pub async fn add_recompilation(
+        &self,
+        project: &Project,
+        module: &ContentId,
+        device: &str,
+        compiled: &ContentId,
+        compiler: &str,
+    ) -> Result<()> {
+        let sql = "INSERT INTO recompilations (project, module, device, compiled, compiler) \
+            SELECT project, id, $3, $4, $5 FROM modules WHERE project = $1 AND id = $2 ON CONFLICT DO NOTHING";
+        self.db.write(sql, values![project, module, device.to_lowercase(), compiled, compiler]).await.map(drop)
+    }
+}
