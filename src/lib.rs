@@ -3,15 +3,19 @@
 //! The supported interfaces are the `dwarf-parser-check` command and its HTTP API. `docs/architecture.md` maps the
 //! folders.
 
+mod api;
 mod backend;
 mod cli;
 mod diagnostic;
 mod error;
+mod jobs;
 mod module;
 mod reference;
 mod report;
 mod service;
 mod source;
+mod store;
 mod table;
+mod web;
 
 pub use cli::main;

@@ -72,8 +72,7 @@ impl Profile {
             return Ok(Resolution { tables: Vec::new(), located: None, backend, remarks: self.diagnostics() });
         };
         let plan = query.plan(&all.iter().map(|table| &table.kernel).collect::<Vec<_>>())?;
-        let tables = plan.kernels.iter().map(|index| all[*index].clone()).collect();
-        Ok(Resolution { tables, located: plan.located, backend, remarks: self.resolution.remarks.clone() })
+        Ok(self.resolution.part(plan))
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! The exit status is 0 when done, 1 when a gate that was asked for failed, and 2 for an error.
 
+mod admin;
 mod backends;
 mod compare;
 mod hot;
@@ -9,13 +10,15 @@ mod input;
 mod inspect;
 mod listing;
 mod lookup;
+mod manual;
 mod output;
 mod scorecard;
+mod serve;
 mod source_root;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::error::Result;
 use crate::report::escape;
@@ -46,6 +49,23 @@ enum Command {
     Scorecard(scorecard::Args),
     /// Write a plain ELF file that generic symbolizers read
     Relink(inspect::RelinkArgs),
+    /// Run the API, the dashboard and workers
+    Serve(serve::ServeArgs),
+    /// Run jobs for a server that has the same database
+    Worker(serve::WorkerArgs),
+    /// Make, list and revoke access tokens
+    #[command(subcommand)]
+    Token(admin::TokenCommand),
+    /// Copy a SQLite store while it is in use
+    Backup(admin::BackupArgs),
+    /// Apply retention once, now
+    Clean(admin::CleanArgs),
+    /// Print the API's OpenAPI document
+    Openapi,
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
 }
 
 /// Whether the gates that were asked for held.
@@ -79,5 +99,24 @@ fn run(cli: Cli) -> Result<Outcome> {
         Some(Command::Hot(args)) => hot::run(args),
         Some(Command::Scorecard(args)) => scorecard::run(args),
         Some(Command::Relink(args)) => inspect::relink(args),
+        Some(Command::Serve(args)) => serve::serve(args),
+        Some(Command::Worker(args)) => serve::worker(args),
+        Some(Command::Token(command)) => admin::token(command),
+        Some(Command::Backup(args)) => admin::backup(args),
+        Some(Command::Clean(args)) => admin::clean(args),
+        Some(Command::Openapi) => output::print_json(&crate::api::document()).map(|()| Outcome::Done),
+        Some(Command::Completions { shell }) => manual::completions(shell, Cli::command()),
+        Some(Command::Man) => manual::page(Cli::command()),
     }
+}
+
+/// Only the commands that use the network or the store start a runtime.
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    // It fails only where a provider is set already.
+    #[expect(deprecated, reason = "the other provider needs minutes of C compilation at every install")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let runtime = tokio::runtime::Runtime::new()?;
+    let done = runtime.block_on(work);
+    runtime.shutdown_background();
+    done
 }

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-pub use calls::{Call, Calls};
+pub use calls::Calls;
 pub use container::write_archive;
 pub use debug::{DebugObject, Reader};
 pub use device::Device;

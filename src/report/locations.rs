@@ -46,7 +46,11 @@ impl<'a> Writer<'a> {
         Self { layout, raw, backend, buffer, is_first: true }
     }
 
-    /// May be called again with further hits.
+    /// For hits that follow those which another writer wrote.
+    pub fn continuing(self) -> Self {
+        Self { buffer: Vec::new(), is_first: false, ..self }
+    }
+
     pub fn write<'t>(&mut self, hits: impl Iterator<Item = Hit<'t>>, out: &mut dyn Write) -> io::Result<()> {
         let mut current: Option<Option<*const Table>> = None;
         let (mut head, mut tails) = (Vec::new(), Vec::<Vec<u8>>::new());

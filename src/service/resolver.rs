@@ -82,12 +82,43 @@ pub struct Resolution {
 
 impl Resolution {
     pub fn hits(&self) -> impl Iterator<Item = Hit<'_>> {
-        let asked = self.located.iter().flatten().map(|address| match address.found {
+        self.hits_from(0)
+    }
+
+    /// Without the first `skip`, which cost nothing.
+    pub fn hits_from(&self, mut skip: usize) -> impl Iterator<Item = Hit<'_>> {
+        let located = self.located.as_deref().and_then(|all| all.get(skip..)).unwrap_or_default();
+        let asked = located.iter().map(|address| match address.found {
             Some((kernel, offset)) => Hit::at(&self.tables[kernel], address.ip, offset),
             None => Hit { table: None, ip: address.ip, row: None, size: 0 },
         });
         let tables = if self.located.is_some() { &[] } else { &self.tables[..] };
-        asked.chain(tables.iter().flat_map(|table| table.rows.iter().map(|&row| Hit::of_row(table, row))))
+        asked.chain(tables.iter().flat_map(move |table| {
+            let skipped = skip.min(table.rows.len());
+            skip -= skipped;
+            table.rows[skipped..].iter().map(|&row| Hit::of_row(table, row))
+        }))
+    }
+
+    /// Up to `limit` hits from `start` on, folded if `ranges`, and where the next such window starts.
+    pub fn window(&self, start: usize, limit: usize, ranges: bool) -> (Vec<Hit<'_>>, Option<usize>) {
+        let mut window: Vec<Hit<'_>> = Vec::new();
+        for (index, hit) in self.hits_from(start).enumerate() {
+            if ranges && window.last_mut().is_some_and(|run| run.extend(&hit)) {
+                continue;
+            }
+            if window.len() == limit {
+                return (window, Some(start + index));
+            }
+            window.push(hit);
+        }
+        (window, None)
+    }
+
+    /// The answer to a plan over these tables.
+    pub fn part(&self, plan: Plan) -> Self {
+        let tables = plan.kernels.iter().map(|&index| self.tables[index].clone()).collect();
+        Self { tables, located: plan.located, backend: self.backend.clone(), remarks: self.remarks.clone() }
     }
 
     pub fn count(&self) -> usize {

@@ -4,5 +4,5 @@ mod choice;
 mod origin;
 pub mod path;
 
-pub use choice::{Candidate, Choice, Via, choose};
+pub use choice::{Candidate, Via, choose};
 pub use origin::{Origin, OriginRule, PathMap, Rules, SourceFile};

@@ -91,21 +91,6 @@ pub struct Location<'a> {
     pub answer: Answer<'a>,
 }
 
-impl<'a> Location<'a> {
-    pub fn new(hit: &Hit<'a>, backend: &'a str, raw: bool) -> Self {
-        let kernel = hit.table.map(|table| &table.kernel);
-        Self {
-            kernel: kernel.map(|kernel| kernel.name.as_str()),
-            image: kernel.map(|kernel| kernel.image),
-            device: kernel.map(|kernel| kernel.device.as_str()),
-            ip: format!("{:#x}", hit.ip),
-            offset: hit.row.map(|row| row.offset),
-            size: hit.row.map(|_| hit.size),
-            answer: hit.answer(backend, raw),
-        }
-    }
-}
-
 /// The part of a location that all instructions of one place share.
 #[derive(Serialize, ToSchema)]
 pub struct Answer<'a> {

@@ -20,8 +20,8 @@ use utoipa::ToSchema;
 pub use attribute::attribute;
 pub use chains::{Chains, FileId, Frame, FrameId, Function, FunctionId};
 pub use decoded::{Assembly, Decoded, UnitFacts};
-pub use location::{Answer, CallerView, FrameView, Hit, Location, Status};
-pub use query::{Address, AddressSpace, Located, Selector, locate, parse_address, parse_address_list};
+pub use location::{Answer, Hit, Location, Status};
+pub use query::{AddressSpace, Located, Selector, kernel_by_name, locate, parse_address, parse_address_list};
 
 use crate::diagnostic::Diagnostic;
 use crate::source::{SourceFile, Via};

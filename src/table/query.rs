@@ -96,7 +96,7 @@ pub fn parse_address_list(bytes: &[u8]) -> Result<Vec<u64>> {
 }
 
 /// Narrows a module's kernels. An empty one means all of them.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Selector {
     pub kernels: Vec<String>,
     pub device: Option<String>,
@@ -130,7 +130,7 @@ impl Selector {
         if !self.kernels.is_empty() {
             let mut named = rustc_hash::FxHashSet::default();
             for wanted in &self.kernels {
-                named.insert(by_name(wanted, fit.iter().map(|(_, kernel)| kernel.name.as_str()))?);
+                named.insert(kernel_by_name(wanted, fit.iter().map(|(_, kernel)| kernel.name.as_str()))?);
             }
             fit.retain(|(_, kernel)| named.contains(kernel.name.as_str()));
         }
@@ -139,7 +139,7 @@ impl Selector {
 }
 
 /// The exact name, else the one with that spelling, else the only one with that part.
-fn by_name<'a>(wanted: &str, all: impl Iterator<Item = &'a str> + Clone) -> Result<&'a str> {
+pub fn kernel_by_name<'a>(wanted: &str, all: impl Iterator<Item = &'a str> + Clone) -> Result<&'a str> {
     if let Some(exact) = all.clone().find(|name| *name == wanted) {
         return Ok(exact);
     }

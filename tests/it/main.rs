@@ -7,4 +7,6 @@ mod program;
 mod references;
 mod resolve;
 mod scorecard;
+mod server;
+mod service;
 mod tool_failures;

@@ -1,0 +1,78 @@
+//! Errors as RFC 9457 problem documents.
+
+use axum::Json;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::error::{Error, Kind};
+
+pub const MEDIA_TYPE: &str = "application/problem+json";
+
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct Problem {
+    #[schema(example = "urn:dwarf-parser-check:unknown_kernel")]
+    pub r#type: String,
+    #[schema(example = "Unprocessable Entity")]
+    pub title: String,
+    #[schema(example = 422)]
+    pub status: u16,
+    /// The cause, and what to do.
+    #[schema(example = "no kernel is named `Gem`; did you mean: Gemm (_ZTS4Gemm)")]
+    pub detail: String,
+    /// Stable, for programs to match on.
+    #[schema(example = "unknown_kernel")]
+    pub code: String,
+}
+
+/// The problem is among the response's extensions too, for the dashboard to show as a page.
+fn respond(status: StatusCode, code: &str, detail: String) -> Response {
+    let problem = Problem {
+        r#type: format!("urn:dwarf-parser-check:{code}"),
+        title: status.canonical_reason().unwrap_or("Error").into(),
+        status: status.as_u16(),
+        detail,
+        code: code.into(),
+    };
+    let mut response = (status, [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(&problem)).into_response();
+    response.extensions_mut().insert(problem);
+    let hint = match status {
+        StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS => Some((header::RETRY_AFTER, "2")),
+        StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
+        _ => None,
+    };
+    response.headers_mut().extend(hint.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+}
+
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        let status = match self.kind {
+            Kind::Invalid => StatusCode::BAD_REQUEST,
+            Kind::Unusable => StatusCode::UNPROCESSABLE_ENTITY,
+            Kind::NotFound => StatusCode::NOT_FOUND,
+            Kind::Conflict => StatusCode::CONFLICT,
+            Kind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Kind::Unauthorized => StatusCode::UNAUTHORIZED,
+            Kind::Forbidden => StatusCode::FORBIDDEN,
+            Kind::Busy => StatusCode::TOO_MANY_REQUESTS,
+            Kind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+            Kind::DiskFull => StatusCode::INSUFFICIENT_STORAGE,
+            Kind::Internal => {
+                tracing::error!(error = self.message, "the request failed");
+                let detail = "the server failed; its log has the cause under this reply's X-Request-Id";
+                return respond(StatusCode::INTERNAL_SERVER_ERROR, self.code, detail.into());
+            }
+        };
+        respond(status, self.code, self.message)
+    }
+}
+
+pub async fn wrong_method() -> Response {
+    respond(
+        StatusCode::METHOD_NOT_ALLOWED,
+        "wrong_method",
+        "this route does not take that method; /docs lists them".into(),
+    )
+}

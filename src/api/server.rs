@@ -1,0 +1,64 @@
+//! Accepts connections, within limits on their number and their idleness.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
+
+use super::App;
+use super::guard::Peer;
+
+const TIDY_EVERY: Duration = Duration::from_secs(5);
+
+/// Serves until the service stops, then gives open requests `drain` to finish.
+pub async fn serve(listener: TcpListener, app: App, router: Router, max_connections: u32, drain: Duration) {
+    tokio::spawn(tidy(app.clone()));
+    let (slots, stopping) = (Arc::new(Semaphore::new(max_connections as usize)), &app.service.stopping);
+    let accept = async || (slots.clone().acquire_owned().await, listener.accept().await);
+    while let Some((slot, accepted)) = stopping.run_until_cancelled(accept()).await {
+        let Ok((stream, peer)) = accepted else {
+            // Out of file descriptors, most likely, until some connection ends.
+            tokio::time::sleep(Duration::from_millis(50)).await;
+            continue;
+        };
+        let _ = stream.set_nodelay(true);
+        // Ends a connection whose client has stopped reading.
+        #[cfg(target_os = "linux")]
+        let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(app.idle));
+        let router = TowerToHyperService::new(router.clone());
+        let service = service_fn(move |mut request: hyper::Request<_>| {
+            request.extensions_mut().insert(Peer(peer.ip()));
+            router.call(request)
+        });
+        let mut builder = http1::Builder::new();
+        let connection = builder
+            .timer(TokioTimer::new())
+            .header_read_timeout(app.idle)
+            .serve_connection(TokioIo::new(stream), service);
+        let stopping = stopping.clone();
+        tokio::spawn(async move {
+            let mut connection = std::pin::pin!(connection);
+            if stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
+                connection.as_mut().graceful_shutdown();
+                let _ = connection.await;
+            }
+            drop(slot);
+        });
+    }
+    drop(listener);
+    let _ = tokio::time::timeout(drain, slots.acquire_many(max_connections)).await;
+}
+
+async fn tidy(app: App) {
+    loop {
+        tokio::time::sleep(TIDY_EVERY).await;
+        app.metrics.run_upkeep();
+        app.guard.tidy();
+    }
+}

@@ -1,0 +1,118 @@
+//! Commands that work on the store directly: tokens, backup and clean-up.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::{Outcome, block_on, output};
+use crate::error::{Error, Result};
+use crate::report::grid::Grid;
+use crate::service::STALE_FOR;
+use crate::store::{Location, Project, Rights, Store};
+
+#[derive(clap::Subcommand)]
+pub enum TokenCommand {
+    /// Make a token and print it, once. From then on every request needs one
+    Create {
+        /// Says whose it is
+        #[arg(long, default_value = "")]
+        name: String,
+        #[arg(long, value_enum, default_value = "write")]
+        rights: Rights,
+        /// Limit it to this project; repeat for several [default: all]
+        #[arg(long, value_name = "NAME")]
+        project: Vec<Project>,
+        #[command(flatten)]
+        location: Location,
+    },
+    /// List the tokens, without their secrets
+    List {
+        #[command(flatten)]
+        location: Location,
+    },
+    /// Make a token stop working
+    Revoke {
+        /// Its id or name
+        #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+        token: String,
+        #[command(flatten)]
+        location: Location,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct BackupArgs {
+    /// A new folder, which a server can then use as its data folder
+    #[arg(long, short, value_name = "FOLDER")]
+    output: PathBuf,
+    #[command(flatten)]
+    location: Location,
+}
+
+#[derive(clap::Args)]
+pub struct CleanArgs {
+    /// Free modules and locations that are unused for this long, such as 90d
+    #[arg(long, env = "DPC_RETENTION", value_name = "TIME", value_parser = super::serve::parse_time)]
+    retention: Duration,
+    #[command(flatten)]
+    location: Location,
+}
+
+fn with_store(location: &Location, work: impl AsyncFnOnce(&Store) -> Result<()>) -> Result<Outcome> {
+    block_on(async {
+        let store = Store::open(location).await?;
+        let done = work(&store).await;
+        store.close().await;
+        done.map(|()| Outcome::Done)
+    })
+}
+
+/// Once this returns, every running server acts on the change.
+async fn outwait_caches() {
+    tokio::time::sleep(2 * STALE_FOR).await;
+}
+
+pub fn token(command: TokenCommand) -> Result<Outcome> {
+    match command {
+        TokenCommand::Create { name, rights, project, location } => with_store(&location, async |store| {
+            let (id, secret) = store.add_token(&name, rights, &project).await?;
+            outwait_caches().await;
+            eprintln!("token {id} has {} rights; its secret is not shown again", rights.as_str());
+            output::print(&format!("{secret}\n"))
+        }),
+        TokenCommand::List { location } => with_store(&location, async |store| {
+            let mut grid = Grid::new(["id", "name", "rights", "projects", "created", "revoked"]);
+            for token in store.tokens().await? {
+                let names: Vec<&str> = token.projects.iter().map(|project| &**project).collect();
+                let projects = if names.is_empty() { "(all)".into() } else { names.join(", ") };
+                let revoked = token.revoked_at.map(String::from).unwrap_or_default();
+                grid.row([
+                    token.id,
+                    token.name,
+                    token.rights.as_str().into(),
+                    projects,
+                    token.created_at.into(),
+                    revoked,
+                ]);
+            }
+            output::print(&grid.text())
+        }),
+        TokenCommand::Revoke { token, location } => with_store(&location, async |store| {
+            if store.revoke_tokens(&token).await? == 0 {
+                return Err(Error::not_found("no token has that id or name; `token list` shows them"));
+            }
+            outwait_caches().await;
+            Ok(())
+        }),
+    }
+}
+
+pub fn backup(args: BackupArgs) -> Result<Outcome> {
+    with_store(&args.location, async |store| store.back_up(&args.output).await)
+}
+
+pub fn clean(args: CleanArgs) -> Result<Outcome> {
+    with_store(&args.location, async |store| {
+        let freed = store.clean_up(Some(args.retention)).await?;
+        output::print(&format!("freed the locations of {} jobs, and {} modules\n", freed.jobs, freed.modules))
+    })
+}

@@ -1,0 +1,253 @@
+//! Resolving a build, measuring it against its references, and judging it against its baseline.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Service;
+use super::access::Access;
+use super::builds::{Build, Submission};
+use super::comparisons::StoredComparison;
+use super::jobs::Order;
+use super::lookup::{Code, Lookup};
+use super::modules::identity;
+use super::projects::Settings;
+use super::references::LoadedReference;
+use super::resolver::Resolution;
+use crate::backend::{Cancel, Provenance};
+use crate::error::{Error, Result};
+use crate::report::alignment::{self, AlignOptions};
+use crate::report::build::{Digest, Judgement, KernelReference, judge};
+use crate::report::comparison::{self, CompareOptions};
+use crate::source::Rules;
+use crate::store::{
+    Blob, BuildId, BuildKey, BuildOutcome, BuildRow, CarriedReference, JobId, JobOutput, JobRow, JobStatus,
+};
+use crate::store::{Labels, NewComparison, Project, Rights, pack, unpack};
+use crate::table::Table;
+
+/// What is stored of a verdict.
+#[derive(Serialize, Deserialize)]
+pub struct BuildReport {
+    pub judgement: Judgement,
+    pub baseline_commit: Option<String>,
+}
+
+/// A build's figures, and what its own references leave to be stored.
+struct Measured {
+    digest: Digest,
+    comparisons: Vec<NewComparison>,
+    carried: Vec<CarriedReference>,
+}
+
+impl Measured {
+    fn outcome(self, report: &BuildReport, baseline: Option<BuildId>) -> Result<BuildOutcome> {
+        Ok(BuildOutcome {
+            verdict: report.judgement.verdict,
+            metrics: self.digest.metrics(),
+            baseline,
+            report: pack(report)?,
+            digest: pack(&self.digest)?,
+            kernels: self.digest.kernels,
+            comparisons: self.comparisons,
+            carried: self.carried,
+        })
+    }
+}
+
+impl Service {
+    /// The latest good build of the default branch, or of the branch or commit that is `named`.
+    pub(super) async fn baseline(
+        &self,
+        project: &Project,
+        settings: &Settings,
+        named: Option<&str>,
+        labels: &Labels,
+        before: Option<&str>,
+    ) -> Result<Option<BuildRow>> {
+        let shared = settings.baseline_labels.iter().filter_map(|name| Some(format!("{name}={}", labels.get(name)?)));
+        let key = BuildKey {
+            good: true,
+            branch: named.or(Some(&settings.default_branch)),
+            commit: None,
+            labels: shared.collect(),
+            before,
+        };
+        let found = self.store.latest_build(project, &key).await?;
+        let Some(name) = named.filter(|name| found.is_none() && *name != settings.default_branch) else {
+            return Ok(found);
+        };
+        let message =
+            format!("no branch or commit `{name}` has a build that passed or was accepted; name another baseline");
+        let found = self.store.latest_build(project, &BuildKey { branch: None, commit: named, ..key }).await?;
+        found.map(Some).ok_or_else(|| Error::unusable("unknown_baseline", message))
+    }
+
+    /// All kernels of all modules, with their own lines only. Images are numbered on from one module to the next.
+    fn resolve_all(
+        &self,
+        modules: &[Code],
+        lookup: &Lookup,
+        cancel: &Cancel,
+    ) -> Result<(Resolution, Option<Provenance>)> {
+        let mut all =
+            Resolution { tables: Vec::new(), located: None, backend: lookup.backend().into(), remarks: Vec::new() };
+        let (mut first_image, mut provenance) = (0, None);
+        for code in modules {
+            let plan = self.plan(code, &lookup.query)?;
+            let (resolution, source) =
+                self.in_background(|| self.tables(code, &plan.kernels, lookup.backend(), cancel))?;
+            for mut table in resolution.tables {
+                if first_image > 0 {
+                    Arc::make_mut(&mut table).kernel.image += first_image;
+                }
+                all.tables.push(table);
+            }
+            all.remarks.extend(resolution.remarks);
+            first_image += code.loaded.module.images.len() as u32;
+            provenance = Some(source);
+        }
+        Ok((all, provenance))
+    }
+
+    /// A kernel with no reference of its own takes the project's latest for the same code.
+    async fn measure_build(
+        &self,
+        project: &Project,
+        job: &JobId,
+        build: &Resolution,
+        rules: &Rules,
+        references: &[(LoadedReference, AlignOptions)],
+    ) -> Result<Measured> {
+        let tables: &[Arc<Table>] = &build.tables;
+        let fingerprints: Vec<&str> = tables.iter().map(|table| table.fingerprint.as_str()).collect();
+        let earlier = self.store.carried_references(project, &fingerprints).await?;
+        self.in_background(|| {
+            let (mut own, mut comparisons) = (Vec::new(), Vec::new());
+            for (loaded, options) in references {
+                let aligned = alignment::align(&loaded.reference, tables, &loaded.options(options))?;
+                let report = comparison::with_reference(&aligned, tables, &CompareOptions::default())?;
+                comparisons.push(StoredComparison::new(project, job, Some(loaded.view.id.clone()), report).split()?);
+                own.extend(KernelReference::from_aligned(&aligned, tables));
+            }
+            let carry = |reference: &KernelReference| {
+                let (identity, fingerprint) =
+                    (identity(&reference.kernel, &reference.fingerprint), reference.fingerprint.clone());
+                Ok(CarriedReference { identity, fingerprint, packed: pack(reference)? })
+            };
+            let carried: Vec<CarriedReference> = own.iter().map(carry).collect::<Result<_>>()?;
+            for packed in &earlier {
+                let old: KernelReference = unpack(packed)?;
+                let old_identity = identity(&old.kernel, &old.fingerprint);
+                own.extend(carried.iter().all(|new| new.identity != old_identity).then_some(old));
+            }
+            Ok(Measured { digest: Digest::of(tables, &build.remarks, rules, &own), comparisons, carried })
+        })
+    }
+
+    async fn judge_build(
+        &self,
+        digest: &Digest,
+        baseline: Option<&BuildRow>,
+        settings: &Settings,
+    ) -> Result<BuildReport> {
+        let details = match baseline {
+            Some(row) => self.store.build_details(&row.id).await?,
+            None => None,
+        };
+        self.in_background(|| {
+            let old: Option<Digest> = details.map(|(_, digest)| unpack(&digest)).transpose()?;
+            Ok(BuildReport {
+                judgement: judge(digest, old.as_ref(), &settings.gates),
+                baseline_commit: baseline.map(|row| row.commit.clone()),
+            })
+        })
+    }
+
+    pub(super) async fn run_build(
+        &self,
+        job: &JobRow,
+        order: &Order,
+        lookup: &Lookup,
+        cancel: &Cancel,
+    ) -> Result<JobOutput> {
+        let (project, mut modules, mut references) = (&job.project, Vec::new(), Vec::new());
+        let row = self.store.build(&job.id.build()).await?.ok_or_else(|| Error::internal("the job has no build"))?;
+        for id in &order.modules {
+            modules.push(self.stored_code(project, id, lookup, cancel).await?);
+        }
+        for id in &order.references {
+            references.push((self.load_reference(project, id).await?, AlignOptions::default()));
+        }
+        let (settings, (resolution, provenance)) =
+            (self.settings(project).await?, self.resolve_all(&modules, lookup, cancel)?);
+        let measured = self.measure_build(project, &job.id, &resolution, &modules[0].rules, &references).await?;
+        let baseline = self.baseline(project, &settings, order.baseline.as_deref(), &row.labels, Some(&row.id)).await?;
+        let report = self.judge_build(&measured.digest, baseline.as_ref(), &settings).await?;
+        Ok(JobOutput {
+            build: Some(measured.outcome(&report, baseline.map(|row| row.id))?),
+            ..self.output(&resolution, provenance)?
+        })
+    }
+
+    /// Checks a build in this process, and stores nothing.
+    pub async fn dry_run(&self, mut submission: Submission) -> Result<Build> {
+        submission.check()?;
+        let (project, kernel) = (&submission.project, std::mem::take(&mut submission.asking.kernels).pop());
+        let (lookup, settings) = (submission.asking.lookup()?, self.settings(project).await?);
+        let (mut modules, mut references) = (Vec::new(), Vec::new());
+        for blob in &submission.modules {
+            modules.push(self.posted_code(project, blob, &lookup).await?);
+        }
+        for blob in &submission.references {
+            references.push((self.read_reference(project, blob, kernel.clone()).await?, AlignOptions::default()));
+        }
+        let (resolution, _) = self.resolve_all(&modules, &lookup, &Cancel::default())?;
+        let digest =
+            self.measure_build(project, &JobId::generate(), &resolution, &modules[0].rules, &references).await?.digest;
+        let baseline =
+            self.baseline(project, &settings, submission.baseline.as_deref(), &submission.labels, None).await?;
+        let report = self.judge_build(&digest, baseline.as_ref(), &settings).await?;
+        let branch = submission.branch.unwrap_or(settings.default_branch);
+        let mut build =
+            Build::unchecked(project.clone(), submission.commit, branch, submission.labels, resolution.backend.clone());
+        (build.status, build.baseline) = (JobStatus::Succeeded, baseline.map(|row| row.id));
+        (build.modules, build.diagnostics) =
+            (submission.modules.iter().map(|blob| blob.id.clone()).collect(), resolution.diagnostics());
+        Ok(build.with_report(report, digest.metrics()))
+    }
+
+    /// The build's figures change with it. Its verdict and gates stay as CI was told them.
+    pub async fn add_build_reference(
+        &self,
+        access: &Access,
+        id: &BuildId,
+        blob: Blob,
+        options: AlignOptions,
+    ) -> Result<Build> {
+        let row = access.own(self.store.build(id).await?, |row| &row.project, "build", id)?;
+        access.has(Rights::Write)?;
+        let job = self.job(access, &id.job(), Duration::ZERO).await?;
+        let resolution = self.locations(&job).await?;
+        let references = [(self.read_reference(&row.project, &blob, options.kernel.first().cloned()).await?, options)];
+        let rules = job.order.asking.clone().lookup()?.rules.then(&self.settings(&row.project).await?.rules());
+        let mut blob = Some(blob);
+        // Two references may be added at once, and each must count.
+        loop {
+            let (report, digest) =
+                self.store.build_details(id).await?.ok_or_else(|| Error::internal("the build has no report"))?;
+            let measured = self.measure_build(&row.project, &job.id, &resolution, &rules, &references).await?;
+            if let Some(blob) = blob.take() {
+                self.keep_reference(&references[0].0.view, blob).await?;
+            }
+            if self
+                .store
+                .revise_build(&row, digest, &measured.outcome(&unpack(&report)?, row.baseline.clone())?)
+                .await?
+            {
+                return self.build(access, id, Duration::ZERO).await;
+            }
+        }
+    }
+}
