@@ -63,6 +63,18 @@ pub struct RuleArgs {
 }
 
 impl RuleArgs {
+    /// As the API's query parameters.
+    pub fn query(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let roots = self.project_root.iter().map(|root| ("project_root", root.clone()));
+        let excludes = self.exclude.iter().map(|pattern| ("exclude", pattern.clone()));
+        let rules =
+            self.origin_rule.iter().map(|rule| ("origin_rule", format!("{}={}", rule.pattern, rule.origin.as_str())));
+        roots
+            .chain(excludes)
+            .chain(rules)
+            .chain(self.path_map.iter().map(|map| ("path_map", format!("{}={}", map.from, map.to))))
+    }
+
     pub fn rules(&self) -> Rules {
         Rules {
             project_roots: self.project_root.clone(),

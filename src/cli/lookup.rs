@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::compare::{CompareArgs, Profile};
 use super::input::{self, InputArgs};
+use super::remote::RemoteArgs;
 use super::{Outcome, output};
 use crate::error::{Error, Result};
 use crate::report::comparison::{self, Comparison};
@@ -53,9 +54,15 @@ pub struct Args {
     format: Format,
     #[command(flatten)]
     compare: CompareArgs,
+    #[command(flatten)]
+    remote: RemoteArgs,
 }
 
 impl Args {
+    fn folds(&self) -> bool {
+        self.ranges || (self.format == Format::Text && self.all_ips)
+    }
+
     fn query(&self) -> Result<Query> {
         let mut ips = self.ip.iter().map(|ip| table::parse_address(ip)).collect::<Result<Vec<_>>>()?;
         if let Some(path) = &self.ip_file {
@@ -85,13 +92,22 @@ pub fn run(args: Args) -> Result<Outcome> {
             "say which addresses: --ip ADDRESS, --ip-file FILE, --all-ips or --reference FILE",
         ));
     }
+    if let Some(server) = &args.remote.server {
+        let format = clap::ValueEnum::to_possible_value(&args.format).map(|value| value.get_name().to_owned());
+        let style = [
+            ("format", format.unwrap_or_default()),
+            ("raw", args.raw.to_string()),
+            ("ranges", args.folds().to_string()),
+        ];
+        return args.remote.look_up(server, &query, &style);
+    }
     print(&args.input.resolve(&query)?, None, &args)?;
     Ok(Outcome::Done)
 }
 
 fn print(resolution: &Resolution, comparison: Option<&Comparison>, args: &Args) -> Result<()> {
     let (mut out, diagnostics) = (output::stdout()?, resolution.diagnostics());
-    let hits = locations::fold(resolution.hits(), args.ranges || (args.format == Format::Text && args.all_ips));
+    let hits = locations::fold(resolution.hits(), args.folds());
     let writer = |layout: Layout| Writer::new(layout, args.raw, &resolution.backend);
     match (args.format, comparison) {
         (Format::Text, None) => locations::write_text(hits, args.raw, &mut out)?,

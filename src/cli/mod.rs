@@ -4,6 +4,8 @@
 
 mod admin;
 mod backends;
+mod checkout;
+mod client;
 mod compare;
 mod hot;
 mod input;
@@ -12,9 +14,11 @@ mod listing;
 mod lookup;
 mod manual;
 mod output;
+mod remote;
 mod scorecard;
 mod serve;
 mod source_root;
+mod submit;
 
 use std::process::ExitCode;
 
@@ -53,6 +57,8 @@ enum Command {
     Serve(serve::ServeArgs),
     /// Run jobs for a server that has the same database
     Worker(serve::WorkerArgs),
+    /// Send a build to a server, and exit by its verdict
+    Submit(submit::Args),
     /// Make, list and revoke access tokens
     #[command(subcommand)]
     Token(admin::TokenCommand),
@@ -101,6 +107,7 @@ fn run(cli: Cli) -> Result<Outcome> {
         Some(Command::Relink(args)) => inspect::relink(args),
         Some(Command::Serve(args)) => serve::serve(args),
         Some(Command::Worker(args)) => serve::worker(args),
+        Some(Command::Submit(args)) => submit::run(args),
         Some(Command::Token(command)) => admin::token(command),
         Some(Command::Backup(args)) => admin::backup(args),
         Some(Command::Clean(args)) => admin::clean(args),

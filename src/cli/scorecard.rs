@@ -32,14 +32,8 @@ pub fn run(args: Args) -> Result<Outcome> {
     let reference = args.reference.as_deref().map(input::read).transpose()?;
     let (module, compiler) = input.code()?;
     let (selector, rules) = (input.selector(), input.rules.rules());
-    let mut card = scorecard::score_kernels(
-        &module,
-        &selector,
-        &rules,
-        reference.as_deref(),
-        input.backends(),
-        &Cancel::default(),
-    )?;
+    let mut card =
+        scorecard::score(&module, &selector, &rules, reference.as_deref(), input.backends(), &Cancel::default())?;
     card.diagnostics.extend(compiler.as_deref().map(recompile::remark));
     drop(progress);
     match args.format {

@@ -119,12 +119,19 @@ impl Build {
         }
     }
 
-    /// An error for a build that has no verdict.
+    fn no_verdict(&self) -> Error {
+        let why = self.error.as_ref().map(|error| &error.message).or(self.waiting_for.as_ref());
+        let why = why.cloned().unwrap_or_else(|| format!("its check is {}", self.status.as_str()));
+        Error::new(Kind::Conflict, "no_verdict", format!("the build has no verdict: {why}"))
+    }
+
+    pub fn require_verdict(&self) -> Result<Verdict> {
+        self.verdict.ok_or_else(|| self.no_verdict())
+    }
+
     pub fn render(&self, rendering: Rendering) -> Result<String> {
         let (Some(verdict), Some(metrics), Some(changes)) = (self.verdict, &self.metrics, self.changes.clone()) else {
-            let why = self.error.as_ref().map(|error| &error.message).or(self.waiting_for.as_ref());
-            let message = format!("the build has no verdict: {}", why.map_or(self.status.as_str(), String::as_str));
-            return Err(Error::new(Kind::Conflict, "no_verdict", message));
+            return Err(self.no_verdict());
         };
         let given = |text: &str| (!text.is_empty()).then(|| text.to_owned());
         let baseline =

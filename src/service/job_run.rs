@@ -27,7 +27,7 @@ impl Service {
                     None => None,
                 };
                 let score = || {
-                    scorecard::score_kernels(
+                    scorecard::score(
                         &code.loaded.module,
                         &lookup.query.selector,
                         &code.rules,

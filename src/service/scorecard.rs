@@ -19,17 +19,6 @@ const OF_A_BACKEND: [&str; 3] = ["tool_message", "boundaries_differ", "kernels_d
 /// A backend that fails is a result. A module or a reference that cannot be used is an error.
 pub fn score(
     module: &Module,
-    rules: &Rules,
-    reference: Option<&[u8]>,
-    backends: &Backends,
-    cancel: &Cancel,
-) -> Result<Scorecard> {
-    score_kernels(module, &Selector::default(), rules, reference, backends, cancel)
-}
-
-/// As [`score`], for the chosen kernels alone.
-pub fn score_kernels(
-    module: &Module,
     selector: &Selector,
     rules: &Rules,
     reference: Option<&[u8]>,

@@ -1,7 +1,10 @@
 //! Drives the real executable. Tests that need other programs are ignored by default, and `.ci/run` runs them all.
 
+mod access;
 mod backends;
+mod builds;
 mod corpus;
+mod limits;
 mod listing;
 mod program;
 mod references;

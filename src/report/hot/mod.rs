@@ -89,19 +89,6 @@ fn weighting<'a>(aligned: &'a Aligned, weight: Option<&str>) -> Result<Weighting
     Weighting::choose(aligned, weight)?.ok_or_else(|| Error::unusable("reference_without_weights", message))
 }
 
-/// For each table, the weight of each of its rows; empty for a table that the reference does not cover.
-pub fn instruction_weights(aligned: &Aligned, tables: &[Arc<Table>], weight: Option<&str>) -> Result<Vec<Vec<f64>>> {
-    let (weighting, mut weights) = (weighting(aligned, weight)?, vec![Vec::new(); tables.len()]);
-    for kernel in &aligned.kernels {
-        let (table, weights) = (&tables[kernel.table], &mut weights[kernel.table]);
-        weights.resize(table.rows.len(), 0.0);
-        for row in &kernel.rows {
-            kernel.instruction(table, row).into_iter().for_each(|index| weights[index] += weighting.of(row));
-        }
-    }
-    Ok(weights)
-}
-
 /// The reference's own lines play no part.
 pub fn hot_lines(aligned: &Aligned, tables: &[Arc<Table>], weight: Option<&str>) -> Result<HotLines> {
     let weighting = weighting(aligned, weight)?;

@@ -1,0 +1,71 @@
+//! A lookup in a build that a server holds, in place of a local file.
+
+use std::io::Write;
+
+use reqwest::Method;
+
+use super::client::{Client, ServerArgs, failed};
+use super::{Outcome, block_on};
+use crate::error::{Error, Result};
+use crate::service::resolver::Query;
+use crate::table::AddressSpace;
+
+/// They go in the request's URL.
+const MAX_ADDRESSES: usize = 2000;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Lookups on a server")]
+pub struct RemoteArgs {
+    /// Ask this server, in place of reading --dwarf-file
+    #[arg(long, value_name = "URL", conflicts_with_all = ["dwarf_file", "reference", "debug_file", "backend", "project_root", "path_map", "exclude", "origin_rule"])]
+    pub server: Option<String>,
+    /// The build's commit, or at least its first seven characters [default: the latest build]
+    #[arg(long, requires = "server")]
+    commit: Option<String>,
+    /// The build's branch
+    #[arg(long, requires = "server")]
+    branch: Option<String>,
+    /// A label of the build, where a commit has several
+    #[arg(long, value_name = "NAME=VALUE", requires = "server")]
+    label: Vec<String>,
+    #[command(flatten)]
+    access: ServerArgs,
+}
+
+impl RemoteArgs {
+    /// Prints the server's answer. `style` has the parameters that choose its form.
+    pub fn look_up(&self, server: &str, query: &Query, style: &[(&str, String)]) -> Result<Outcome> {
+        if query.ips.as_ref().is_some_and(|ips| ips.len() > MAX_ADDRESSES) {
+            let message = format!("ask a server for at most {MAX_ADDRESSES} addresses at once, or use --all-ips");
+            return Err(Error::too_large("too_many_addresses", message));
+        }
+        let space = match query.address_space {
+            AddressSpace::Kernel => "kernel",
+            AddressSpace::File => "file",
+            AddressSpace::Runtime => "runtime",
+        };
+        let given = [
+            ("commit", self.commit.clone()),
+            ("branch", self.branch.clone()),
+            ("device", query.selector.device.clone()),
+            ("image", query.selector.image.map(|image| image.to_string())),
+            ("kernel_base", query.kernel_base.map(|base| base.to_string())),
+            ("address_space", Some(space.into())),
+            ("all_ips", Some(query.ips.is_none().to_string())),
+        ];
+        let mut pairs: Vec<(&str, String)> =
+            given.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+        pairs.extend(self.label.iter().map(|label| ("label", label.clone())));
+        pairs.extend(query.selector.kernels.iter().map(|name| ("kernel", name.clone())));
+        pairs.extend(query.ips.iter().flatten().map(|ip| ("ip", format!("{ip:#x}"))));
+        block_on(async {
+            let (client, path) = (Client::new(server, &self.access)?, ["projects", &self.access.project, "resolve"]);
+            let mut reply =
+                client.send(async || Ok(client.request(Method::GET, &path).query(&pairs).query(style))).await?;
+            while let Some(piece) = reply.chunk().await.map_err(failed)? {
+                std::io::stdout().write_all(&piece)?;
+            }
+            Ok(Outcome::Done)
+        })
+    }
+}

@@ -1,0 +1,186 @@
+//! `submit`: sends a build to a server, and prints its verdict.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use indicatif::{ProgressBar, ProgressStyle};
+use reqwest::Method;
+use reqwest::multipart::{Form, Part};
+
+use super::client::{Client, ServerArgs, failed};
+use super::input::{self, RuleArgs, UnpackArgs};
+use super::{Outcome, block_on, checkout, output};
+use crate::error::{Error, Result};
+use crate::module::Module;
+use crate::report::build::Verdict;
+use crate::service::builds::{Build, Rendering};
+use crate::service::disk::{self, Spill};
+
+const PIECE: usize = 256 << 10;
+/// Short enough for any proxy's time-out.
+const WAIT_SECONDS: &str = "20";
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Markdown,
+    Junit,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The build's modules. Of an executable or library, only the device images are sent
+    #[arg(value_name = "FILE", required_unless_present = "dwarf_file")]
+    files: Vec<PathBuf>,
+    /// The same as FILE
+    #[arg(long, short = 'f', value_name = "FILE")]
+    dwarf_file: Vec<PathBuf>,
+    #[arg(long, env = "DPC_SERVER", value_name = "URL", default_value = "http://127.0.0.1:8080")]
+    server: String,
+    #[command(flatten)]
+    remote: ServerArgs,
+    /// [default: from GitHub Actions, GitLab CI or git]
+    #[arg(long)]
+    commit: Option<String>,
+    /// [default: from GitHub Actions, GitLab CI or git]
+    #[arg(long)]
+    branch: Option<String>,
+    /// Such as compiler=icpx-2025.3
+    #[arg(long, value_name = "NAME=VALUE")]
+    label: Vec<String>,
+    /// A VTune export, unitrace samples or a plain reference for this build
+    #[arg(long, value_name = "FILE")]
+    reference: Vec<PathBuf>,
+    /// The kernel that the references are for, where they name none
+    #[arg(long, short)]
+    kernel: Option<String>,
+    /// A branch or commit to compare with [default: the project's default branch]
+    #[arg(long, value_name = "NAME")]
+    baseline: Option<String>,
+    /// Only code for this device; SPIR-V is compiled for it
+    #[arg(long)]
+    device: Option<String>,
+    #[arg(long)]
+    backend: Option<String>,
+    /// Get the verdict and store nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[arg(long, value_enum, default_value = "text", ignore_case = true)]
+    format: Format,
+    /// Also write the report as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Also write the report as Markdown
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// How long to wait for the verdict
+    #[arg(long, value_name = "TIME", default_value = "30m", value_parser = super::serve::parse_time)]
+    timeout: Duration,
+    #[command(flatten)]
+    rules: RuleArgs,
+    #[command(flatten)]
+    limits: UnpackArgs,
+}
+
+impl Args {
+    fn query(&self) -> Vec<(&'static str, String)> {
+        let given = [
+            ("commit", self.commit.clone().or_else(checkout::commit)),
+            ("branch", self.branch.clone().or_else(checkout::branch)),
+            ("project_root", self.rules.project_root.is_empty().then(checkout::root).flatten()),
+            ("baseline", self.baseline.clone()),
+            ("kernel", self.kernel.clone()),
+            ("device", self.device.clone()),
+            ("backend", self.backend.clone()),
+            ("dry_run", Some(self.dry_run.to_string())),
+            ("wait", Some(WAIT_SECONDS.into())),
+        ];
+        let labels = self.label.iter().map(|label| ("label", label.clone()));
+        given
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value?)))
+            .chain(labels)
+            .chain(self.rules.query())
+            .collect()
+    }
+
+    /// A bare image as it is. Anything else as a compressed archive of its images, without the host's code.
+    fn device_code(&self, path: &Path) -> Result<Bytes> {
+        let (bytes, spill) = (input::read(path)?, Spill::default());
+        let module =
+            Module::parse(bytes.clone(), &spill, self.limits.limits()).map_err(|error| error.about(path.display()))?;
+        // Leaving the damaged image out would hide it from the server.
+        if let Some(damage) = module.diagnostics.iter().find(|found| found.code == "image_unreadable") {
+            return Err(Error::unusable("malformed_module", &damage.message).about(path.display()));
+        }
+        if matches!(&module.images[..], [only] if only.bytes.len() == bytes.len()) {
+            return Ok(bytes);
+        }
+        let mut archive = zstd::Encoder::new(tempfile::tempfile()?, 1)?;
+        module.write_device_parts(&mut archive)?;
+        Ok(disk::map(&archive.finish()?, &spill)?)
+    }
+
+    fn print(&self, build: &Build) -> Result<()> {
+        for (path, rendering) in [(&self.junit, Rendering::Junit), (&self.markdown, Rendering::Markdown)] {
+            let Some(path) = path else { continue };
+            let report = build.render(rendering)?;
+            std::fs::File::create(path)
+                .and_then(|mut file| file.write_all(report.as_bytes()))
+                .map_err(|error| Error::from(error).about(path.display()))?;
+        }
+        match self.format {
+            Format::Json => output::print_json(build),
+            Format::Text => output::print(&build.render(Rendering::Text)?),
+            Format::Markdown => output::print(&build.render(Rendering::Markdown)?),
+            Format::Junit => output::print(&build.render(Rendering::Junit)?),
+        }
+    }
+}
+
+/// The bar draws only on a terminal.
+fn form(files: &[(&'static str, Bytes)], bar: &ProgressBar) -> Form {
+    bar.set_position(0);
+    files.iter().cloned().fold(Form::new(), |form, (name, bytes)| {
+        let (length, bar) = (bytes.len(), bar.clone());
+        let pieces = stream::iter((0..length).step_by(PIECE)).map(move |start| {
+            let piece = bytes.slice(start..length.min(start + PIECE));
+            bar.inc(piece.len() as u64);
+            std::io::Result::Ok(piece)
+        });
+        form.part(name, Part::stream_with_length(reqwest::Body::wrap_stream(pieces), length as u64).file_name(name))
+    })
+}
+
+pub fn run(args: Args) -> Result<Outcome> {
+    let modules = args.files.iter().chain(&args.dwarf_file).map(|path| Ok(("module", args.device_code(path)?)));
+    let references = args.reference.iter().map(|path| Ok(("reference", input::read(path)?)));
+    let (files, query): (Vec<_>, _) = (modules.chain(references).collect::<Result<_>>()?, args.query());
+    let style = ProgressStyle::with_template("uploading {wide_bar} {bytes}/{total_bytes}").map_err(Error::internal)?;
+    let bar = ProgressBar::new(files.iter().map(|(_, bytes)| bytes.len() as u64).sum()).with_style(style);
+    let build = block_on(async {
+        let (client, started) = (Client::new(&args.server, &args.remote)?, Instant::now());
+        let path = ["projects", &args.remote.project, "builds"];
+        // The server knows a repeated request by its content, so a retry makes no second build.
+        let sent = client
+            .send(async || Ok(client.request(Method::POST, &path).query(&query).multipart(form(&files, &bar))))
+            .await;
+        bar.finish_and_clear();
+        let (mut build, _progress): (Build, _) =
+            (sent?.json().await.map_err(failed)?, output::spinner("waiting for the verdict"));
+        while let Some(id) = build.id.clone().filter(|_| !build.status.has_ended() && started.elapsed() < args.timeout)
+        {
+            build.waiting_for.iter().for_each(|why| eprintln!("waiting: {}", crate::report::escape::terminal(why)));
+            let poll = async || Ok(client.request(Method::GET, &["builds", &id]).query(&[("wait", WAIT_SECONDS)]));
+            build = client.send(poll).await?.json().await.map_err(failed)?;
+        }
+        Ok(build)
+    })?;
+    let verdict = build.require_verdict()?;
+    args.print(&build)?;
+    Ok(if verdict == Verdict::Pass { Outcome::Done } else { Outcome::GateFailed })
+}
