@@ -3,13 +3,17 @@
 mod access;
 mod backends;
 mod builds;
+mod chaos;
 mod corpus;
+mod engines;
 mod limits;
 mod listing;
+mod operations;
 mod program;
 mod references;
 mod resolve;
 mod scorecard;
 mod server;
 mod service;
+mod takeover;
 mod tool_failures;
