@@ -8,6 +8,7 @@ mod decoders;
 mod gimli;
 mod iga;
 mod ocloc;
+#[cfg_attr(fuzzing, path = "../../fuzz/src/replay.rs")]
 mod toolchain;
 
 use std::sync::Arc;
