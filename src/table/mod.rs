@@ -4,6 +4,7 @@
 //! [`Table`]s: sorted instructions that point into a short list of distinct [`Place`]s. A table is complete in itself,
 //! so a stored one answers the same for ever; [`Table::encode`] is its stored form.
 
+mod address_list;
 mod attribute;
 mod call_sites;
 mod chains;
@@ -17,11 +18,12 @@ mod query;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub use address_list::{parse_address, parse_address_list};
 pub use attribute::attribute;
 pub use chains::{Chains, FileId, Frame, FrameId, Function, FunctionId};
 pub use decoded::{Assembly, Decoded, UnitFacts};
 pub use location::{Answer, Hit, Location, Status};
-pub use query::{AddressSpace, Located, Selector, kernel_by_name, locate, parse_address, parse_address_list};
+pub use query::{AddressSpace, Located, Selector, kernel_by_name, locate};
 
 use crate::diagnostic::Diagnostic;
 use crate::source::{SourceFile, Via};

@@ -1,7 +1,5 @@
 //! Which kernels and addresses a request means.
 
-use std::io::Read;
-
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -54,45 +52,6 @@ impl Address {
             }
         }
     }
-}
-
-/// `0x` hex or decimal.
-pub fn parse_address(text: &str) -> Result<u64> {
-    let trimmed = text.trim();
-    let hex = trimmed.strip_prefix("0x").or(trimmed.strip_prefix("0X"));
-    let digits = hex.unwrap_or(trimmed);
-    // A leading zero is how tools print bare hex, and reading it as decimal would be a silent misread.
-    let is_plain = !digits.starts_with('+') && (hex.is_some() || digits == "0" || !digits.starts_with('0'));
-    u64::from_str_radix(digits, if hex.is_some() { 16 } else { 10 }).ok().filter(|_| is_plain).ok_or_else(|| {
-        let shown: String = trimmed.chars().take(40).collect();
-        Error::invalid("bad_address", format!("`{shown}` is not an address; write hex as 0x9b0 or decimal as 2480"))
-    })
-}
-
-/// Addresses separated by lines, spaces, commas or semicolons, with `#` comments and an optional header line.
-pub fn parse_address_list(bytes: &[u8]) -> Result<Vec<u64>> {
-    let mut text = String::new();
-    let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes);
-    decoder.read_to_string(&mut text).map_err(|_| Error::invalid("bad_address", "the address list is not text"))?;
-    let mut addresses = Vec::new();
-    for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
-        let is_separator = |c: char| c.is_whitespace() || matches!(c, ',' | ';' | '"');
-        let cells = line.split('#').next().unwrap_or("").split(is_separator).filter(|cell| !cell.is_empty());
-        let is_word = |cell: &str| !cell.starts_with("0x") && !cell.chars().all(|c| c.is_ascii_hexdigit());
-        if addresses.is_empty()
-            && cells.clone().next().is_some_and(|cell| is_word(&cell.to_lowercase()))
-            && !line.contains("0x")
-        {
-            continue;
-        }
-        for cell in cells {
-            addresses.push(parse_address(cell).map_err(|error| error.about(format_args!("line {}", index + 1)))?);
-        }
-    }
-    if addresses.is_empty() {
-        return Err(Error::invalid("bad_address", "the list holds no address; write one on each line, such as 0x9b0"));
-    }
-    Ok(addresses)
 }
 
 /// Narrows a module's kernels. An empty one means all of them.
