@@ -21,7 +21,7 @@ const SPIRV: &[u8] = b"\x03\x02\x23\x07";
 const BITCODE: &[u8] = b"BC\xc0\xde";
 const MAGICS: [&[u8]; 7] = [elf::MAGIC, ARCHIVE, legacy::MAGIC, ZSTD_MAGIC, GZIP_MAGIC, SPIRV, BITCODE];
 /// Wrappers that need no reader of their own, since the images lie in them as they are.
-const BUNDLES: [&[u8]; 2] = [b"__CLANG_OFFLOAD_BUNDLE__", b"\x10\xff\x10\xad"];
+const BUNDLES: [&[u8]; 3] = [b"__CLANG_OFFLOAD_BUNDLE__", b"\x10\xff\x10\xad", b"MZ"];
 /// Trying a false start costs far more than its few bytes.
 const MAX_FALSE_STARTS: usize = 20_000;
 
@@ -34,15 +34,19 @@ pub fn read(bytes: Bytes, space: &dyn Space, limits: Limits) -> Result<Module> {
     let unpacker = Unpacker::new(space, limits, bytes.len());
     let mut walk = Walk { unpacker, module: Module::default(), damage: Vec::new(), hint: None, false_starts: 0 };
     walk.file(&bytes, 0)?;
-    let Walk { mut module, damage, hint, unpacker, .. } = walk;
+    walk.module.unpacked = walk.unpacker.used;
+    let Walk { mut module, damage, hint, .. } = walk;
     if module.images.is_empty() && (module.spirv.is_empty() || !damage.is_empty() || hint > Some(Hint::Bitcode)) {
         return Err(damage.into_iter().next().unwrap_or_else(|| explain(hint, &bytes)));
+    }
+    if module.spirv.is_empty() && module.kernel_ids().next().is_none() {
+        let message = "the device image holds no kernels; send the module that the kernels are linked into";
+        return Err(damage.into_iter().next().unwrap_or_else(|| Error::unusable("no_device_code", message)));
     }
     let skipped =
         |error: Error| format!("an embedded image was skipped because {error}; rebuild or copy the file again");
     let skipped = damage.into_iter().take(8).map(skipped);
     module.diagnostics.extend(skipped.map(|message| Diagnostic::new(Severity::Error, "image_unreadable", message)));
-    module.unpacked = unpacker.used;
     Ok(module)
 }
 
@@ -84,6 +88,17 @@ fn explain(hint: Option<Hint>, bytes: &[u8]) -> Error {
     Error::unusable(code, message)
 }
 
+/// How much the place where bytes were found says about them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    /// A magic number may be chance, or belong to something else, so a stream must start like a container.
+    Anywhere,
+    /// An archive's member: a stream at its start is opened whatever it holds.
+    Member,
+    /// A host's section for device code: so is any zstd frame.
+    DeviceSection,
+}
+
 struct Walk<'a> {
     unpacker: Unpacker<'a>,
     module: Module,
@@ -99,8 +114,9 @@ impl Walk<'_> {
         if bytes.starts_with(elf::MAGIC) && bytes.len() < 20 {
             return Err(malformed("the ELF header is incomplete"));
         }
-        let used = self.open(bytes, depth)?;
-        self.search(&bytes.slice(used..), depth)
+        let used =
+            if bytes.starts_with(ARCHIVE) { self.archive(bytes, depth, true)? } else { self.open(bytes, depth)? };
+        self.search(&bytes.slice(used..), depth, Place::Anywhere)
     }
 
     /// Reads the container or image at the start of `bytes`, and gives its length: 0 if there is none.
@@ -108,7 +124,11 @@ impl Walk<'_> {
         if let Some(codec) = codec(bytes) {
             let (depth, mut rest) = (self.deeper(depth)?, &bytes[..]);
             let plain = self.unpacker.unpack(codec, &mut rest)?;
-            self.file(&plain, depth)?;
+            // The stream itself is whole, and searching it again could find its images twice.
+            match self.file(&plain, depth) {
+                Err(error) if error.code == "malformed_module" => self.damage.push(error),
+                read => read?,
+            }
             return Ok(bytes.len() - rest.len());
         }
         match elf::machine(bytes) {
@@ -119,7 +139,7 @@ impl Walk<'_> {
                 Ok(used)
             }
             Some(_) => self.host(bytes, depth),
-            None if bytes.starts_with(ARCHIVE) => self.archive(bytes, depth),
+            None if bytes.starts_with(ARCHIVE) => self.archive(bytes, depth, false),
             None if legacy::is_debug_data(bytes) => {
                 let image = legacy::read(bytes, &mut self.unpacker)?;
                 let used = image.bytes.len();
@@ -140,13 +160,18 @@ impl Walk<'_> {
     }
 
     /// Opens whatever looks like an image or a container anywhere in `bytes`.
-    fn search(&mut self, bytes: &Bytes, depth: u32) -> Result<()> {
+    fn search(&mut self, bytes: &Bytes, depth: u32, place: Place) -> Result<()> {
         let mut at = 0;
         while let Some(found) = bytes.get(at..).filter(|rest| rest.len() > 8).and_then(|rest| SEARCH.find(rest)) {
             let candidate = bytes.slice(at + found.start()..);
             let content = codec(&candidate).map(|codec| unpack::peek(codec, &candidate));
             let known = |head: &Vec<u8>| MAGICS.iter().chain(&BUNDLES).any(|magic| head.starts_with(magic));
-            let used = match content.as_ref().is_none_or(known).then(|| self.open(&candidate, depth)) {
+            let is_expected = match place {
+                Place::Anywhere => false,
+                Place::Member => candidate.len() == bytes.len(),
+                Place::DeviceSection => candidate.starts_with(ZSTD_MAGIC),
+            };
+            let used = match (is_expected || content.as_ref().is_none_or(known)).then(|| self.open(&candidate, depth)) {
                 Some(Ok(used)) => used,
                 Some(Err(error)) if error.code != "malformed_module" => return Err(error),
                 // Any program that reads ELF files or archives has their magic among its constants.
@@ -167,41 +192,51 @@ impl Walk<'_> {
     }
 
     fn host(&mut self, bytes: &Bytes, depth: u32) -> Result<usize> {
-        let (depth, host) = (self.deeper(depth)?, Elf::parse(bytes)?);
+        let (host, depth) = (Elf::parse(bytes)?, self.deeper(depth)?);
         self.hint = self.hint.max(Some(Hint::Host));
         if host.section("Intel(R) OpenCL Device Binary").is_some() {
             self.hint = self.hint.max(Some(Hint::LegacyWithoutDebug));
         }
         for section in &host.sections {
             let named = |part: &str| memchr::memmem::find(section.name, part.as_bytes()).is_some();
-            if section.kind == elf::SHT_NOBITS && (named("spir64") || named(".llvm.offloading")) {
+            let is_for_device = named("spir64") || named(".llvm.offloading");
+            if section.kind == elf::SHT_NOBITS && is_for_device {
                 self.hint = Some(Hint::SplitDebug);
             }
             // The host's own DWARF is most of a large library, and never holds an image.
             if !section.name.starts_with(b".debug_") && !section.name.starts_with(b".zdebug_") {
-                self.search(&bytes.slice_ref(section.data), depth)?;
+                let place = if is_for_device { Place::DeviceSection } else { Place::Anywhere };
+                self.search(&bytes.slice_ref(section.data), depth, place)?;
             }
         }
         Ok(if host.sections.is_empty() { 0 } else { host.extent })
     }
 
-    fn archive(&mut self, bytes: &Bytes, depth: u32) -> Result<usize> {
-        let depth = self.deeper(depth)?;
+    /// `is_file` says that nothing else follows. An embedded archive has no length of its own, so it ends where no
+    /// member's header follows.
+    fn archive(&mut self, bytes: &Bytes, depth: u32, is_file: bool) -> Result<usize> {
         let archive = ArchiveFile::parse(&bytes[..]).map_err(|_| malformed("the archive's header is incomplete"))?;
-        let mut end = ARCHIVE.len();
+        let (depth, images) = (self.deeper(depth)?, self.module.images.len());
+        let (mut end, mut is_cut) = (ARCHIVE.len(), false);
         for member in archive.members() {
-            // An embedded archive has no length of its own: it ends where no member's header follows.
             let Ok(member) = member else {
                 let rest = &bytes[end..];
-                if depth == 1 && (2..60).contains(&rest.len()) && rest.is_ascii() && !rest.contains(&0) {
-                    return Err(malformed("an archive member's header is incomplete"));
-                }
+                is_cut |= is_file && rest != b"\n" && rest.iter().take(60).all(|byte| (1..0x80).contains(byte));
                 break;
             };
-            let data = member.data(&bytes[..]).map_err(|_| malformed("an archive member is incomplete"))?;
-            self.search(&bytes.slice_ref(data), depth)?;
+            let data = member.data(&bytes[..]);
+            // A fat binary has padding only before an image.
+            is_cut =
+                data.is_err() || member.name().strip_prefix(b"pad_").is_some_and(|n| n.iter().all(u8::is_ascii_digit));
+            let Ok(data) = data else { break };
+            self.search(&bytes.slice_ref(data), depth, Place::Member)?;
             end = member.file_range().0 as usize + data.len();
         }
+        let error = malformed("an archive member is incomplete");
+        if is_cut && is_file {
+            return Err(error);
+        }
+        self.damage.extend((is_cut && self.module.images.len() > images).then_some(error));
         Ok(end)
     }
 

@@ -15,19 +15,25 @@ use super::{Device, Format, Image, Kernel, malformed, u32_at};
 use crate::error::Result;
 
 pub const MAGIC: &[u8] = b"CTNI";
+/// Where the header has the number of kernels.
+const COUNT: usize = 24;
 const HEADER: usize = 28;
 
 /// The device binary beside it has the same magic, but no ELF file after its first kernel's name.
 pub fn is_debug_data(bytes: &[u8]) -> bool {
     let first_elf = || bytes.get(HEADER + 12 + (u32_at(bytes, HEADER)? as usize).next_multiple_of(4)..);
-    bytes.starts_with(MAGIC) && first_elf().is_some_and(|rest| rest.starts_with(elf::MAGIC))
+    let has = |at: usize| u32_at(bytes, at).is_some_and(|amount| amount > 0);
+    bytes.starts_with(MAGIC)
+        && has(COUNT)
+        && has(HEADER + 4)
+        && first_elf().is_some_and(|rest| rest.starts_with(elf::MAGIC))
 }
 
 pub fn read(bytes: &Bytes, unpacker: &mut Unpacker<'_>) -> Result<Image> {
     let incomplete = || malformed("a legacy kernel's record is incomplete");
     let field = |at: usize| u32_at(bytes, at).map(|value| value as usize).ok_or_else(incomplete);
     let (mut at, mut kernels) = (HEADER, Vec::new());
-    for _ in 0..field(24)? {
+    for _ in 0..field(COUNT)? {
         let name_at = at + 12;
         let elf_at = name_at + field(at)?.next_multiple_of(4);
         let elf_end = elf_at + field(at + 4)?;

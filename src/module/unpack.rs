@@ -66,7 +66,10 @@ impl<'a> Unpacker<'a> {
     pub fn unpack(&mut self, codec: Codec, input: &mut &[u8]) -> Result<Bytes> {
         let left = self.allowed - self.used;
         let mut stream = Stream { codec, input: *input, frame: None, failure: None };
-        let kept = self.space.keep(&mut (&mut stream).take(left.saturating_add(1)));
+        let mut capped = (&mut stream).take(left.saturating_add(1));
+        let kept = self.space.keep(&mut capped);
+        // A stream that fails in the end has cost as much as one that does not.
+        self.used += left.min(left.saturating_add(1) - capped.limit());
         if let Some(cause) = stream.failure {
             return Err(malformed(format!("compressed data cannot be unpacked ({cause})")));
         }
@@ -74,7 +77,6 @@ impl<'a> Unpacker<'a> {
         if bytes.len() as u64 > left {
             return Err(self.refusal());
         }
-        self.used += bytes.len() as u64;
         *input = stream.input;
         Ok(bytes)
     }
@@ -94,7 +96,8 @@ impl<'a> Unpacker<'a> {
 
 /// The first bytes of a stream, or none if it is not one.
 pub fn peek(codec: Codec, input: &[u8]) -> Vec<u8> {
-    let mut head = Vec::new();
+    // Enough for the largest block, and no more, since any number of empty ones may come first.
+    let (mut head, input) = (Vec::new(), &input[..input.len().min(1 << 18)]);
     let read = Stream { codec, input, frame: None, failure: None }.take(32).read_to_end(&mut head);
     read.map(|_| head).unwrap_or_default()
 }
