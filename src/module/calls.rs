@@ -91,8 +91,9 @@ fn register(operand: &[u8]) -> Option<(u8, u8)> {
 }
 
 fn follow_registers(code: &[u8], body: &[Instruction], links: &Links, found: &mut Calls) {
-    let mut holds: FxHashMap<(u8, u8), Entry> = FxHashMap::default();
-    let (mut loaded, mut calls) = (Vec::new(), Vec::new());
+    // Each register's position in `loaded`.
+    let mut holds: FxHashMap<(u8, u8), usize> = FxHashMap::default();
+    let (mut loaded, mut calls, mut called) = (Vec::new(), Vec::new(), FxHashSet::default());
     for instruction in body {
         let bytes = instruction.bytes(code);
         let first = links.patches.partition_point(|patch| patch.offset < instruction.offset);
@@ -101,21 +102,21 @@ fn follow_registers(code: &[u8], body: &[Instruction], links: &Links, found: &mu
         loaded.extend(load);
         let is_immediate = bytes[5] & 0x40 != 0;
         let source = bytes.get(8..10).filter(|_| !is_immediate).and_then(register);
-        let held = load.or_else(|| holds.get(&source?).copied());
+        let held = load.map(|_| loaded.len() - 1).or_else(|| holds.get(&source?).copied());
         if opcode(bytes) == CALLA {
-            calls.push(Call { offset: instruction.offset, target: held });
+            calls.push(Call { offset: instruction.offset, target: held.map(|load| loaded[load]) });
+            called.extend(held);
         }
         if let (16, Some(destination)) = (bytes.len(), register(&bytes[6..8])) {
             match held.filter(|_| opcode(bytes) == MOV) {
-                Some(function) => holds.insert(destination, function),
+                Some(load) => holds.insert(destination, load),
                 None => holds.remove(&destination),
             };
         }
     }
+    let unused: Vec<Entry> = (0..loaded.len()).filter(|load| !called.contains(load)).map(|load| loaded[load]).collect();
     loaded.sort_unstable();
     loaded.dedup();
-    let called: FxHashSet<Option<Entry>> = calls.iter().map(|call| call.target).collect();
-    let unused: Vec<Entry> = loaded.iter().copied().filter(|&function| !called.contains(&Some(function))).collect();
     // A load that no call used may have been overwritten on another branch, so no call's target is sure.
     let doubtful: Vec<u32> =
         calls.iter().filter(|call| call.target.is_none() || !unused.is_empty()).map(|call| call.offset).collect();
