@@ -17,9 +17,9 @@ use serde::Deserialize;
 pub use self::command::Command;
 use super::toolchain::{Session, Tool, Toolchain};
 use super::{Backend, BackendInfo, Cancel, Provenance, Run, Supplier, gimli};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::module::{KernelId, Module};
-use crate::table::{Chains, Decoded, Frame, FrameId, Function, names};
+use crate::table::{Chains, Decoded, Frame, FrameId, Function, MAX_CHAIN, names};
 
 /// The name of the relinked file in the tool's working folder.
 const ELF: &str = "module.elf";
@@ -154,6 +154,12 @@ fn decode(
             continue;
         }
         let answers = ask(session, &question)?;
+        if answers.chains.iter().any(|chain| chain.len() > MAX_CHAIN) {
+            return Err(Error::unusable(
+                "tool_output",
+                format!("the decoder gave a chain of more than {MAX_CHAIN} frames"),
+            ));
+        }
         group.into_par_iter().zip(starts).for_each(|(decoded, start)| adopt(decoded, &answers, start));
     }
     Ok(all)
