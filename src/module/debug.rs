@@ -15,6 +15,7 @@ use super::pairing::{self, Pairing, UnitAt};
 use super::unpack::{Codec, Unpacker};
 use crate::error::Result;
 
+const NONE: u32 = 0;
 const ADDRESS_64: u32 = 1;
 const LOW_32: u32 = 2;
 pub const HIGH_32: u32 = 3;
@@ -103,6 +104,8 @@ pub struct DebugObject {
     pub(super) sections: Vec<DebugSection>,
     pub(super) is_64: bool,
     pub(super) has_nameless_symbols: bool,
+    /// Relocations of an unknown type, or outside their section.
+    pub(super) skipped_relocations: usize,
     pairing: OnceLock<Pairing>,
 }
 
@@ -116,7 +119,7 @@ impl DebugObject {
         unpacker: &mut Unpacker<'_>,
     ) -> Result<Self> {
         let targets = targets(file, symbols, &texts);
-        let mut sections = Vec::new();
+        let (mut sections, mut skipped_relocations) = (Vec::new(), 0);
         for id in NEEDED.into_iter().chain(CARRIED) {
             let is_it = |section: &Section<'_>| {
                 let name = section.name.strip_prefix(b".z").or(section.name.strip_prefix(b"."));
@@ -124,12 +127,20 @@ impl DebugObject {
             };
             if let Some(index) = file.sections.iter().position(is_it) {
                 let data = plain_bytes(file, &file.sections[index], unpacker)?;
-                let fixes = fixes(file, index, &data, &targets, &texts);
+                let (fixes, skipped) = fixes(file, index, &data, &targets, &texts);
+                skipped_relocations += if NEEDED.contains(&id) { skipped } else { 0 };
                 sections.push(DebugSection { id, data, fixes });
             }
         }
         let has_nameless_symbols = sections.iter().flat_map(|s| &s.fixes).any(|fix| fix.target == Target::Nameless);
-        Ok(Self { texts, sections, is_64: file.is_64, has_nameless_symbols, pairing: OnceLock::new() })
+        Ok(Self {
+            texts,
+            sections,
+            is_64: file.is_64,
+            has_nameless_symbols,
+            skipped_relocations,
+            pairing: OnceLock::new(),
+        })
     }
 
     pub(super) fn section(&self, id: SectionId) -> Option<&DebugSection> {
@@ -152,13 +163,19 @@ impl DebugObject {
 
     /// The DWARF as seen from the kernel in `slot`. [`Self::offset`] turns its addresses into that kernel's offsets.
     pub fn dwarf(&self, slot: usize) -> gimli::Dwarf<Reader<'_>> {
+        self.dwarf_with(slot, |_, relocator| relocator)
+    }
+
+    pub(super) fn dwarf_with<'a, T: gimli::Relocate + Clone + std::fmt::Debug>(
+        &'a self,
+        slot: usize,
+        wrap: impl Fn(SectionId, Relocator<'a>) -> T,
+    ) -> gimli::Dwarf<RelocateReader<EndianSlice<'a, LittleEndian>, T>> {
         let origin = self.texts.get(slot).and_then(|text| text.load_address).unwrap_or(0);
         let load = |id: SectionId| -> std::result::Result<_, std::convert::Infallible> {
             let (data, fixes) = self.section(id).map_or((&[][..], &[][..]), |found| (&found.data, &found.fixes));
-            Ok(RelocateReader::new(
-                EndianSlice::new(data, LittleEndian),
-                Relocator { fixes, slot: slot as u32, origin },
-            ))
+            let relocator = Relocator { fixes, slot: slot as u32, origin };
+            Ok(RelocateReader::new(EndianSlice::new(data, LittleEndian), wrap(id, relocator)))
         };
         let Ok(dwarf) = gimli::Dwarf::load(load);
         dwarf
@@ -182,6 +199,10 @@ pub struct Relocator<'a> {
 }
 
 impl Relocator<'_> {
+    pub fn is_nameless(&self, offset: usize) -> bool {
+        self.fix(offset).is_some_and(|fix| fix.target == Target::Nameless)
+    }
+
     #[inline]
     fn fix(&self, offset: usize) -> Option<&Fix> {
         let index = self.fixes.binary_search_by_key(&(offset as u64), |fix| fix.offset).ok()?;
@@ -226,13 +247,17 @@ fn targets(file: &Elf<'_>, symbols: &[Symbol<'_>], texts: &[Text]) -> Vec<(Targe
     symbols.iter().map(target).collect()
 }
 
-fn fixes(file: &Elf<'_>, section: usize, data: &[u8], targets: &[(Target, u64)], texts: &[Text]) -> Vec<Fix> {
+/// A section's relocations, and how many more cannot be applied.
+fn fixes(file: &Elf<'_>, section: usize, data: &[u8], targets: &[(Target, u64)], texts: &[Text]) -> (Vec<Fix>, usize) {
     let tables = file.sections.iter().filter(|table| table.info == section);
-    let mut fixes = Vec::new();
+    let (mut fixes, mut skipped) = (Vec::new(), 0);
     for relocation in tables.flat_map(|table| file.relocations(table)) {
         let width = usize::from(field_width(relocation.kind));
         let field = usize::try_from(relocation.offset).ok().and_then(|at| data.get(at..)?.get(..width));
-        let (Some(field), ADDRESS_64 | LOW_32 | HIGH_32) = (field, relocation.kind) else { continue };
+        let (Some(field), ADDRESS_64 | LOW_32 | HIGH_32) = (field, relocation.kind) else {
+            skipped += usize::from(relocation.kind != NONE);
+            continue;
+        };
         let (target, symbol) = targets.get(relocation.symbol).copied().unwrap_or((Target::Nameless, 0));
         let local = |value: u64| match target {
             Target::Kernel(slot) => texts[slot as usize].offset_of(value),
@@ -252,7 +277,7 @@ fn fixes(file: &Elf<'_>, section: usize, data: &[u8], targets: &[(Target, u64)],
         }
     }
     fixes.sort_by_key(|fix| fix.offset);
-    fixes
+    (fixes, skipped)
 }
 
 fn plain_bytes(file: &Elf<'_>, section: &Section<'_>, unpacker: &mut Unpacker<'_>) -> Result<Bytes> {

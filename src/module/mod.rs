@@ -3,6 +3,7 @@
 //! A [`Module`] is any file that a build produces. It holds [`Image`]s, each compiled for one device, and those hold
 //! [`Kernel`]s. Nothing here opens a path: the caller supplies the bytes and the [`Space`] to unpack into.
 
+mod addresses;
 mod calls;
 mod container;
 mod debug;

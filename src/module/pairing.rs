@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::debug::{DebugObject, Reader, Target};
 use super::u32_at;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum UnitAt {
     /// A compile unit, by its offset in `.debug_info`.
     Info(usize),
@@ -66,13 +66,18 @@ fn place(object: &DebugObject, units: &[UnitAt], pairing: &mut Pairing) {
         free.iter().zip(&strays).for_each(|(&slot, stray)| pairing.units_of[slot].push(stray.unit));
         return;
     }
-    let by_name: FxHashMap<&str, usize> = free.iter().map(|&slot| (&*object.texts[slot].name, slot)).collect();
+    let mut by_name: FxHashMap<&str, Option<usize>> = FxHashMap::default();
+    for &slot in &free {
+        // A name that two kernels share tells nothing.
+        by_name.entry(&object.texts[slot].name).and_modify(|found| *found = None).or_insert(Some(slot));
+    }
     for group in strays.chunk_by(|a, b| a.after == b.after) {
         // The free kernels between this group's named neighbours.
         let first = free.partition_point(|&slot| slot < group[0].after);
-        let gap = free[first..].iter().zip(group[0].after..).take_while(|(slot, next)| *slot == next).count();
+        let gap = free[first..].iter().zip(group[0].after..).take_while(|(slot, next)| *slot == next);
+        let gap = gap.take(group.len() + 1).count();
         for (position, stray) in group.iter().enumerate() {
-            let named = || function_names(object, stray.unit).iter().find_map(|name| by_name.get(&**name).copied());
+            let named = || function_names(object, stray.unit).iter().find_map(|name| *by_name.get(&**name)?);
             match (gap == group.len()).then(|| free[first + position]).or_else(named) {
                 Some(slot) => pairing.units_of[slot].push(stray.unit),
                 None if object.texts.len() == 1 => pairing.units_of[0].push(stray.unit),
@@ -118,7 +123,7 @@ fn line_table(dwarf: &gimli::Dwarf<Reader<'_>>, unit: UnitAt) -> Option<usize> {
 }
 
 /// The parts of each section that belong to `unit`. The first needs no parsing, and is usually enough.
-pub fn spans(object: &DebugObject, unit: UnitAt) -> impl Iterator<Item = (SectionId, Range<usize>)> + '_ {
+fn spans(object: &DebugObject, unit: UnitAt) -> impl Iterator<Item = (SectionId, Range<usize>)> + '_ {
     let own = match unit {
         UnitAt::Info(at) => (SectionId::DebugInfo, at),
         UnitAt::Lines(at) => (SectionId::DebugLine, at),
@@ -155,7 +160,8 @@ fn function_names(object: &DebugObject, unit: UnitAt) -> Vec<String> {
     let Some(unit) = open(&dwarf, unit) else { return names };
     let mut entries = unit.entries();
     while let Ok(Some(entry)) = entries.next_dfs() {
-        if entry.tag() == gimli::DW_TAG_subprogram && entry.has_attr(gimli::DW_AT_low_pc) {
+        let has_code = entry.has_attr(gimli::DW_AT_low_pc) || entry.has_attr(gimli::DW_AT_ranges);
+        if entry.tag() == gimli::DW_TAG_subprogram && has_code {
             let values = [gimli::DW_AT_linkage_name, gimli::DW_AT_name].map(|name| entry.attr_value(name));
             let texts = values.into_iter().flatten().filter_map(|value| dwarf.attr_string(&unit, value).ok());
             names.extend(texts.filter_map(|text| Some(text.to_string_lossy().ok()?.into_owned())));

@@ -8,9 +8,10 @@ use std::borrow::Cow;
 use gimli::SectionId;
 use object::write::elf::{FileHeader, ProgramHeader, SectionHeader, Sym, Writer};
 use object::{Endianness, elf};
+use rustc_hash::FxHashMap;
 
 use super::debug::{DebugObject, DebugSection, Target, field_width};
-use super::pairing::{self, UnitAt};
+use super::pairing::UnitAt;
 use crate::error::{Error, Result};
 
 const FIRST_ADDRESS: u64 = 0x10_0000;
@@ -28,9 +29,9 @@ pub fn write(object: &DebugObject) -> Result<Relinked> {
         return Err(Error::too_large("too_many_kernels", "an ELF file cannot hold a segment for so many kernels"));
     }
     let addresses = addresses(object);
-    let homes = homes(object);
+    let owners = super::addresses::owners(object);
     let mut sections: Vec<(&str, Cow<'_, [u8]>)> =
-        object.sections.iter().map(|section| (section.id.name(), relocated(section, &addresses, &homes))).collect();
+        object.sections.iter().map(|section| (section.id.name(), relocated(section, &addresses, &owners))).collect();
     sections.push((SectionId::DebugAranges.name(), aranges(object, &addresses).into()));
     let elf = assemble(object, &addresses, &sections).map_err(Error::internal)?;
     Ok(Relinked { elf, addresses })
@@ -49,33 +50,18 @@ fn addresses(object: &DebugObject) -> Vec<u64> {
     object.texts.iter().map(place).collect()
 }
 
-/// The kernel of each part of a section, sorted, for the symbols that name none.
-fn homes(object: &DebugObject) -> Vec<(SectionId, usize, usize, usize)> {
-    let mut homes = Vec::new();
-    for slot in (0..object.texts.len()).filter(|_| object.has_nameless_symbols) {
-        let spans = object.units(slot).iter().flat_map(|&unit| pairing::spans(object, unit));
-        homes.extend(spans.map(|(id, span)| (id, span.start, span.end, slot)));
-    }
-    homes.sort_unstable();
-    homes
-}
-
 fn relocated<'a>(
     section: &'a DebugSection,
     addresses: &[u64],
-    homes: &[(SectionId, usize, usize, usize)],
+    owners: &FxHashMap<(SectionId, usize), usize>,
 ) -> Cow<'a, [u8]> {
     let mut data = Cow::Borrowed(&section.data[..]);
     for fix in &section.fixes {
         let (at, width) = (fix.offset as usize, usize::from(field_width(fix.kind)));
         let slot = match fix.target {
             Target::Kernel(slot) => Some(slot as usize),
-            // In `.debug_info`, a 32-bit field is an offset into another section.
-            Target::Nameless if width == 8 || section.id != SectionId::DebugInfo => {
-                let before = homes.partition_point(|home| (home.0, home.1) <= (section.id, at));
-                homes[..before].last().filter(|home| home.0 == section.id && at < home.2).map(|home| home.3)
-            }
-            _ => None,
+            Target::Nameless => owners.get(&(section.id, at)).copied(),
+            Target::Other => None,
         };
         let value = fix.value.wrapping_add(slot.map_or(0, |slot| addresses[slot]));
         data.to_mut()[at..at + width].copy_from_slice(&value.to_le_bytes()[..width]);

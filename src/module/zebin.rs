@@ -9,7 +9,7 @@ use super::debug::{DebugObject, HIGH_32, Text, field_width};
 use super::elf::{self, Elf, Symbol};
 use super::unpack::Unpacker;
 use super::{Device, Format, Image, Kernel, SHARED_FUNCTIONS, u32_at};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Severity};
 use crate::error::Result;
 
 pub const MACHINE: u16 = 205;
@@ -39,6 +39,14 @@ pub fn read(file: &Elf<'_>, unpacker: &mut Unpacker<'_>, diagnostics: &mut Vec<D
         let message = "some relocation symbols have no name, so their units were paired with kernels by position; \
             this varies from compile to compile and needs no action";
         diagnostics.push(Diagnostic::info("nameless_symbols", message));
+    }
+    if debug.skipped_relocations > 0 {
+        let message = format!(
+            "{} of the DWARF's relocations have an unknown type or lie outside their section, so lines may be wrong; \
+             rebuild the module or copy it again",
+            debug.skipped_relocations
+        );
+        diagnostics.push(Diagnostic::new(Severity::Error, "relocations_skipped", message));
     }
     let widths = file.section(".ze_info").map(|section| simd_widths(section.data)).unwrap_or_default();
     let kernel = |((text, links), callers): ((&Text, Links), Vec<usize>)| Kernel {

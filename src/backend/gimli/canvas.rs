@@ -59,19 +59,21 @@ impl Layer {
         Self { values: vec![BLANK; canvas.len()], next: (0..=canvas.len() as u32).collect() }
     }
 
-    pub fn paint(&mut self, span: Range<u32>, value: u32) {
-        let mut at = span.start;
+    /// Gives how many were blank.
+    pub fn paint(&mut self, span: Range<u32>, value: u32) -> usize {
+        let (mut at, mut count) = (span.start, 0);
         while at < span.end {
             let next = self.next[at as usize];
             if next == at {
                 self.values[at as usize] = value;
                 self.next[at as usize] = span.end;
-                at += 1;
+                (at, count) = (at + 1, count + 1);
             } else {
                 self.next[at as usize] = self.next[next as usize];
                 at = next;
             }
         }
+        count
     }
 
     pub fn get(&self, index: usize) -> Option<usize> {

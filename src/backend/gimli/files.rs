@@ -55,6 +55,10 @@ impl<'a, 'data> Files<'a, 'data> {
         // Folder 0 is the compilation folder itself, so `comp_dir` does not go before it again.
         let folder = match (folder, file.directory_index()) {
             (Some(folder), 0) => first_folder(&folder).to_owned(),
+            // A DWARF 5 table has that folder even where no unit does.
+            (Some(folder), _) if self.comp_dir.is_empty() => {
+                path::join(first_folder(&self.header.directory(0).and_then(string).unwrap_or_default()), &folder)
+            }
             (Some(folder), _) => path::join(first_folder(self.comp_dir), &folder),
             (None, _) => first_folder(self.comp_dir).to_owned(),
         };

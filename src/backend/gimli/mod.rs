@@ -25,6 +25,8 @@ use crate::table::{Chains, Decoded, Frame, UnitFacts};
 const GIMLI_VERSION: &str = "0.34";
 /// Intel's attribute for the SIMD width.
 const SIMD_WIDTH: gimli::DwAt = gimli::DwAt(0x2400);
+/// Longer names are cut. They can overlap in `.debug_str`, so without a limit a small file could fill memory.
+const MAX_TEXT: usize = 1 << 14;
 
 type Dwarf<'a> = gimli::Dwarf<Reader<'a>>;
 type Unit<'a> = gimli::Unit<Reader<'a>>;
@@ -170,7 +172,7 @@ fn read_unit(kernel: &Kernel, dwarf: &Dwarf<'_>, at: UnitAt, decoded: &mut Decod
 }
 
 fn text(bytes: &Reader<'_>) -> String {
-    bytes.to_string_lossy().map(Into::into).unwrap_or_default()
+    bytes.to_slice().map(|all| String::from_utf8_lossy(&all[..all.len().min(MAX_TEXT)]).into()).unwrap_or_default()
 }
 
 #[cfg(test)]

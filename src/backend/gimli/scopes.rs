@@ -81,14 +81,10 @@ pub fn paint<'data>(dwarf: &Dwarf<'data>, unit: &Unit<'data>, canvas: &Canvas<'_
     let mut reader = RangeReader { dwarf, unit, canvas, spans: Vec::new(), budget: 1_000_000 + 64 * canvas.len() };
     // The scopes that hold the current entry, with their depths in the tree.
     let mut open: Vec<(isize, usize)> = Vec::new();
-    let (mut entries, mut covered) = (unit.entries_raw(None)?, 0);
+    let (mut entries, mut in_function, mut covered) = (unit.entries_raw(None)?, Layer::new(canvas), 0);
     while !entries.is_empty() {
         let (depth, offset) = (entries.next_depth(), entries.next_offset());
         while open.pop_if(|(at, _)| *at >= depth).is_some() {}
-        // Types and declarations are most of a unit and follow the code, so stop once every instruction has a function.
-        if open.is_empty() && covered >= canvas.len() {
-            break;
-        }
         let Some(abbreviation) = entries.read_abbreviation()? else { continue };
         let is_inlined = abbreviation.tag() == gimli::DW_TAG_inlined_subroutine;
         let has_code =
@@ -96,6 +92,10 @@ pub fn paint<'data>(dwarf: &Dwarf<'data>, unit: &Unit<'data>, canvas: &Canvas<'_
         if !is_inlined
             && !(abbreviation.tag() == gimli::DW_TAG_subprogram && abbreviation.attributes().iter().any(has_code))
         {
+            // Types and declarations are most of a unit and follow the code, so stop once every instruction has a function.
+            if open.is_empty() && covered == canvas.len() {
+                break;
+            }
             entries.skip_attributes(abbreviation.attributes())?;
             continue;
         }
@@ -138,7 +138,7 @@ pub fn paint<'data>(dwarf: &Dwarf<'data>, unit: &Unit<'data>, canvas: &Canvas<'_
         match parent.map(|parent| &found.scopes[parent].hull) {
             Some(outer) if outer.is_empty() || spans.is_empty() => {}
             Some(outer) => found.outside_parent |= scope.hull.start < outer.start || scope.hull.end > outer.end,
-            None => covered += spans.iter().map(|span| span.len()).sum::<usize>(),
+            None => covered += spans.iter().map(|span| in_function.paint(span.clone(), 0)).sum::<usize>(),
         }
         open.push((depth, found.scopes.len()));
         found.scopes.push(scope);
@@ -147,7 +147,9 @@ pub fn paint<'data>(dwarf: &Dwarf<'data>, unit: &Unit<'data>, canvas: &Canvas<'_
     for is_inlined in [true, false] {
         for (index, scope) in found.scopes.iter().enumerate().rev().filter(|(_, scope)| (scope.depth > 0) == is_inlined)
         {
-            reader.spans[scope.spans.clone()].iter().for_each(|span| found.layer.paint(span.clone(), index as u32));
+            for span in &reader.spans[scope.spans.clone()] {
+                found.layer.paint(span.clone(), index as u32);
+            }
         }
     }
     Ok(found)
