@@ -20,7 +20,8 @@ fn parse(bytes: &[u8]) -> Option<Module> {
 
 fn tables(module: &Module, backend: &str, options: &ToolOptions) -> Vec<Table> {
     static ONE_THREAD: Once = Once::new();
-    ONE_THREAD.call_once(|| rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global().unwrap());
+    ONE_THREAD
+        .call_once(|| rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global().unwrap());
     let kernels: Vec<KernelId> = module.kernel_ids().collect();
     let run = Backends::new(options).get(backend).unwrap().decode(module, &kernels, &Cancel::default());
     run.map_or(Vec::new(), |run| table::attribute(run.kernels, &Rules::default(), backend))
@@ -85,7 +86,8 @@ pub fn instructions(input: &[u8]) {
 
 /// With `DPC_FUZZ_SEEDS` set, the input is a module, and its tables are saved in that folder as seeds.
 pub fn encoding(input: &[u8]) {
-    if let Some((folder, module)) = std::env::var_os("DPC_FUZZ_SEEDS").and_then(|folder| Some((folder, parse(input)?))) {
+    if let Some((folder, module)) = std::env::var_os("DPC_FUZZ_SEEDS").and_then(|folder| Some((folder, parse(input)?)))
+    {
         for table in tables(&module, backend::DEFAULT, &ToolOptions::default()) {
             let plain = zstd::decode_all(&table.encode().unwrap()[1..]).unwrap();
             std::fs::write(Path::new(&folder).join(&table.fingerprint), plain).unwrap();
@@ -111,7 +113,8 @@ pub fn references(input: &[u8]) {
 pub fn tool_output(input: &[u8]) {
     static MODULE: LazyLock<Module> = LazyLock::new(|| parse(ASKED).unwrap());
     let named = |name: &'static str| Some((name, input.strip_prefix(name.as_bytes())?.strip_prefix(b"\n")?));
-    let Some((name, rest)) = ["ocloc", "iga", "llvm", "libdw", "libdwarf", "command"].into_iter().find_map(named) else {
+    let Some((name, rest)) = ["ocloc", "iga", "llvm", "libdw", "libdwarf", "command"].into_iter().find_map(named)
+    else {
         return;
     };
     let printed = rest.splitn(if name == "libdwarf" { 2 } else { 1 }, |&byte| byte == 0x0c).map(Vec::from).collect();
