@@ -11,6 +11,7 @@ use bytes::Bytes;
 use object::read::archive::ArchiveFile;
 
 use super::elf::{self, Elf};
+use super::hint::{Hint, explain};
 use super::unpack::{self, Codec, GZIP_MAGIC, Limits, Space, Unpacker, ZSTD_MAGIC};
 use super::{Module, legacy, malformed, u32_at, zebin};
 use crate::diagnostic::{Diagnostic, Severity};
@@ -35,57 +36,19 @@ pub fn read(bytes: Bytes, space: &dyn Space, limits: Limits) -> Result<Module> {
     let mut walk = Walk { unpacker, module: Module::default(), damage: Vec::new(), hint: None, false_starts: 0 };
     walk.file(&bytes, 0)?;
     walk.module.unpacked = walk.unpacker.used;
+    if !walk.module.images.is_empty() && walk.module.kernel_ids().next().is_none() {
+        walk.module.images.clear();
+        walk.hint = walk.hint.max(Some(Hint::EmptyImage));
+    }
     let Walk { mut module, damage, hint, .. } = walk;
     if module.images.is_empty() && (module.spirv.is_empty() || !damage.is_empty() || hint > Some(Hint::Bitcode)) {
         return Err(damage.into_iter().next().unwrap_or_else(|| explain(hint, &bytes)));
-    }
-    if module.spirv.is_empty() && module.kernel_ids().next().is_none() {
-        let message = "the device image holds no kernels; send the module that the kernels are linked into";
-        return Err(damage.into_iter().next().unwrap_or_else(|| Error::unusable("no_device_code", message)));
     }
     let skipped =
         |error: Error| format!("an embedded image was skipped because {error}; rebuild or copy the file again");
     let skipped = damage.into_iter().take(8).map(skipped);
     module.diagnostics.extend(skipped.map(|message| Diagnostic::new(Severity::Error, "image_unreadable", message)));
     Ok(module)
-}
-
-/// What a file without device code seems to be, from the weakest sign to the strongest.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Hint {
-    Host,
-    Bitcode,
-    LegacyWithoutDebug,
-    SplitDebug,
-}
-
-fn explain(hint: Option<Hint>, bytes: &[u8]) -> Error {
-    let (code, message) = match hint {
-        Some(Hint::SplitDebug) => (
-            "split_debug_file",
-            "this is a split debug file (objcopy --only-keep-debug), which loses the GPU code and its DWARF; \
-             send the binary itself, which keeps both even when stripped",
-        ),
-        Some(Hint::Bitcode) => (
-            "not_device_linked",
-            "this holds LLVM bitcode that is not device-linked yet; send the linked executable or library, \
-             or compile with -fno-sycl-rdc",
-        ),
-        Some(Hint::LegacyWithoutDebug) => {
-            ("no_debug_info", "this legacy binary has no debug section; rebuild it with -g, or send its .dbg file")
-        }
-        Some(Hint::Host) => (
-            "no_device_code",
-            "this binary holds no Intel GPU code; send the executable or library that the kernels are linked into",
-        ),
-        None if bytes.starts_with(b"PK\x03\x04") => ("not_a_module", "this is a zip file; send the module inside it"),
-        None => (
-            "not_a_module",
-            "this is not an Intel GPU module; send a zebin, a fat binary, a legacy .bin or .dbg, \
-             or the executable or library that holds one",
-        ),
-    };
-    Error::unusable(code, message)
 }
 
 /// How much the place where bytes were found says about them.
