@@ -7,7 +7,7 @@ use std::ffi::OsStr;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 
-pub use output::Output;
+pub use output::{Output, excerpt};
 
 use super::{BackendInfo, Cancel, Supplier};
 use crate::diagnostic::Diagnostic;
@@ -90,6 +90,8 @@ impl<'a> Session<'a> {
         file.rewind()?;
         Ok(Output { program: program.into(), file, messages: String::new() })
     }
+
+    pub fn keep_message(&mut self, _: &str, _: &str) {}
 
     pub fn close(self) -> Usage {
         Usage::default()
