@@ -8,7 +8,7 @@ use bytes::Bytes;
 use crate::backend::{self, Backends, Cancel, ToolOptions};
 use crate::module::{InMemory, KernelId, Limits, Module, Part, PartSymbol, Parts, elf};
 use crate::source::Rules;
-use crate::table::{self, Hit, Location, Table};
+use crate::table::{self, Hit, Table};
 
 const LIMITS: Limits = Limits { unpacked: 4 << 20, ..Limits::DEFAULT };
 /// What the replayed tools are asked about.
@@ -32,7 +32,7 @@ fn exercise(table: &Table) {
     table.summary();
     for run in table.rows.chunk_by(|a, b| a.place == b.place) {
         assert_eq!(table.row_at(run[0].offset.into()).map(|index| table.rows[index]), Some(run[0]));
-        std::hint::black_box(Location::new(&Hit::of_row(table, run[0]), "", true));
+        std::hint::black_box(Hit::of_row(table, run[0]).answer("", true));
     }
     assert!(Table::decode(&table.encode().unwrap()).unwrap() == *table, "the table changed in storage");
 }

@@ -65,7 +65,7 @@ impl<'a> Unpacker<'a> {
     /// Unpacks the stream that `input` starts with, and moves `input` past it.
     pub fn unpack(&mut self, codec: Codec, input: &mut &[u8]) -> Result<Bytes> {
         let left = self.allowed - self.used;
-        let mut stream = Stream { codec, input: *input, frame: None, failure: None };
+        let mut stream = Stream { codec, input, frame: None, failure: None };
         let mut capped = (&mut stream).take(left.saturating_add(1));
         let kept = self.space.keep(&mut capped);
         // A stream that fails in the end has cost as much as one that does not.

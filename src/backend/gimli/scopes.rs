@@ -89,9 +89,9 @@ pub fn paint<'data>(dwarf: &Dwarf<'data>, unit: &Unit<'data>, canvas: &Canvas<'_
         let is_inlined = abbreviation.tag() == gimli::DW_TAG_inlined_subroutine;
         let has_code =
             |spec: &gimli::AttributeSpecification| matches!(spec.name(), gimli::DW_AT_low_pc | gimli::DW_AT_ranges);
-        if !is_inlined
-            && !(abbreviation.tag() == gimli::DW_TAG_subprogram && abbreviation.attributes().iter().any(has_code))
-        {
+        let is_function =
+            abbreviation.tag() == gimli::DW_TAG_subprogram && abbreviation.attributes().iter().any(has_code);
+        if !is_inlined && !is_function {
             // Types and declarations are most of a unit and follow the code, so stop once every instruction has a function.
             if open.is_empty() && covered == canvas.len() {
                 break;
