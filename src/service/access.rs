@@ -16,6 +16,11 @@ pub struct Access {
 }
 
 impl Access {
+    /// For what the server does on its own behalf.
+    pub(super) fn reader_of(project: Project) -> Self {
+        Self { rights: Rights::Read, projects: [project].into(), token: None }
+    }
+
     pub fn reaches(&self, project: &Project) -> bool {
         self.projects.is_empty() || self.projects.contains(project)
     }

@@ -1,0 +1,52 @@
+//! Signing in with a token, and out again.
+
+use axum::extract::{Request, State};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Redirect, Response};
+use maud::html;
+
+use super::frame::Page;
+use super::link::Fields;
+use crate::api::{App, guard, upload};
+use crate::error::{Kind, Result};
+
+const MAX_FORM: u64 = 4096;
+const ATTRIBUTES: &str = "Path=/; HttpOnly; SameSite=Strict";
+
+pub async fn form() -> Page {
+    page(None)
+}
+
+fn page(refusal: Option<&str>) -> Page {
+    let body = html! {
+        @if let Some(why) = refusal { p.notice.fail role="alert" { "You are not signed in: " (why) "." } }
+        form.card.narrow method="post" action=(guard::LOGIN) {
+            label { "Token" input type="password" name="token" required autofocus autocomplete="current-password"; }
+            button { "Sign in" }
+        }
+        p.quiet { "Whoever runs this server makes one with " code { "dwarf-parser-check token create" } "." }
+    };
+    Page::new("Sign in", body)
+}
+
+pub async fn sign_in(State(app): State<App>, request: Request) -> Result<Response> {
+    let is_secure = request.headers().get(header::ORIGIN).is_some_and(|from| from.as_bytes().starts_with(b"https://"));
+    let form = upload::in_memory(&app, request, MAX_FORM).await?;
+    let fields = Fields::of(Some(&String::from_utf8_lossy(&form)))?;
+    let token = fields.get("token").unwrap_or("").trim();
+    let access = match app.service.authenticate(Some(token.into()), app.guard.options.may_be_open).await {
+        Err(error) if error.kind == Kind::Unauthorized => {
+            return Ok((StatusCode::UNAUTHORIZED, page(Some(&error.message))).into_response());
+        }
+        outcome => outcome?,
+    };
+    // An open server has not checked the text, and needs no cookie.
+    let secure = if is_secure { "; Secure" } else { "" };
+    let cookie =
+        access.token.map(|_| [(header::SET_COOKIE, format!("{}={token}; {ATTRIBUTES}{secure}", guard::COOKIE))]);
+    Ok((cookie, Redirect::to("/")).into_response())
+}
+
+pub async fn sign_out() -> impl IntoResponse {
+    ([(header::SET_COOKIE, format!("{}=; {ATTRIBUTES}; Max-Age=0", guard::COOKIE))], Redirect::to(guard::LOGIN))
+}

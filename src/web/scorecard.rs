@@ -1,0 +1,103 @@
+//! The backends, and how each does on one module.
+
+use std::time::Duration;
+
+use axum::extract::{Request, State};
+use axum::response::Redirect;
+use maud::{Markup, html};
+
+use super::frame::Page;
+use super::link::{self, Fields};
+use super::upload::{WAIT, project_field};
+use super::widgets::{self, choice, table};
+use crate::api::extract::{Caller, Path, bad_request};
+use crate::api::{App, upload};
+use crate::error::{Error, Result};
+use crate::report::percent;
+use crate::report::scorecard::Scorecard;
+use crate::service::jobs::Order;
+use crate::store::{ContentId, JobId, JobKind, Project, Rights};
+
+pub async fn form(State(app): State<App>, caller: Caller) -> Result<Page> {
+    let rows = html! { @for backend in app.service.available_backends().await? { tr {
+        th scope="row" { (backend.name) }
+        td { (widgets::badge(if backend.available { "available" } else { "missing" })) }
+        td.prose { (backend.reason.or(backend.version).unwrap_or_default()) }
+    } } };
+    let body = html! {
+        (table("Backends", &["Backend", "State", "Version, or what it needs"], rows))
+        @if caller.access.has(Rights::Write).is_ok() {
+            h2 { "Score them on a module" }
+            form.card method="post" action="/scorecards" enctype="multipart/form-data" {
+                label.file { "Module" input type="file" name="module" required; }
+                label.file { "Reference (optional)" input type="file" name="reference"; }
+                (project_field(&caller))
+                button { "Run every backend" }
+            }
+        }
+    };
+    Ok(Page::new("Backends", body))
+}
+
+/// The form for modules that the project has already.
+pub fn of_stored(project: &Project, modules: &[ContentId]) -> Markup {
+    html! { form.card method="post" action="/scorecards" enctype="multipart/form-data" {
+        input type="hidden" name="project" value=(project);
+        (choice("Module", "stored", None, modules.iter().map(|id| (&**id, id.short().to_owned()))))
+        button { "Run every backend" }
+    } }
+}
+
+pub async fn start(State(app): State<App>, caller: Caller, request: Request) -> Result<Redirect> {
+    let (service, access) = (&app.service, caller.access.clone());
+    let (project, mut files) = upload::receive_for(&app, caller, Rights::Write, request).await?;
+    let mut order = Order::default();
+    let is_one = files.modules.len() <= 1 && files.references.len() <= 1;
+    order.modules.push(match (files.modules.pop(), Fields::of(Some(&files.query))?.get("stored")) {
+        (Some(blob), None) if is_one => service.add_module(&project, blob).await?.summary.id,
+        (None, Some(id)) if is_one => id.parse()?,
+        _ => return Err(bad_request("send one module, and at most one reference")),
+    });
+    for blob in files.references {
+        order.references.push(service.add_reference(&project, blob, None).await?.id);
+    }
+    let job = service.add_job(&project, JobKind::Scorecard, &order).await?;
+    service.job(&access, &job.id, WAIT).await?;
+    Ok(Redirect::to(&format!("/scorecards/{}", job.id)))
+}
+
+pub async fn show(State(app): State<App>, caller: Caller, Path(id): Path<JobId>) -> Result<Page> {
+    let job = app.service.job(&caller.access, &id, Duration::ZERO).await?;
+    if job.kind != JobKind::Scorecard {
+        return Err(Error::not_found("that job is not a scorecard"));
+    }
+    let body = html! {
+        p.quiet {
+            @for module in &job.modules { "Module " code { (module.short()) } " in " }
+            a href=(link::project(&job.project)) { (widgets::name(&job.project)) } ", " (widgets::time(job.created_at)) "."
+        }
+        (widgets::progress(job.status, job.error.as_ref(), job.waiting_for.as_deref()))
+        @if let Some(card) = &job.result.scorecard { (results(card)) }
+    };
+    Ok(Page::new("Scorecard", body).under("/scorecards".into(), "Backends").reloading(!job.status.has_ended()))
+}
+
+fn results(card: &Scorecard) -> Markup {
+    let pairs = html! { @for pair in &card.pairs { tr {
+        th scope="row" { (pair.backend) }
+        td { (pair.baseline) }
+        td { @if pair.independent { "independent" } @else { "shared" } }
+        td.number { (percent(pair.agreement)) }
+        td.number { (percent(pair.chain_agreement)) }
+        td.number { (pair.differing) }
+    } } };
+    html! {
+        (widgets::grid("Scorecard", &card.grid()))
+        ul.remarks { @for note in card.notes() { li { (note) } } }
+        @if !card.pairs.is_empty() {
+            h2 { "Agreement between backends" }
+            (table("Pairs", &["Backend", "Against", "Line decoders", "#Lines", "#Chains", "#Differing instructions"], pairs))
+        }
+        (widgets::diagnostics(&card.diagnostics))
+    }
+}
