@@ -90,8 +90,22 @@ impl S3 {
         let flags = services
             .flat_map(|name| [format!("-{name}.port"), format!("-{name}.port.grpc")])
             .chain(["-s3.port.iceberg".into()]);
+        // The product signs its requests; the test's own probes do not.
+        let identities = serde_json::json!({"identities": [
+            {"name": "anonymous", "actions": ["Admin"]},
+            {"name": "dpc", "actions": ["Read", "Write", "List"], "credentials": [{"accessKey": "dpc", "secretKey": "test"}]},
+        ]});
+        std::fs::write(self.folder.path().join("s3.json"), identities.to_string()).unwrap();
         let mut command = Command::new("weed");
-        command.args(["server", "-s3", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.peers=none"]);
+        command.args([
+            "server",
+            "-s3",
+            "-s3.config=s3.json",
+            "-dir=.",
+            "-ip=127.0.0.1",
+            "-ip.bind=127.0.0.1",
+            "-master.peers=none",
+        ]);
         command.args([
             "-master.volumeSizeLimitMB=64",
             "-volume.max=20",
@@ -120,7 +134,12 @@ impl S3 {
     }
 
     pub fn variables(&self) -> Vec<(&'static str, String)> {
-        let fixed = [("DPC_BLOB_URL", "s3://modules/dpc"), ("AWS_ALLOW_HTTP", "true"), ("AWS_SKIP_SIGNATURE", "true")];
+        let fixed = [
+            ("DPC_BLOB_URL", "s3://modules/dpc"),
+            ("AWS_ALLOW_HTTP", "true"),
+            ("AWS_ACCESS_KEY_ID", "dpc"),
+            ("AWS_SECRET_ACCESS_KEY", "test"),
+        ];
         fixed.into_iter().map(|(name, value)| (name, value.to_owned())).chain([("AWS_ENDPOINT", self.url())]).collect()
     }
 }

@@ -17,6 +17,7 @@ mod limits;
 mod listing;
 mod operations;
 mod program;
+mod readme;
 mod references;
 mod relink;
 mod resolve;
