@@ -88,8 +88,10 @@ impl<'a> Elf<'a> {
     }
 
     /// The entries of a REL or RELA section; none for any other kind.
-    pub fn relocations(&self, section: &Section<'a>) -> Vec<Relocation> {
-        by_class!(self.is_64, relocations(section))
+    pub fn relocations(&self, section: &Section<'a>) -> impl Iterator<Item = Relocation> + use<'a> {
+        let of_class = |is_64: bool| if is_64 == self.is_64 { section.data } else { &[] };
+        let narrow = relocations::<FileHeader32<LE>>(section.kind, of_class(false));
+        relocations::<FileHeader64<LE>>(section.kind, of_class(true)).chain(narrow)
     }
 
     pub fn compressed(&self, section: &Section<'a>) -> Result<Option<Compressed<'a>>> {
@@ -172,7 +174,7 @@ fn symbols<'a, H: FileHeader<Endian = LE>>(table: &'a [u8], mut names: Names<'a>
     entries(table).iter().map(read).collect()
 }
 
-fn relocations<H: FileHeader<Endian = LE>>(section: &Section<'_>) -> Vec<Relocation> {
+fn relocations<H: FileHeader<Endian = LE>>(kind: u32, data: &[u8]) -> impl Iterator<Item = Relocation> {
     let rel = |entry: &H::Rel| Relocation {
         offset: entry.r_offset(LE).into(),
         kind: entry.r_type(LE).0,
@@ -185,11 +187,8 @@ fn relocations<H: FileHeader<Endian = LE>>(section: &Section<'_>) -> Vec<Relocat
         symbol: entry.r_sym(LE, false) as usize,
         addend: Some(entry.r_addend(LE).into()),
     };
-    match section.kind {
-        SHT_REL => entries(section.data).iter().map(rel).collect(),
-        SHT_RELA => entries(section.data).iter().map(rela).collect(),
-        _ => Vec::new(),
-    }
+    let of_kind = |wanted: u32| if kind == wanted { data } else { &[] };
+    entries(of_kind(SHT_RELA)).iter().map(rela).chain(entries(of_kind(SHT_REL)).iter().map(rel))
 }
 
 fn compressed<H: FileHeader<Endian = LE>>(data: &[u8]) -> Result<Compressed<'_>> {

@@ -53,8 +53,7 @@ pub fn pair(object: &DebugObject) -> Pairing {
 
 fn place(object: &DebugObject, units: &[UnitAt], pairing: &mut Pairing) {
     let (mut strays, mut after) = (Vec::new(), 0);
-    for &unit in units {
-        let slots = named_kernels(object, unit);
+    for (&unit, slots) in units.iter().zip(named_kernels(object, units)) {
         slots.iter().for_each(|&slot| pairing.units_of[slot].push(unit));
         match slots.last() {
             Some(last) => after = last + 1,
@@ -137,7 +136,8 @@ fn spans(object: &DebugObject, unit: UnitAt) -> impl Iterator<Item = (SectionId,
     std::iter::once(own).chain(referred).filter_map(|(id, at)| Some((id, contribution(&object.section(id)?.data, at)?)))
 }
 
-fn named_kernels(object: &DebugObject, unit: UnitAt) -> Vec<usize> {
+/// The kernels that each unit's symbols name.
+fn named_kernels(object: &DebugObject, units: &[UnitAt]) -> Vec<Vec<usize>> {
     let in_span = |(id, span): (SectionId, Range<usize>)| {
         let mut slots: Vec<usize> = Vec::new();
         for fix in object.section(id)?.fixes_in(span) {
@@ -151,7 +151,27 @@ fn named_kernels(object: &DebugObject, unit: UnitAt) -> Vec<usize> {
         slots.dedup();
         (!slots.is_empty()).then_some(slots)
     };
-    spans(object, unit).find_map(in_span).unwrap_or_default()
+    let named = |unit: UnitAt, parts: usize| spans(object, unit).take(parts).find_map(in_span).unwrap_or_default();
+    let direct: Vec<Vec<usize>> = units.iter().map(|&unit| named(unit, 1)).collect();
+    // Opening every nameless unit would be most of a single lookup.
+    if is_settled(object, &direct) {
+        return direct;
+    }
+    units.iter().zip(direct).map(|(&unit, own)| if own.is_empty() { named(unit, usize::MAX) } else { own }).collect()
+}
+
+/// Whether there is a kernel left for each nameless unit, and the other sections only repeat what the units name.
+fn is_settled(object: &DebugObject, named: &[Vec<usize>]) -> bool {
+    let mut claims = vec![0_isize; object.texts.len()];
+    named.iter().flatten().for_each(|&slot| claims[slot] += 1);
+    let free = claims.iter().filter(|&&count| count == 0).count();
+    let others = [SectionId::DebugLine, SectionId::DebugAddr].into_iter().filter_map(|id| object.section(id));
+    for fix in others.flat_map(|section| &section.fixes) {
+        if let Target::Kernel(slot) = fix.target {
+            claims[slot as usize] -= 1;
+        }
+    }
+    free == named.iter().filter(|slots| slots.is_empty()).count() && claims.iter().all(|&count| count >= 0)
 }
 
 /// The names of a unit's top-level functions that have code.
