@@ -107,17 +107,24 @@ pub fn run(args: Args) -> Result<Outcome> {
 
 fn print(resolution: &Resolution, comparison: Option<&Comparison>, args: &Args) -> Result<()> {
     let (mut out, diagnostics) = (output::stdout()?, resolution.diagnostics());
-    let hits = locations::fold(resolution.hits(), args.folds());
-    let writer = |layout: Layout| Writer::new(layout, args.raw, &resolution.backend);
+    let hits = || locations::fold(resolution.hits(), args.folds());
+    let write = |layout: Layout, out: &mut (dyn Write + Send)| {
+        let mut writer = Writer::new(layout, args.raw, &resolution.backend);
+        if resolution.located.is_none() && !args.folds() {
+            writer.write_all_rows(&resolution.tables, out)
+        } else {
+            writer.write(hits(), out)
+        }
+    };
     match (args.format, comparison) {
-        (Format::Text, None) => locations::write_text(hits, args.raw, &mut out)?,
+        (Format::Text, None) => locations::write_text(hits(), args.raw, &mut out)?,
         (Format::Text, Some(comparison)) => {
-            locations::write_text(hits, args.raw, &mut out)?;
+            locations::write_text(hits(), args.raw, &mut out)?;
             write!(out, "{}{}", if resolution.count() > 0 { "\n" } else { "" }, comparison::text(comparison))?;
         }
-        (Format::Ndjson, None) => writer(Layout::Ndjson).write(hits, &mut out)?,
+        (Format::Ndjson, None) => write(Layout::Ndjson, &mut out)?,
         (Format::Ndjson, Some(comparison)) if resolution.count() > 0 => {
-            writer(Layout::Ndjson).write(hits, &mut out)?;
+            write(Layout::Ndjson, &mut out)?;
             eprint!("{}", comparison::text(comparison));
         }
         (Format::Ndjson, Some(comparison)) => {
@@ -126,7 +133,7 @@ fn print(resolution: &Resolution, comparison: Option<&Comparison>, args: &Args) 
                 out.write_all(b"\n")?;
             }
         }
-        (Format::Csv, None) => writer(Layout::Csv).write(hits, &mut out)?,
+        (Format::Csv, None) => write(Layout::Csv, &mut out)?,
         (Format::Csv, Some(comparison)) => out.write_all(comparison::csv(comparison).as_bytes())?,
         (Format::Markdown, None) => {
             return Err(Error::invalid("bad_format", "Markdown is for comparisons; add --reference FILE"));
@@ -134,7 +141,7 @@ fn print(resolution: &Resolution, comparison: Option<&Comparison>, args: &Args) 
         (Format::Markdown, Some(comparison)) => out.write_all(comparison::markdown(comparison).as_bytes())?,
         (Format::Json, _) => {
             out.write_all(b"{\"locations\":[")?;
-            writer(Layout::JsonItems).write(hits, &mut out)?;
+            write(Layout::JsonItems, &mut out)?;
             out.write_all(b"],\"diagnostics\":")?;
             serde_json::to_writer(&mut out, &diagnostics).map_err(std::io::Error::from)?;
             if let Some(comparison) = comparison {

@@ -3,9 +3,11 @@
 //! A kernel has far fewer places than instructions, so each place is formatted once and then copied.
 
 use std::io::{self, Write};
+use std::panic::resume_unwind;
+use std::sync::{Arc, mpsc};
 
 use super::grid::csv_record;
-use crate::table::{Hit, Table};
+use crate::table::{Hit, Row, Table};
 
 pub use super::locations_text::write_text;
 
@@ -13,6 +15,10 @@ const CSV_HEADER: &str = "kernel,image,device,ip,offset,size,status,file,line,co
     innermost_file,innermost_line\n";
 /// Small enough to stay in the processor's cache between being filled and being written.
 const CHUNK: usize = 128 << 10;
+/// Instructions that one thread formats before it takes its turn to write.
+const PIECE: usize = 2048;
+/// More would only wait for their turns.
+const MAX_THREADS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layout {
@@ -32,6 +38,7 @@ pub fn fold<'a>(hits: impl Iterator<Item = Hit<'a>>, enabled: bool) -> impl Iter
     })
 }
 
+#[derive(Clone)]
 pub struct Writer<'a> {
     layout: Layout,
     raw: bool,
@@ -51,7 +58,44 @@ impl<'a> Writer<'a> {
         Self { buffer: Vec::new(), is_first: false, ..self }
     }
 
+    /// Every instruction of `tables`. Threads format pieces side by side, and pass `out` round to write them in order.
+    pub fn write_all_rows(mut self, tables: &[Arc<Table>], out: &mut (dyn Write + Send)) -> io::Result<()> {
+        let mut pieces = tables.iter().flat_map(|table| table.rows.chunks(PIECE).map(move |rows| hits_of(table, rows)));
+        self.write(pieces.next().into_iter().flatten(), out)?;
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let threads = pieces.clone().take(cores.min(MAX_THREADS)).count();
+        let (mut senders, turns): (Vec<_>, Vec<_>) = (0..threads).map(|_| mpsc::channel()).unzip();
+        let Some(Ok(())) = senders.first().map(|first| first.send(out)) else { return Ok(()) };
+        senders.rotate_left(1);
+        std::thread::scope(|scope| {
+            let running = turns.into_iter().zip(senders).enumerate().map(|(first, (turn, next))| {
+                let (mut writer, own) = (self.clone(), pieces.clone().skip(first).step_by(threads));
+                scope.spawn(move || {
+                    for hits in own {
+                        writer.format(hits, usize::MAX, &mut io::sink())?;
+                        // The thread before this one failed, and reports it.
+                        let Ok(out) = turn.recv() else { break };
+                        writer.flush(out)?;
+                        let _ = next.send(out);
+                    }
+                    Ok(())
+                })
+            });
+            let running: Vec<_> = running.collect();
+            running.into_iter().try_for_each(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        })
+    }
+
     pub fn write<'t>(&mut self, hits: impl Iterator<Item = Hit<'t>>, out: &mut dyn Write) -> io::Result<()> {
+        self.format(hits, CHUNK, out).and_then(|()| self.flush(out))
+    }
+
+    fn flush(&mut self, out: &mut dyn Write) -> io::Result<()> {
+        out.write_all(&self.buffer).map(|()| self.buffer.clear())
+    }
+
+    /// Adds to the buffer, which goes to `out` whenever it has `limit` bytes.
+    fn format<'t>(&mut self, hits: impl Iterator<Item = Hit<'t>>, limit: usize, out: &mut dyn Write) -> io::Result<()> {
         let mut current: Option<Option<*const Table>> = None;
         let (mut head, mut tails) = (Vec::new(), Vec::<Vec<u8>>::new());
         for hit in hits {
@@ -73,13 +117,10 @@ impl<'a> Writer<'a> {
             self.buffer.extend_from_slice(&head);
             self.position(&hit);
             self.buffer.extend_from_slice(&tails[slot]);
-            if self.buffer.len() >= CHUNK {
-                out.write_all(&self.buffer)?;
-                self.buffer.clear();
+            if self.buffer.len() >= limit {
+                self.flush(out)?;
             }
         }
-        out.write_all(&self.buffer)?;
-        self.buffer.clear();
         Ok(())
     }
 
@@ -143,6 +184,10 @@ impl<'a> Writer<'a> {
         tail.extend((self.layout == Layout::Ndjson).then_some(b'\n'));
         Ok(tail)
     }
+}
+
+fn hits_of<'t>(table: &'t Table, rows: &'t [Row]) -> impl Iterator<Item = Hit<'t>> + Clone {
+    rows.iter().map(move |&row| Hit::of_row(table, row))
 }
 
 fn number(value: Option<u32>) -> String {

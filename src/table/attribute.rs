@@ -1,10 +1,11 @@
 //! From chains to answers.
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::call_sites::{self, Reach};
 use super::chains::Interned;
-use super::{Decoded, FileId, Function, FunctionId, Place, Row, Site, Table, findings};
+use super::{Decoded, FEW_KERNELS, FileId, Function, FunctionId, Place, Row, Site, Table, findings};
 use crate::module::{Calls, KernelId};
 use crate::source::{Candidate, Origin, Rules, SourceFile, Via, choose};
 
@@ -19,14 +20,20 @@ pub(super) struct Draft {
 pub fn attribute(kernels: Vec<Decoded>, rules: &Rules, backend: &str) -> Vec<Table> {
     // Kernels mostly share their files, and judging a path costs more than all else here.
     let mut judged: FxHashMap<String, FxHashMap<String, SourceFile>> = FxHashMap::default();
-    let mut drafts = Vec::with_capacity(kernels.len());
+    let mut with_files = Vec::with_capacity(kernels.len());
     for mut decoded in kernels {
         let folder = decoded.unit.as_ref().map_or("", |unit| &unit.build_folder);
         let known = judged.entry(folder.to_owned()).or_default();
         let judge = |raw: String| known.entry(raw).or_insert_with_key(|raw| rules.classify(raw, folder)).clone();
         let files = std::mem::take(&mut decoded.chains.files).values.into_iter().map(judge).collect();
-        drafts.push(draft(decoded, files, backend));
+        with_files.push((decoded, files));
     }
+    let draft = |(decoded, files)| draft(decoded, files, backend);
+    let mut drafts: Vec<Draft> = if with_files.len() > FEW_KERNELS {
+        with_files.into_par_iter().map(draft).collect()
+    } else {
+        with_files.into_iter().map(draft).collect()
+    };
     for image in drafts.chunk_by_mut(|a, b| a.id.image == b.id.image) {
         let reaches = call_sites::follow(image);
         image.iter_mut().zip(reaches).for_each(|(draft, reach)| answer_by_calls(draft, &reach));

@@ -32,6 +32,8 @@ use crate::source::{SourceFile, Via};
 pub const RESOLVER_VERSION: &str = "1";
 /// The most frames in one chain.
 pub const MAX_CHAIN: usize = 512;
+/// Up to this many stay on one thread, so a lookup neither starts threads nor waits for those that a large job uses.
+pub const FEW_KERNELS: usize = 4;
 
 /// What is known of a kernel without its DWARF. Its fields, in this order, are part of the stored format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

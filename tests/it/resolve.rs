@@ -220,3 +220,17 @@ fn quality_names_what_is_wrong_and_nothing_else() {
         assert_eq!(codes, expected, "{name}");
     }
 }
+
+#[test]
+fn output_that_threads_write_in_pieces_is_one_ordered_document() {
+    let path = module("gemm-bmg-O0.so");
+    let whole = run(&["--dwarf-file", &path, "--all-ips", "--format", "json"]).json();
+    assert_eq!(whole["locations"].as_array().unwrap(), &locations(&path, &["--all-ips"]));
+
+    let mut command = std::process::Command::new(crate::program::BINARY);
+    command.args(["--dwarf-file", &path, "--all-ips", "--format", "ndjson"]).stdout(std::process::Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let length = run(&["--dwarf-file", &path, "--all-ips", "--format", "ndjson"]).ok().len();
+    std::io::Read::read_exact(&mut child.stdout.take().unwrap(), &mut vec![0; length / 2]).unwrap();
+    assert!(child.wait().unwrap().success(), "a reader that leaves early ends all threads");
+}

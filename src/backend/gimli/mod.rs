@@ -19,7 +19,7 @@ use crate::diagnostic::{Diagnostic, Severity};
 use crate::error::Result;
 use crate::module::{Kernel, KernelId, Module, Reader, UnitAt};
 use crate::source::path;
-use crate::table::{Chains, Decoded, Frame, UnitFacts};
+use crate::table::{Chains, Decoded, FEW_KERNELS, Frame, UnitFacts};
 
 /// A test keeps this equal to the version in `Cargo.lock`.
 const GIMLI_VERSION: &str = "0.34";
@@ -60,8 +60,7 @@ impl Backend for Gimli {
             read_lines(kernel, &mut decoded);
             Ok(decoded)
         };
-        // A single lookup neither starts threads nor waits for those that a large job is using.
-        let kernels: Result<_> = if kernels.len() > 4 {
+        let kernels: Result<_> = if kernels.len() > FEW_KERNELS {
             kernels.par_iter().map(decode).collect()
         } else {
             kernels.iter().map(decode).collect()
