@@ -1,0 +1,91 @@
+//! The other symbolizers. Each prints an address and then a function and a position for each frame, undemangled.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::{LazyLock, OnceLock};
+
+use crate::large::{Instruction, Large};
+use crate::measure::{in_turns, output, seconds};
+
+pub struct Peer {
+    pub name: String,
+    program: PathBuf,
+    flags: &'static [&'static str],
+}
+
+/// Every program on `PATH` whose name starts like this, with what it says for `--version`.
+fn versions(prefix: &str) -> Vec<(PathBuf, String)> {
+    let path = std::env::var_os("PATH").unwrap();
+    let entries = std::env::split_paths(&path).flat_map(std::fs::read_dir).flatten().flatten();
+    let named = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
+    named.map(|entry| (entry.path(), output(Command::new(entry.path()).arg("--version")))).collect()
+}
+
+/// The newest program whose version text has `maker` in it.
+fn find(name: &str, prefix: &str, maker: &str, flags: &'static [&'static str], remedy: &str) -> Peer {
+    let is_version = |word: &&str| word.starts_with(|first: char| first.is_ascii_digit()) && word.contains('.');
+    let numbered = |(program, text): (PathBuf, String)| {
+        let version = text.split_whitespace().find(is_version).filter(|_| text.contains(maker))?;
+        let parts: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
+        Some((parts, version.to_owned(), program))
+    };
+    let newest = versions(prefix).into_iter().filter_map(numbered).max();
+    let (_, version, program) = newest.unwrap_or_else(|| panic!("{name} is not on PATH; {remedy}"));
+    Peer { name: format!("{name} {version}"), program, flags }
+}
+
+pub static LLVM: LazyLock<Peer> = LazyLock::new(|| {
+    find("llvm-symbolizer", "llvm-symbolizer", "LLVM", &["--output-style=GNU", "--no-demangle"], "install llvm")
+});
+pub static GNU: LazyLock<Peer> = LazyLock::new(|| find("GNU addr2line", "addr2line", "GNU", &[], "install binutils"));
+pub static GIMLI: LazyLock<Peer> = LazyLock::new(|| {
+    find("gimli's addr2line", "addr2line", "addr2line 0.", &[], "run `cargo install addr2line --features bin`")
+});
+
+pub fn all() -> [&'static Peer; 3] {
+    [&GNU, &LLVM, &GIMLI]
+}
+
+impl Peer {
+    fn command(&self, large: &Large) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(self.flags).args(["-a", "-f", "-i", "-e"]).arg(&large.elf);
+        command
+    }
+
+    pub fn all_chains(&self, large: &Large) -> Command {
+        let mut command = self.command(large);
+        command.stdin(File::open(&large.addresses).unwrap());
+        command
+    }
+
+    pub fn one_chain(&self, large: &Large) -> Command {
+        let mut command = self.command(large);
+        command.arg(format!("{:#x}", large.sample().address));
+        command
+    }
+
+    /// Fails unless `printed` answers each address with as many frames as its expected chain has.
+    pub fn check(&self, printed: &str, expected: &[Instruction]) {
+        let answers: Vec<&str> = printed.strip_prefix("0x").unwrap().split("\n0x").collect();
+        assert_eq!(answers.len(), expected.len(), "{} left addresses out", self.name);
+        for (answer, instruction) in answers.into_iter().zip(expected) {
+            let address = u64::from_str_radix(answer.lines().next().unwrap(), 16).unwrap();
+            let is_whole = instruction.frames.is_empty() || answer.lines().count() / 2 == instruction.frames.len();
+            assert!(address == instruction.address && is_whole, "{} printed another chain: {answer}", self.name);
+        }
+    }
+}
+
+/// Each peer's time for all chains into `/dev/null`, the fastest first. Several rows use it, so it is taken once.
+pub fn ranking(large: &Large) -> &'static [(&'static Peer, f64)] {
+    static RANKING: OnceLock<Vec<(&Peer, f64)>> = OnceLock::new();
+    RANKING.get_or_init(|| {
+        all().iter().for_each(|peer| peer.check(&output(&mut peer.all_chains(large)), &large.instructions));
+        let times = in_turns(3, &all(), |peer| seconds(peer.all_chains(large), Stdio::null()));
+        let mut ranking: Vec<_> = all().into_iter().zip(times).collect();
+        ranking.sort_by(|a, b| a.1.total_cmp(&b.1));
+        ranking
+    })
+}
