@@ -30,15 +30,16 @@ struct Example {
     reference: Option<&'static [u8]>,
 }
 
+/// A reference carries forward, so the one with planted errors is last.
 static EXAMPLES: [Example; 8] = [
     Example { name: "first-build", branch: "main", module: PLAIN, reference: None },
-    Example { name: "profiled", branch: "main", module: PLAIN, reference: Some(PROFILE) },
-    Example { name: "dwarf-5", branch: "main", module: DWARF5, reference: None },
-    Example { name: "one-file-no-g", branch: "negate", module: MIXED, reference: None },
-    Example { name: "built-with-O0", branch: "debugging", module: UNOPTIMIZED, reference: None },
     Example { name: "no-debug-info", branch: "release", module: RELEASE, reference: None },
-    Example { name: "planted-errors", branch: "profiling", module: PLAIN, reference: Some(PLANTED) },
+    Example { name: "profiled", branch: "main", module: PLAIN, reference: Some(PROFILE) },
+    Example { name: "one-file-no-g", branch: "negate", module: MIXED, reference: None },
+    Example { name: "dwarf-5", branch: "main", module: DWARF5, reference: None },
+    Example { name: "built-with-O0", branch: "debugging", module: UNOPTIMIZED, reference: None },
     Example { name: "new-kernel", branch: "main", module: INSERTED, reference: None },
+    Example { name: "planted-errors", branch: "profiling", module: PLAIN, reference: Some(PLANTED) },
 ];
 
 impl Service {
@@ -52,12 +53,14 @@ impl Service {
 
     async fn submit_examples(&self) -> Result<()> {
         let project: Project = PROJECT.parse()?;
+        let mut is_profiled = false;
         for Example { name, branch, module, reference } in &EXAMPLES {
+            is_profiled |= reference.is_some();
             let submission = Submission {
                 project: project.clone(),
                 commit: (*name).into(),
                 branch: Some((*branch).into()),
-                labels: reference.iter().map(|_| ("reference".into(), "synthetic".into())).collect(),
+                labels: is_profiled.then(|| ("reference".into(), "synthetic".into())).into_iter().collect(),
                 baseline: None,
                 asking: Asking::default(),
                 modules: vec![self.blob_of(module)?],

@@ -95,7 +95,7 @@ fn gates(gates: &[Gate]) -> Markup {
     } } };
     html! {
         h2 { "Gates" }
-        (table("Gates", &["Gate", "Status", "#Old", "#New", "#Change", "Reason"], rows))
+        div.gates { (table("Gates", &["Gate", "Status", "#Old", "#New", "#Change", "Reason"], rows)) }
         @for gate in gates.iter().filter(|gate| gate.status == GateStatus::Fail && !gate.blame.is_empty()) { (blame(gate)) }
     }
 }
@@ -182,7 +182,7 @@ fn actions(caller: &Caller, id: &BuildId, build: &Build) -> Markup {
             h2 { "Add a reference" }
             form.card method="post" action={ (link::build(id)) "/references" } enctype="multipart/form-data" {
                 label.file { "A VTune export, unitrace samples or a plain reference" input type="file" name="reference" required; }
-                (text_field("Kernel", "kernel", None, "if the file names none"))
+                (text_field("Kernel", "kernel", None, "optional"))
                 button { "Compare" }
             }
             h2 { "Score the backends" }

@@ -42,7 +42,7 @@ pub fn all(builds: &[BuildSummary]) -> Markup {
     let key = |verdict| html! { svg width="14" height="14" aria-hidden="true" { (mark(verdict, 7.0, 7.0, 4.0)) } };
     html! {
         div.charts { @for figure in &FIGURES { (chart(figure, builds)) } }
-        p.legend.quiet { (key(Verdict::Pass)) " passed " (key(Verdict::Fail)) " failed. Each point links to its build. The line joins those that can be a baseline." }
+        p.legend.quiet { (key(Verdict::Pass)) " passed " (key(Verdict::Fail)) " failed. Each point links to its build. The line joins those that passed or were accepted." }
     }
 }
 
@@ -61,7 +61,7 @@ fn tick_text(tick: f64, is_share: bool) -> String {
     match tick {
         _ if is_share => format!("{tick}%"),
         1e6.. if tick % 1e5 == 0.0 => format!("{}M", tick / 1e6),
-        1e4.. if tick % 1e2 == 0.0 => format!("{}k", tick / 1e3),
+        1e3.. if tick % 1e2 == 0.0 => format!("{}k", tick / 1e3),
         _ => amount(tick),
     }
 }

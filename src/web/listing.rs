@@ -54,10 +54,12 @@ pub async fn show(
             hot = Some(service.hot_lines(&job, reference, &options, of.report.weight.as_deref()).await?);
         }
     }
+    // The page has its own notice for missing assembly.
+    let findings: Vec<_> = listing.diagnostics.iter().filter(|found| found.code != "no_assembly").cloned().collect();
     let body = html! {
         p.quiet { code.name { (listing.kernel) } " on " (listing.device) ", image " (listing.image) ", backend " (listing.backend) "." }
         @if let Some(hot) = &hot { (hot_lines(hot, listing, &here)) }
-        (widgets::diagnostics(&listing.diagnostics))
+        (widgets::diagnostics(&findings))
         h2 { "Listing" }
         @if !listing.has_assembly { (without_assembly(&job, listing)) }
         (window(listing, &here, wanted.at))

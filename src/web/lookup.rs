@@ -17,8 +17,7 @@ use crate::store::Rights;
 use crate::table::{Hit, Status};
 
 const ANSWERS_SHOWN: usize = 500;
-const SPACES: [(&str, &str); 3] =
-    [("kernel", "Offsets in the kernel"), ("file", "Offsets in the file"), ("runtime", "Run-time addresses")];
+const SPACES: [(&str, &str); 3] = [("kernel", "Kernel offsets"), ("file", "File offsets"), ("runtime", "Run-time")];
 
 pub async fn form(caller: Caller) -> Result<Page> {
     let body = html! {
@@ -35,7 +34,7 @@ fn fields_form(project: Markup, fields: &Fields) -> Markup {
         label { "Addresses" input name="ip" value=[fields.get("ip")] placeholder="0x9b0, 0x10" required; }
         (field("Kernel", "kernel", "all"))
         (choice("Addresses are", "address_space", fields.get("address_space"), SPACES.map(|(value, text)| (value, text.into()))))
-        (field("Kernel's base", "kernel_base", "for run-time addresses"))
+        (field("Kernel's base", "kernel_base", "if run-time"))
         (field("Device", "device", "all"))
         (project)
         button { "Look up" }

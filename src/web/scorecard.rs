@@ -32,7 +32,7 @@ pub async fn form(State(app): State<App>, caller: Caller) -> Result<Page> {
                 label.file { "Module" input type="file" name="module" required; }
                 label.file { "Reference (optional)" input type="file" name="reference"; }
                 (project_field(&caller))
-                button { "Run every backend" }
+                button { "Score" }
             }
         }
     };
@@ -44,7 +44,7 @@ pub fn of_stored(project: &Project, modules: &[ContentId]) -> Markup {
     html! { form.card method="post" action="/scorecards" enctype="multipart/form-data" {
         input type="hidden" name="project" value=(project);
         (choice("Module", "stored", None, modules.iter().map(|id| (&**id, id.short().to_owned()))))
-        button { "Run every backend" }
+        button { "Score" }
     } }
 }
 

@@ -6,6 +6,8 @@ mod builds;
 mod chaos;
 mod containers;
 mod corpus;
+mod dashboard;
+mod dashboard_browser;
 mod engines;
 mod faults;
 mod faults_calls;
