@@ -2,6 +2,7 @@
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
+use reqwest::blocking::RequestBuilder;
 use reqwest::blocking::multipart::{Form, Part};
 
 use crate::program::{module, testdata};
@@ -18,8 +19,15 @@ fn form_with(name: &str) -> Form {
     Form::new().file("module", module(name)).unwrap()
 }
 
+/// A refusal leaves the body unread and ends the connection, so the form is sent whole and as its last request.
+fn submit(request: RequestBuilder, form: Form) -> Reply {
+    let (media_type, mut body) = (format!("multipart/form-data; boundary={}", form.boundary()), Vec::new());
+    std::io::copy(&mut form.into_reader(), &mut body).unwrap();
+    send(request.header("content-type", media_type).header("connection", "close").body(body))
+}
+
 fn post(api: &Api, path: &str, form: Form) -> Reply {
-    send(api.request(Method::POST, path).multipart(form))
+    submit(api.request(Method::POST, path), form)
 }
 
 #[track_caller]
@@ -100,7 +108,7 @@ fn a_token_signs_in_and_a_form_from_another_site_is_refused() {
 
     let signed_in = |method, path: &str| server.request(method, path).header("cookie", &cookie);
     let upload = |origin: &str| {
-        send(signed_in(Method::POST, "/builds").header("origin", origin).multipart(form_with("basic-bmg.zebin")))
+        submit(signed_in(Method::POST, "/builds").header("origin", origin), form_with("basic-bmg.zebin"))
     };
     assert_eq!(upload("https://other.example").problem(), (403, "foreign_origin".into()));
     let home = send(signed_in(Method::GET, "/"));
