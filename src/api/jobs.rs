@@ -10,7 +10,7 @@ use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
 use super::App;
-use super::extract::{Body, Caller, InProject, Params, Path, Strict, Wait};
+use super::extract::{Body, Caller, InProject, Params, Path, Strict, Wait, bad_request};
 use super::locations::{self, Format, LocationPage, Style};
 use super::modules::ListingStyle;
 use crate::backend::BackendInfo;
@@ -36,6 +36,9 @@ pub struct JobRequest {
 
 async fn queue(app: &App, caller: Caller, kind: JobKind, wait: &Wait, request: JobRequest) -> Result<Response> {
     let (caller, wait) = (caller.naming(request.project)?, wait.or(Duration::ZERO)?);
+    if request.reference.is_some() && kind != JobKind::Scorecard {
+        return Err(bad_request("a job takes no `reference`; compare it afterwards with POST /v1/comparisons"));
+    }
     let (modules, references) = (vec![request.module], request.reference.into_iter().collect());
     let order = Order { modules, references, asking: request.asking.known()?, baseline: None };
     let queued = app.service.add_job(&caller.project(Rights::Write)?, kind, &order).await?;

@@ -38,7 +38,7 @@ enum HistoryFormat {
 #[into_params(parameter_in = Query)]
 pub struct HistoryQuery {
     branch: Option<String>,
-    /// A kernel's whole name, in any spelling. With this or `device`, the figures are those of the kernels that fit.
+    /// A kernel's name in any spelling, or a part that only one recent kernel has. With this or `device`, the figures are those of the kernels that fit.
     kernel: Option<String>,
     device: Option<String>,
     backend: Option<String>,

@@ -165,6 +165,8 @@ pub fn run(args: Args) -> Result<Outcome> {
     let build = block_on(async {
         let (client, started) = (Client::new(&args.server, &args.remote)?, Instant::now());
         let path = ["projects", &args.remote.project, "builds"];
+        // A server that refuses the token hangs up on a long upload, which would hide the cause.
+        client.send(async || Ok(client.request(Method::GET, &["projects", &args.remote.project, "settings"]))).await?;
         // The server knows a repeated request by its content, so a retry makes no second build.
         let sent = client
             .send(async || Ok(client.request(Method::POST, &path).query(&query).multipart(form(&files, &bar))))

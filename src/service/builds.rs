@@ -2,23 +2,20 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-
 use super::Service;
 use super::access::Access;
-use super::build_check::BuildReport;
-use super::jobs::{Asking, Failure, Order};
+pub use super::build_view::{Build, BuildSummary, Rendering};
+use super::jobs::{Asking, Order};
 use super::lookup::Lookup;
 use super::page::{Page, Paging};
 use super::resolver::{Query, Resolution};
 use crate::backend::Cancel;
-use crate::diagnostic::Diagnostic;
-use crate::error::{Error, Kind, Result};
-use crate::report::build::{self, Changes, Gate, Heading, Judgement, Metrics, Verdict};
+use crate::error::{Error, Result};
 use crate::source::Rules;
-use crate::store::{Blob, BuildId, BuildKey, BuildRow, ComparisonId, ContentId, HistoryFilter, JobKind, JobStatus};
-use crate::store::{Labels, NewBuild, Project, Time, unpack};
+use crate::store::{
+    Blob, BuildId, BuildKey, ContentId, HistoryFilter, JobKind, JobStatus, Labels, NewBuild, Project, unpack,
+};
+use crate::table::kernel_by_name;
 
 const MAX_TEXT: usize = 500;
 const MAX_LABELS: usize = 32;
@@ -36,151 +33,6 @@ pub struct Submission {
     pub asking: Asking,
     pub modules: Vec<Blob>,
     pub references: Vec<Blob>,
-}
-
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct Build {
-    /// Null for a dry run. It is also the id of the job that holds the build's locations.
-    #[schema(required)]
-    pub id: Option<BuildId>,
-    pub project: Project,
-    pub commit: String,
-    pub branch: String,
-    #[schema(value_type = std::collections::BTreeMap<String, String>)]
-    pub labels: Labels,
-    pub backend: String,
-    pub created_at: Time,
-    /// Of the check. The fields below are filled in once it has succeeded.
-    pub status: JobStatus,
-    pub error: Option<Failure>,
-    pub waiting_for: Option<String>,
-    #[schema(required)]
-    pub verdict: Option<Verdict>,
-    pub gates: Vec<Gate>,
-    pub metrics: Option<Metrics>,
-    /// The build that it was compared with.
-    #[schema(required)]
-    pub baseline: Option<BuildId>,
-    pub baseline_commit: Option<String>,
-    pub changes: Option<Changes>,
-    /// Someone allowed it to become the baseline although it failed.
-    pub accepted: bool,
-    /// Retention keeps its modules and locations.
-    pub pinned: bool,
-    pub modules: Vec<ContentId>,
-    /// One for each reference, newest first.
-    pub comparisons: Vec<ComparisonId>,
-    pub diagnostics: Vec<Diagnostic>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Rendering {
-    Text,
-    Markdown,
-    Junit,
-}
-
-impl Build {
-    pub(super) fn unchecked(project: Project, commit: String, branch: String, labels: Labels, backend: String) -> Self {
-        Self {
-            id: None,
-            project,
-            commit,
-            branch,
-            labels,
-            backend,
-            created_at: Time::now(),
-            status: JobStatus::Queued,
-            error: None,
-            waiting_for: None,
-            verdict: None,
-            gates: Vec::new(),
-            metrics: None,
-            baseline: None,
-            baseline_commit: None,
-            changes: None,
-            accepted: false,
-            pinned: false,
-            modules: Vec::new(),
-            comparisons: Vec::new(),
-            diagnostics: Vec::new(),
-        }
-    }
-
-    pub(super) fn with_report(self, report: BuildReport, metrics: Metrics) -> Self {
-        let Judgement { verdict, gates, changes } = report.judgement;
-        Self {
-            verdict: Some(verdict),
-            gates,
-            changes: Some(changes),
-            metrics: Some(metrics),
-            baseline_commit: report.baseline_commit,
-            ..self
-        }
-    }
-
-    fn no_verdict(&self) -> Error {
-        let why = self.error.as_ref().map(|error| &error.message).or(self.waiting_for.as_ref());
-        let why = why.cloned().unwrap_or_else(|| format!("its check is {}", self.status.as_str()));
-        Error::new(Kind::Conflict, "no_verdict", format!("the build has no verdict: {why}"))
-    }
-
-    pub fn require_verdict(&self) -> Result<Verdict> {
-        self.verdict.ok_or_else(|| self.no_verdict())
-    }
-
-    pub fn render(&self, rendering: Rendering) -> Result<String> {
-        let (Some(verdict), Some(metrics), Some(changes)) = (self.verdict, &self.metrics, self.changes.clone()) else {
-            return Err(self.no_verdict());
-        };
-        let given = |text: &str| (!text.is_empty()).then(|| text.to_owned());
-        let baseline =
-            self.baseline_commit.as_deref().and_then(given).or(self.baseline.as_ref().map(BuildId::to_string));
-        let heading = Heading {
-            project: self.project.to_string(),
-            commit: given(&self.commit),
-            branch: given(&self.branch),
-            baseline,
-        };
-        let render = match rendering {
-            Rendering::Text => build::text,
-            Rendering::Markdown => build::markdown,
-            Rendering::Junit => build::junit,
-        };
-        Ok(render(&heading, &Judgement { verdict, gates: self.gates.clone(), changes }, metrics))
-    }
-}
-
-/// A checked build as history shows it.
-#[derive(Serialize, ToSchema)]
-pub struct BuildSummary {
-    pub id: BuildId,
-    pub commit: String,
-    pub branch: String,
-    #[schema(value_type = std::collections::BTreeMap<String, String>)]
-    pub labels: Labels,
-    pub backend: String,
-    pub created_at: Time,
-    pub verdict: Verdict,
-    pub accepted: bool,
-    pub metrics: Metrics,
-}
-
-impl BuildSummary {
-    pub(super) fn of(row: BuildRow) -> Option<Self> {
-        let BuildRow { id, commit, branch, labels, backend, created_at, accepted, .. } = row;
-        row.outcome.map(|(verdict, metrics)| Self {
-            id,
-            commit,
-            branch,
-            labels,
-            backend,
-            created_at,
-            verdict,
-            accepted,
-            metrics,
-        })
-    }
 }
 
 impl Submission {
@@ -291,7 +143,19 @@ impl Service {
     ) -> Result<Page<BuildSummary>> {
         self.require_project(project).await?;
         let limit = paging.limit()?;
-        let rows = self.store.history(project, filter, paging.before(), limit + 1).await?;
+        let mut rows = self.store.history(project, filter, paging.before(), limit + 1).await?;
+        // A name that no build has may be a part of a recent kernel's.
+        if let Some(part) = filter.kernel.as_deref().filter(|_| rows.is_empty()) {
+            let names = self.store.recent_kernels(project).await?;
+            let kernel = match self.compute(|| kernel_by_name(part, names.iter().map(String::as_str))).await {
+                Err(error) if error.code == "unknown_kernel" => return Ok(Page { items: Vec::new(), next: None }),
+                found => Some(found?.to_owned()),
+            };
+            rows = self
+                .store
+                .history(project, &HistoryFilter { kernel, ..filter.clone() }, paging.before(), limit + 1)
+                .await?;
+        }
         Ok(Page::cut(rows.into_iter().filter_map(BuildSummary::of).collect(), limit, |last| last.id.to_string()))
     }
 

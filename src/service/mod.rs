@@ -4,6 +4,7 @@
 
 pub mod access;
 pub mod build_check;
+mod build_view;
 pub mod builds;
 mod cache;
 pub mod comparisons;

@@ -90,6 +90,13 @@ impl Store {
         Ok(builds)
     }
 
+    /// The names of the kernels in the latest builds.
+    pub async fn recent_kernels(&self, project: &Project) -> Result<Vec<String>> {
+        let sql = "SELECT DISTINCT kernel FROM build_kernels \
+            WHERE build IN (SELECT id FROM builds WHERE project = $1 ORDER BY id DESC LIMIT 20)";
+        self.db.read(sql, values![project]).await?.iter().map(|row| row.get("kernel")).collect()
+    }
+
     async fn narrow(&self, builds: &mut [BuildRow], filter: &HistoryFilter) -> Result<()> {
         let counts = ["instructions", "with_line", "with_user_line", "user_lines", "reference_lines", "matched"];
         let sums = counts.map(|column| format!("CAST(SUM({column}) AS BIGINT) AS {column}")).join(", ");

@@ -153,6 +153,8 @@ fn history_filters_and_keeps_names_as_text(store: Store) {
         ("label=flags=-O2&label=ci=1", "2"),
         ("kernel=app::Activate%3Cfloat%3E", "2"),
         ("device=pvc&label=flags=-O2", "1"),
+        ("kernel=ripple", "31"),
+        ("kernel=absent", ""),
         ("backend=iga", ""),
         (&format!("since={middle}"), "32"),
         (&format!("until={middle}"), "1"),

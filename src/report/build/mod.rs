@@ -17,6 +17,6 @@ mod tests;
 pub use carried::KernelReference;
 pub use digest::{Digest, Figures, KernelDigest, Metrics};
 pub use gates::judge;
-pub use judgement::{Blame, Change, Changes, Gate, GateStatus, Judgement, Verdict};
+pub use judgement::{Changes, Gate, GateStatus, Judgement, Verdict};
 pub use render::{Heading, junit, markdown, text};
 pub use settings::GateSettings;

@@ -1,0 +1,156 @@
+//! A build as the API, the pages and `submit` show it.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::build_check::BuildReport;
+use super::jobs::Failure;
+use crate::diagnostic::Diagnostic;
+use crate::error::{Error, Kind, Result};
+use crate::report::build::{self, Changes, Gate, Heading, Judgement, Metrics, Verdict};
+use crate::store::{BuildId, BuildRow, ComparisonId, ContentId, JobStatus, Labels, Project, Time};
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Build {
+    /// Null for a dry run. It is also the id of the job that holds the build's locations.
+    #[schema(required)]
+    pub id: Option<BuildId>,
+    pub project: Project,
+    pub commit: String,
+    pub branch: String,
+    #[schema(value_type = std::collections::BTreeMap<String, String>)]
+    pub labels: Labels,
+    pub backend: String,
+    pub created_at: Time,
+    /// Of the check. The fields below are filled in once it has succeeded.
+    pub status: JobStatus,
+    pub error: Option<Failure>,
+    pub waiting_for: Option<String>,
+    #[schema(required)]
+    pub verdict: Option<Verdict>,
+    pub gates: Vec<Gate>,
+    pub metrics: Option<Metrics>,
+    /// The build that it was compared with.
+    #[schema(required)]
+    pub baseline: Option<BuildId>,
+    pub baseline_commit: Option<String>,
+    pub changes: Option<Changes>,
+    /// Someone allowed it to become the baseline although it failed.
+    pub accepted: bool,
+    /// Retention keeps its modules and locations.
+    pub pinned: bool,
+    pub modules: Vec<ContentId>,
+    /// One for each reference, newest first.
+    pub comparisons: Vec<ComparisonId>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rendering {
+    Text,
+    Markdown,
+    Junit,
+}
+
+impl Build {
+    pub(super) fn unchecked(project: Project, commit: String, branch: String, labels: Labels, backend: String) -> Self {
+        Self {
+            id: None,
+            project,
+            commit,
+            branch,
+            labels,
+            backend,
+            created_at: Time::now(),
+            status: JobStatus::Queued,
+            error: None,
+            waiting_for: None,
+            verdict: None,
+            gates: Vec::new(),
+            metrics: None,
+            baseline: None,
+            baseline_commit: None,
+            changes: None,
+            accepted: false,
+            pinned: false,
+            modules: Vec::new(),
+            comparisons: Vec::new(),
+            diagnostics: Vec::new(),
+        }
+    }
+
+    pub(super) fn with_report(self, report: BuildReport, metrics: Metrics) -> Self {
+        let Judgement { verdict, gates, changes } = report.judgement;
+        Self {
+            verdict: Some(verdict),
+            gates,
+            changes: Some(changes),
+            metrics: Some(metrics),
+            baseline_commit: report.baseline_commit,
+            ..self
+        }
+    }
+
+    fn no_verdict(&self) -> Error {
+        let why = self.error.as_ref().map(|error| &error.message).or(self.waiting_for.as_ref());
+        let why = why.cloned().unwrap_or_else(|| format!("its check is {}", self.status.as_str()));
+        Error::new(Kind::Conflict, "no_verdict", format!("the build has no verdict: {why}"))
+    }
+
+    pub fn require_verdict(&self) -> Result<Verdict> {
+        self.verdict.ok_or_else(|| self.no_verdict())
+    }
+
+    pub fn render(&self, rendering: Rendering) -> Result<String> {
+        let (Some(verdict), Some(metrics), Some(changes)) = (self.verdict, &self.metrics, self.changes.clone()) else {
+            return Err(self.no_verdict());
+        };
+        let given = |text: &str| (!text.is_empty()).then(|| text.to_owned());
+        let baseline =
+            self.baseline_commit.as_deref().and_then(given).or(self.baseline.as_ref().map(BuildId::to_string));
+        let heading = Heading {
+            project: self.project.to_string(),
+            commit: given(&self.commit),
+            branch: given(&self.branch),
+            baseline,
+        };
+        let render = match rendering {
+            Rendering::Text => build::text,
+            Rendering::Markdown => build::markdown,
+            Rendering::Junit => build::junit,
+        };
+        Ok(render(&heading, &Judgement { verdict, gates: self.gates.clone(), changes }, metrics))
+    }
+}
+
+/// A checked build as history shows it.
+#[derive(Serialize, ToSchema)]
+pub struct BuildSummary {
+    pub id: BuildId,
+    pub commit: String,
+    pub branch: String,
+    #[schema(value_type = std::collections::BTreeMap<String, String>)]
+    pub labels: Labels,
+    pub backend: String,
+    pub created_at: Time,
+    pub verdict: Verdict,
+    pub accepted: bool,
+    pub metrics: Metrics,
+}
+
+impl BuildSummary {
+    pub(super) fn of(row: BuildRow) -> Option<Self> {
+        let BuildRow { id, commit, branch, labels, backend, created_at, accepted, .. } = row;
+        row.outcome.map(|(verdict, metrics)| Self {
+            id,
+            commit,
+            branch,
+            labels,
+            backend,
+            created_at,
+            verdict,
+            accepted,
+            metrics,
+        })
+    }
+}
