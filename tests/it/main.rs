@@ -26,5 +26,6 @@ mod resolve;
 mod scorecard;
 mod server;
 mod service;
+mod stored;
 mod takeover;
 mod tool_failures;
