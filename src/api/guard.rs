@@ -163,6 +163,10 @@ pub async fn admit(State(app): State<App>, request: Request, next: Next) -> Resp
         .increment(1);
     metrics::histogram!("dpc_http_request_seconds", "route" => route.to_owned()).record(elapsed);
     response.headers_mut().extend(HeaderValue::from_str(&id).ok().map(|id| (REQUEST_ID, id)));
+    // The body may be unread, which ends the connection, so the client must not send its next request on it.
+    if !method.is_safe() && (status.is_client_error() || status.is_server_error()) {
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
     response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     response
 }

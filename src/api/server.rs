@@ -8,12 +8,14 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use tokio::io::AsyncWriteExt;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
 use super::App;
 use super::guard::Peer;
 
+const LINGER: Duration = Duration::from_secs(2);
 const TIDY_EVERY: Duration = Duration::from_secs(5);
 
 /// Serves until the service stops, then gives open requests `drain` to finish.
@@ -22,7 +24,7 @@ pub async fn serve(listener: TcpListener, app: App, router: Router, max_connecti
     let (slots, stopping) = (Arc::new(Semaphore::new(max_connections as usize)), &app.service.stopping);
     let accept = async || (slots.clone().acquire_owned().await, listener.accept().await);
     while let Some((slot, accepted)) = stopping.run_until_cancelled(accept()).await {
-        let Ok((stream, peer)) = accepted else {
+        let Ok((mut stream, peer)) = accepted else {
             // Out of file descriptors, most likely, until some connection ends.
             tokio::time::sleep(Duration::from_millis(50)).await;
             continue;
@@ -36,18 +38,22 @@ pub async fn serve(listener: TcpListener, app: App, router: Router, max_connecti
             request.extensions_mut().insert(Peer(peer.ip()));
             router.call(request)
         });
-        let mut builder = http1::Builder::new();
-        let connection = builder
-            .timer(TokioTimer::new())
-            .header_read_timeout(app.idle)
-            .serve_connection(TokioIo::new(stream), service);
-        let stopping = stopping.clone();
+        let (stopping, idle) = (stopping.clone(), app.idle);
         tokio::spawn(async move {
-            let mut connection = std::pin::pin!(connection);
-            if stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
-                connection.as_mut().graceful_shutdown();
-                let _ = connection.await;
+            let mut builder = http1::Builder::new();
+            let mut connection = builder
+                .timer(TokioTimer::new())
+                .header_read_timeout(idle)
+                .serve_connection(TokioIo::new(&mut stream), service);
+            if stopping.run_until_cancelled(&mut connection).await.is_none() {
+                std::pin::Pin::new(&mut connection).graceful_shutdown();
+                let _ = (&mut connection).await;
             }
+            drop(connection);
+            // Closing with a refused upload unread would reset the connection, and the client would lose the refusal.
+            let _ = stream.shutdown().await;
+            let discard = async { tokio::io::copy(&mut stream, &mut tokio::io::sink()).await };
+            stopping.run_until_cancelled(tokio::time::timeout(LINGER, discard)).await;
             drop(slot);
         });
     }

@@ -54,17 +54,15 @@ fn every_route_refuses_no_token_and_another_projects(store: Store) {
                     .body(body.to_vec()),
             )
         };
-        // A refused upload is not read, so the body is left out where the refusal could cut it short.
-        let small = if is_upload { &[][..] } else { &body };
         let what = format!("{method} {template}");
-        assert_eq!(ask(&server, "&project=secret", small).problem(), (401, "unauthorized".into()), "{what}");
+        assert_eq!(ask(&server, "&project=secret", &body).problem(), (401, "unauthorized".into()), "{what}");
         if ["/metrics", "/v1/backends", "/v1/projects"].contains(&template.as_str()) {
-            assert!(!ask(&stranger, "", small).text().contains("secret"), "{what}");
+            assert!(!ask(&stranger, "", &body).text().contains("secret"), "{what}");
         } else {
-            assert_eq!(ask(&stranger, "&project=secret", small).problem().0, 403, "{what}");
-            assert!([403, 404].contains(&ask(&stranger, "", small).problem().0), "{what}");
+            assert_eq!(ask(&stranger, "&project=secret", &body).problem().0, 403, "{what}");
+            assert!([403, 404].contains(&ask(&stranger, "", &body).problem().0), "{what}");
             if template.contains('{') || (method == Method::POST && !is_upload) {
-                assert!([403, 404].contains(&ask(&stranger, "&project=other", small).problem().0), "{what}");
+                assert!([403, 404].contains(&ask(&stranger, "&project=other", &body).problem().0), "{what}");
             }
         }
         // The same request works for the owner, so the refusals above were for the token alone.
