@@ -200,13 +200,16 @@ CREATE TABLE build_kernels (
 CREATE INDEX build_kernels_by_kernel ON build_kernels (project, kernel_key, build);
 CREATE INDEX build_kernels_by_device ON build_kernels (project, device, build);
 
--- The latest reference for each kernel's code, as zstd-compressed JSON. Later builds with that code use it.
+-- A build's reference for one kernel's code, as zstd-compressed JSON. Later builds with that code use the latest that a
+-- good build has.
 CREATE TABLE kernel_references (
     project TEXT COLLATE "C" NOT NULL REFERENCES projects (name),
     identity TEXT COLLATE "C" NOT NULL,
     fingerprint TEXT COLLATE "C" NOT NULL,
+    build TEXT COLLATE "C" NOT NULL REFERENCES builds (id) ON DELETE CASCADE,
     rows_json BYTEA NOT NULL,
-    PRIMARY KEY (project, identity)
+    added_at BIGINT NOT NULL,
+    PRIMARY KEY (project, identity, build)
 );
 CREATE INDEX kernel_references_by_code ON kernel_references (project, fingerprint);
 

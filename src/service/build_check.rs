@@ -122,7 +122,7 @@ impl Service {
     ) -> Result<Measured> {
         let tables: &[Arc<Table>] = &build.tables;
         let fingerprints: Vec<&str> = tables.iter().map(|table| table.fingerprint.as_str()).collect();
-        let earlier = self.store.carried_references(project, &fingerprints).await?;
+        let earlier = self.store.carried_references(project, &job.build(), &fingerprints).await?;
         self.in_background(|| {
             let (mut own, mut comparisons) = (Vec::new(), Vec::new());
             for (loaded, options) in references {

@@ -30,7 +30,6 @@ struct Example {
     reference: Option<&'static [u8]>,
 }
 
-/// A reference carries forward, so the one with planted errors is last.
 static EXAMPLES: [Example; 8] = [
     Example { name: "first-build", branch: "main", module: PLAIN, reference: None },
     Example { name: "no-debug-info", branch: "release", module: RELEASE, reference: None },

@@ -127,7 +127,7 @@ pub async fn record(tx: &mut Tx, project: &Project, id: &BuildId, outcome: &Buil
     for comparison in &outcome.comparisons {
         comparisons::insert(tx, project, comparison).await?;
     }
-    references::carry(tx, project, &outcome.carried).await
+    references::carry(tx, project, id, &outcome.carried).await
 }
 
 impl Store {

@@ -1,7 +1,7 @@
 //! Uploaded reference files, and the references that builds pass on to later ones.
 
 use super::sql::{Tx, bind_all, values};
-use super::{Blob, ContentId, Project, Store, projects};
+use super::{Blob, BuildId, ContentId, Project, Store, projects};
 use crate::error::Result;
 
 /// One kernel's reference, for builds in which it has the same code.
@@ -11,16 +11,17 @@ pub struct CarriedReference {
     pub packed: Vec<u8>,
 }
 
-/// A newer reference for the same kernel and code replaces the older.
-pub async fn carry(tx: &mut Tx, project: &Project, references: &[CarriedReference]) -> Result<()> {
-    let distinct: std::collections::BTreeMap<_, _> =
-        references.iter().map(|carried| (&carried.identity, carried)).collect();
-    let rows = distinct
-        .into_iter()
-        .map(|(identity, carried)| values![project, identity, &carried.fingerprint, carried.packed.clone()])
-        .collect();
-    let conflict = "ON CONFLICT (project, identity) DO UPDATE SET rows_json = excluded.rows_json";
-    tx.insert("kernel_references (project, identity, fingerprint, rows_json)", rows, conflict).await
+/// A good build's reference replaces the earlier ones for the same kernel and code.
+pub async fn carry(tx: &mut Tx, project: &Project, build: &BuildId, references: &[CarriedReference]) -> Result<()> {
+    for CarriedReference { identity, fingerprint, packed } in references {
+        let sql = "DELETE FROM kernel_references WHERE project = $1 AND identity = $2 \
+            AND (build = $3 OR EXISTS (SELECT 1 FROM builds WHERE id = $3 AND is_good = 1))";
+        tx.run(sql, values![project, identity, build]).await?;
+        let sql = "INSERT INTO kernel_references (project, identity, build, fingerprint, rows_json, added_at) \
+            VALUES ($1, $2, $3, $4, $5, NOW_MS)";
+        tx.run(sql, values![project, identity, build, fingerprint, packed.clone()]).await?;
+    }
+    Ok(())
 }
 
 impl Store {
@@ -42,17 +43,26 @@ impl Store {
         row.map(|row| Ok((row.parse("blob")?, row.get("description")?))).transpose()
     }
 
-    pub async fn carried_references(&self, project: &Project, fingerprints: &[&str]) -> Result<Vec<Vec<u8>>> {
-        let mut found = Vec::new();
+    /// The latest for each kernel with one of these fingerprints, from `build` itself or from a good build. One that
+    /// came with a failed build may be why it failed, and must not fail others too.
+    pub async fn carried_references(
+        &self,
+        project: &Project,
+        build: &BuildId,
+        fingerprints: &[&str],
+    ) -> Result<Vec<Vec<u8>>> {
+        let mut found = std::collections::BTreeMap::new();
         for some in fingerprints.chunks(200) {
-            let mut values = values![project];
-            let wanted = bind_all(&mut values, some.iter().copied());
-            let sql =
-                format!("SELECT rows_json FROM kernel_references WHERE project = $1 AND fingerprint IN ({wanted})");
+            let mut values = values![project, build];
+            let sql = format!(
+                "SELECT r.identity, r.rows_json FROM kernel_references r JOIN builds b ON b.id = r.build \
+                 WHERE r.project = $1 AND r.fingerprint IN ({}) AND (b.is_good = 1 OR b.id = $2) ORDER BY r.added_at",
+                bind_all(&mut values, some.iter().copied())
+            );
             for row in self.db.read(&sql, values).await? {
-                found.push(row.get("rows_json")?);
+                found.insert(row.get::<String>("identity")?, row.get("rows_json")?);
             }
         }
-        Ok(found)
+        Ok(found.into_values().collect())
     }
 }

@@ -119,6 +119,12 @@ fn a_later_reference_enters_history_and_carries_forward(store: Store) {
     let own = send(server.request(Method::POST, "/v1/projects/p/builds").multipart(form)).json();
     assert_eq!(json!([own["commit"], own["metrics"]["agreement"], own["metrics"]["kernels"]]), json!(["4", 1.0, 5]));
 
+    let form = Form::new().text("branch", "topic").file("module", module("gemm-bmg.zebin")).unwrap();
+    let form = form.file("reference", testdata("references/activate-planted.txt")).unwrap();
+    let worse = send(server.request(Method::POST, "/v1/projects/p/builds").multipart(form)).json();
+    assert_eq!(failed_gates(&worse), ["agreement"]);
+    assert_eq!(server.build("p", "commit=5", "gemm-bmg.zebin")["metrics"]["agreement"], 1.0);
+
     let found = server.get("/v1/projects/p/resolve?commit=0123456&kernel=Activate&ip=0x9b0").json();
     assert_eq!(place(&found["locations"][0]), "numerics.hpp:16");
     let asked = ["--server", &server.url, "--project", "p", "--commit", "2", "--kernel", "Activate", "--ip", "0x9b0"];

@@ -24,6 +24,7 @@ fn assert_holds(now: &Value, then: &Value, at: &str) {
         (Value::Array(items), Value::Array(old)) if items.len() == old.len() => {
             items.iter().zip(old).for_each(|(item, old)| assert_holds(item, old, at))
         }
+        (Value::Number(_), Value::Number(_)) => assert_eq!(now.as_f64(), then.as_f64(), "{at}"),
         _ => assert_eq!(now, then, "{at}"),
     }
 }
