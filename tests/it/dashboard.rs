@@ -19,11 +19,8 @@ fn form_with(name: &str) -> Form {
     Form::new().file("module", module(name)).unwrap()
 }
 
-/// A refusal leaves the body unread and ends the connection, so the form is sent whole and as its last request.
 fn submit(request: RequestBuilder, form: Form) -> Reply {
-    let (media_type, mut body) = (format!("multipart/form-data; boundary={}", form.boundary()), Vec::new());
-    std::io::copy(&mut form.into_reader(), &mut body).unwrap();
-    send(request.header("content-type", media_type).header("connection", "close").body(body))
+    send(request.multipart(form))
 }
 
 fn post(api: &Api, path: &str, form: Form) -> Reply {
