@@ -40,9 +40,11 @@ printed command < "$work/reply"
 intel() { docker run --rm -i --network none -w /tmp --entrypoint sh dpc-toolchain -c "cat > in && $1"; }
 # The four kernels lie back to back after the ELF header.
 head -c $((64 + 4 * 704)) $asked | tail -c +65 | intel 'iga64 -d -Xprint-pc -p=xe2 in' | printed iga
+# shellcheck disable=SC2016 # The container's shell expands it.
 intel 'ocloc disasm -file in -dump dump -skip-asm-translation >&2 && ocloc disasm -file in -dump text >&2 &&
     mv text/.*.asm dump && cd dump && k=0 && for name in add_two add_three add_four add_five; do
         mv .text.$name .text.k$k; mv .text.$name.asm .text.k$k.asm; sed -i s/$name/k$k/g sections.txt .symtab; k=$((k+1))
     done && tar -c -f - .' < $asked | printed ocloc
 
-DPC_FUZZ_SEEDS=$corpus/encoding fuzz/target/*/release/encoding "${small[@]}"
+built=(fuzz/target/*/release/encoding)
+DPC_FUZZ_SEEDS=$corpus/encoding "${built[0]}" "${small[@]}"
