@@ -15,8 +15,8 @@ use crate::server::{Store, eventually, try_send};
 use crate::service::all_pages;
 
 const MODULES: [&str; 4] = ["gemm-bmg-O0.so", "basic-fat.ar", "gemm-bmg-zstd.zebin", "twins-bmg.zebin"];
-/// With no cache, a job lasts long enough to be killed in.
-const FLAGS: [&str; 6] = ["--cache", "0", "--lease", "3s", "--max-attempts", "100"];
+/// With no cache, a job lasts long enough to be killed in. With local tools, a restart starts no container to probe them.
+const FLAGS: [&str; 8] = ["--cache", "0", "--lease", "3s", "--max-attempts", "100", "--toolchain", "local"];
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
