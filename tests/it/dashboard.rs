@@ -19,8 +19,11 @@ fn form_with(name: &str) -> Form {
     Form::new().file("module", module(name)).unwrap()
 }
 
+/// The blocking client fails a streamed body that a refusal cuts short, and drops the reply, so the form is sent whole.
 fn submit(request: RequestBuilder, form: Form) -> Reply {
-    send(request.multipart(form))
+    let (media_type, mut body) = (format!("multipart/form-data; boundary={}", form.boundary()), Vec::new());
+    std::io::copy(&mut form.into_reader(), &mut body).unwrap();
+    send(request.header("content-type", media_type).header("connection", "close").body(body))
 }
 
 fn post(api: &Api, path: &str, form: Form) -> Reply {
