@@ -24,7 +24,7 @@ use bytes::Bytes;
 
 pub use calls::Calls;
 pub use container::write_archive;
-pub use debug::{DebugObject, Reader};
+pub use debug::{ADDRESS_MASK, DebugObject, Reader};
 pub use device::Device;
 pub use instructions::Instruction;
 pub use pairing::UnitAt;

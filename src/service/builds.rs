@@ -63,6 +63,7 @@ impl Service {
         let (project, settings) = (&submission.project, self.settings(&submission.project).await?);
         self.baseline(project, &settings, submission.baseline.as_deref(), &submission.labels, None).await?;
         // Everything is read before anything is stored, so that one bad file leaves none of the others behind.
+        // Modules are read again as they are stored, since keeping them would hold all unpacked at once.
         let kernel = std::mem::take(&mut submission.asking.kernels).pop();
         let mut references = Vec::new();
         for blob in submission.references {
@@ -71,7 +72,7 @@ impl Service {
         let lookup = submission.asking.clone().lookup()?;
         self.backends.get(lookup.backend())?;
         for blob in &submission.modules {
-            let loaded = self.compute(|| self.parse(&blob.id, blob.file())).await?;
+            let loaded = self.read_module(blob).await?;
             if lookup.query.selector.device.is_none() {
                 loaded.module.require_code()?;
             }

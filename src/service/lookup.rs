@@ -81,15 +81,11 @@ impl Service {
 
     pub(super) async fn posted_code(&self, project: &Project, blob: &Blob, lookup: &Lookup) -> Result<Code> {
         let rules = combine(&lookup.rules, Arc::new(self.settings(project).await?.rules()))?;
-        let loaded = self.compute(|| self.parse(&blob.id, blob.file())).await?;
+        let loaded = self.read_module(blob).await?;
         let code = Code { loaded, rules, recompiled: None, is_stored: false };
         let Some(device) = compile_for(&code, lookup) else { return Ok(code) };
         let (blob, compiler) = self.compile(&code, device, &Cancel::default())?;
-        Ok(Code {
-            loaded: self.compute(|| self.parse(&blob.id, blob.file())).await?,
-            recompiled: Some(compiler),
-            ..code
-        })
+        Ok(Code { loaded: self.read_module(&blob).await?, recompiled: Some(compiler), ..code })
     }
 
     fn compile(&self, code: &Code, device: &str, cancel: &Cancel) -> Result<(Blob, String)> {

@@ -58,9 +58,14 @@ pub fn identity(name: &str, fingerprint: &str) -> String {
 }
 
 impl Service {
-    pub(super) fn parse(&self, id: &ContentId, file: &File) -> Result<Arc<Loaded>> {
+    fn parse(&self, id: &ContentId, file: &File) -> Result<Arc<Loaded>> {
         let module = Module::parse(disk::map(file, &self.spill)?, &self.spill, self.limits.module)?;
         Ok(Arc::new(Loaded { id: id.clone(), catalog: Catalog::of(&module), module }))
+    }
+
+    /// An upload, without storing it.
+    pub(super) async fn read_module(&self, blob: &Blob) -> Result<Arc<Loaded>> {
+        self.compute(|| self.parse(&blob.id, blob.file())).await
     }
 
     /// The caller has checked that the project has the module.
@@ -90,7 +95,7 @@ impl Service {
     /// Reads all of the module first, so that nothing is stored of one that cannot be read.
     pub async fn add_module(&self, project: &Project, blob: Blob) -> Result<ModuleView> {
         let rules = Arc::new(self.settings(project).await?.rules());
-        let loaded = self.compute(|| self.parse(&blob.id, blob.file())).await?;
+        let loaded = self.read_module(&blob).await?;
         let code = Code { loaded: loaded.clone(), rules, recompiled: None, is_stored: true };
         let describe = || {
             let all: Vec<usize> = (0..loaded.catalog.ids.len()).collect();

@@ -5,10 +5,8 @@ use utoipa::ToSchema;
 
 use super::{KernelInfo, names};
 use crate::error::{Error, Result};
-use crate::module::Device;
+use crate::module::{ADDRESS_MASK, Device};
 
-/// Run-time addresses come both as 48 bits and sign-extended.
-const ADDRESS_MASK: u64 = (1 << 48) - 1;
 const MAX_LISTED: usize = 12;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
