@@ -1,28 +1,16 @@
 //! DWARF sections with Intel's relocations, which are applied while reading so that nothing is copied.
-//!
-//! A relocation's symbol is called `.text.<kernel>` but belongs to the *debug* section, so it is matched by name. The
-//! compiler drops some of those names. Such a symbol stands for the kernel of the unit that uses it.
 
 use std::sync::OnceLock;
 
 use bytes::Bytes;
 use gimli::{EndianSlice, LittleEndian, RelocateReader, SectionId};
-use rustc_hash::FxHashMap;
 
 use super::elf::{Elf, Section, Symbol};
+use super::fixes::{Fix, Fixes, Target, Targets};
 use super::malformed;
 use super::pairing::{self, Pairing, UnitAt};
 use super::unpack::{Codec, Unpacker};
 use crate::error::Result;
-
-const NONE: u32 = 0;
-const ADDRESS_64: u32 = 1;
-const LOW_32: u32 = 2;
-pub const HIGH_32: u32 = 3;
-
-pub fn field_width(kind: u32) -> u8 {
-    if kind == ADDRESS_64 { 8 } else { 4 }
-}
 
 /// Where other kernels seem to lie while one is read: past any kernel's end, and within a 32-bit address.
 const ELSEWHERE: u64 = 1 << 31;
@@ -67,35 +55,12 @@ impl Text {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Target {
-    Kernel(u32),
-    /// Another debug section, or data.
-    Other,
-    Nameless,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Fix {
-    pub offset: u64,
-    /// Symbol plus addend, without any load address.
-    pub value: u64,
-    pub target: Target,
-    pub kind: u32,
-}
-
 pub struct DebugSection {
     pub id: SectionId,
+    /// Its position in the file.
+    pub index: usize,
     pub data: Bytes,
-    /// Sorted by offset.
-    pub fixes: Vec<Fix>,
-}
-
-impl DebugSection {
-    pub fn fixes_in(&self, range: std::ops::Range<usize>) -> &[Fix] {
-        let position = |at: usize| self.fixes.partition_point(|fix| fix.offset < at as u64);
-        &self.fixes[position(range.start)..position(range.end.max(range.start))]
-    }
+    pub fixes: Fixes,
 }
 
 /// The DWARF of one ELF file, and the kernels that it may describe.
@@ -118,7 +83,7 @@ impl DebugObject {
         texts: Vec<Text>,
         unpacker: &mut Unpacker<'_>,
     ) -> Result<Self> {
-        let targets = targets(file, symbols, &texts);
+        let targets = Targets::new(file, symbols, &texts);
         let (mut sections, mut skipped_relocations) = (Vec::new(), 0);
         for id in NEEDED.into_iter().chain(CARRIED) {
             let is_it = |section: &Section<'_>| {
@@ -127,12 +92,13 @@ impl DebugObject {
             };
             if let Some(index) = file.sections.iter().position(is_it) {
                 let data = plain_bytes(file, &file.sections[index], unpacker)?;
-                let (fixes, skipped) = fixes(file, index, &data, &targets, &texts);
-                skipped_relocations += if NEEDED.contains(&id) { skipped } else { 0 };
-                sections.push(DebugSection { id, data, fixes });
+                let fixes = Fixes::read(file, index, &data, &targets, &texts);
+                skipped_relocations += if NEEDED.contains(&id) { fixes.skipped } else { 0 };
+                sections.push(DebugSection { id, index, data, fixes });
             }
         }
-        let has_nameless_symbols = sections.iter().flat_map(|s| &s.fixes).any(|fix| fix.target == Target::Nameless);
+        let has_nameless_symbols =
+            sections.iter().any(|section| section.fixes.all().any(|fix| fix.target == Target::Nameless));
         Ok(Self {
             texts,
             sections,
@@ -173,8 +139,9 @@ impl DebugObject {
     ) -> gimli::Dwarf<RelocateReader<EndianSlice<'a, LittleEndian>, T>> {
         let origin = self.texts.get(slot).and_then(|text| text.load_address).unwrap_or(0);
         let load = |id: SectionId| -> std::result::Result<_, std::convert::Infallible> {
-            let (data, fixes) = self.section(id).map_or((&[][..], &[][..]), |found| (&found.data, &found.fixes));
-            let relocator = Relocator { fixes, slot: slot as u32, origin };
+            let section = self.section(id);
+            let data = section.map_or(&[][..], |found| &found.data);
+            let relocator = Relocator { fixes: section.map(|found| &found.fixes), slot: slot as u32, origin };
             Ok(RelocateReader::new(EndianSlice::new(data, LittleEndian), wrap(id, relocator)))
         };
         let Ok(dwarf) = gimli::Dwarf::load(load);
@@ -193,7 +160,7 @@ impl DebugObject {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Relocator<'a> {
-    fixes: &'a [Fix],
+    fixes: Option<&'a Fixes>,
     slot: u32,
     origin: u64,
 }
@@ -204,9 +171,8 @@ impl Relocator<'_> {
     }
 
     #[inline]
-    fn fix(&self, offset: usize) -> Option<&Fix> {
-        let index = self.fixes.binary_search_by_key(&(offset as u64), |fix| fix.offset).ok()?;
-        Some(&self.fixes[index])
+    fn fix(&self, offset: usize) -> Option<Fix> {
+        self.fixes?.at(offset)
     }
 }
 
@@ -223,61 +189,6 @@ impl gimli::Relocate for Relocator<'_> {
     fn relocate_offset(&self, offset: usize, value: usize) -> gimli::Result<usize> {
         Ok(self.fix(offset).map_or(value, |fix| fix.value as usize))
     }
-}
-
-/// What each symbol stands for, and its value.
-fn targets(file: &Elf<'_>, symbols: &[Symbol<'_>], texts: &[Text]) -> Vec<(Target, u64)> {
-    let mut by_name: FxHashMap<&[u8], Target> = FxHashMap::default();
-    for (slot, text) in texts.iter().enumerate() {
-        for name in [file.sections[text.section].name, text.name.as_bytes()] {
-            // A name that two kernels share says no more than none.
-            by_name.entry(name).and_modify(|found| *found = Target::Nameless).or_insert(Target::Kernel(slot as u32));
-        }
-    }
-    let target = |symbol: &Symbol<'_>| {
-        let home = texts.binary_search_by_key(&symbol.section, |text| text.section);
-        let target = match (home, by_name.get(symbol.name)) {
-            (Ok(slot), _) => Target::Kernel(slot as u32),
-            (_, Some(&target)) => target,
-            _ if symbol.name.is_empty() || symbol.name.starts_with(b".text") => Target::Nameless,
-            _ => Target::Other,
-        };
-        (target, symbol.value)
-    };
-    symbols.iter().map(target).collect()
-}
-
-/// A section's relocations, and how many more cannot be applied.
-fn fixes(file: &Elf<'_>, section: usize, data: &[u8], targets: &[(Target, u64)], texts: &[Text]) -> (Vec<Fix>, usize) {
-    let tables = file.sections.iter().filter(|table| table.info == section);
-    let (mut fixes, mut skipped) = (Vec::new(), 0);
-    for relocation in tables.flat_map(|table| file.relocations(table)) {
-        let width = usize::from(field_width(relocation.kind));
-        let field = usize::try_from(relocation.offset).ok().and_then(|at| data.get(at..)?.get(..width));
-        let (Some(field), ADDRESS_64 | LOW_32 | HIGH_32) = (field, relocation.kind) else {
-            skipped += usize::from(relocation.kind != NONE);
-            continue;
-        };
-        let (target, symbol) = targets.get(relocation.symbol).copied().unwrap_or((Target::Nameless, 0));
-        let local = |value: u64| match target {
-            Target::Kernel(slot) => texts[slot as usize].offset_of(value),
-            _ => value,
-        };
-        let value = match relocation.addend {
-            Some(addend) => local(symbol).wrapping_add_signed(addend),
-            None => {
-                let stored = field.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
-                // What the loader wrote includes the symbol's value.
-                if local(stored) == stored { local(symbol).wrapping_add(stored) } else { local(stored) }
-            }
-        };
-        // The high half of an address is read with the low half, which has the same symbol.
-        if relocation.kind != HIGH_32 {
-            fixes.push(Fix { offset: relocation.offset, value, target, kind: relocation.kind });
-        }
-    }
-    fixes.sort_by_key(|fix| fix.offset);
-    (fixes, skipped)
 }
 
 fn plain_bytes(file: &Elf<'_>, section: &Section<'_>, unpacker: &mut Unpacker<'_>) -> Result<Bytes> {

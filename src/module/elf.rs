@@ -158,7 +158,7 @@ fn parse<H: FileHeader<Endian = LE>>(bytes: &Bytes) -> Result<Elf<'_>> {
     Ok(Elf { bytes, is_64: header.is_type_64(), sections, extent })
 }
 
-fn entries<T: pod::Pod>(data: &[u8]) -> &[T] {
+pub(super) fn entries<T: pod::Pod>(data: &[u8]) -> &[T] {
     pod::slice_from_bytes(data, data.len() / size_of::<T>()).map_or(&[], |(entries, _)| entries)
 }
 

@@ -9,6 +9,7 @@ mod container;
 mod debug;
 mod device;
 pub mod elf;
+mod fixes;
 mod hint;
 mod instructions;
 mod legacy;

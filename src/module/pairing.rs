@@ -8,7 +8,8 @@ use std::ops::Range;
 use gimli::{Reader as _, SectionId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::debug::{DebugObject, Reader, Target};
+use super::debug::{DebugObject, Reader};
+use super::fixes::Target;
 use super::u32_at;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -140,7 +141,7 @@ fn spans(object: &DebugObject, unit: UnitAt) -> impl Iterator<Item = (SectionId,
 fn named_kernels(object: &DebugObject, units: &[UnitAt]) -> Vec<Vec<usize>> {
     let in_span = |(id, span): (SectionId, Range<usize>)| {
         let mut slots: Vec<usize> = Vec::new();
-        for fix in object.section(id)?.fixes_in(span) {
+        for fix in object.section(id)?.fixes.within(span) {
             if let Target::Kernel(slot) = fix.target
                 && slots.last() != Some(&(slot as usize))
             {
@@ -166,7 +167,7 @@ fn is_settled(object: &DebugObject, named: &[Vec<usize>]) -> bool {
     named.iter().flatten().for_each(|&slot| claims[slot] += 1);
     let free = claims.iter().filter(|&&count| count == 0).count();
     let others = [SectionId::DebugLine, SectionId::DebugAddr].into_iter().filter_map(|id| object.section(id));
-    for fix in others.flat_map(|section| &section.fixes) {
+    for fix in others.flat_map(|section| section.fixes.all()) {
         if let Target::Kernel(slot) = fix.target {
             claims[slot as usize] -= 1;
         }

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::Image;
 use super::elf::{self, Elf, Relocation, SHT_REL, SHT_RELA, SHT_SYMTAB};
+use super::fixes::{Target, Targets};
 use crate::error::{Error, Result};
 
 const SHT_PROGBITS: u32 = 1;
@@ -54,23 +55,11 @@ impl<'a> Parts<'a> {
             positions.insert(index, parts.sections.len());
             parts.sections.push(Part { name, kind, address: 0, data: data.into(), relocations: Vec::new() });
         };
-        let mut names: FxHashMap<&[u8], String> = FxHashMap::default();
         for (slot, text) in debug.texts.iter().enumerate() {
             add(text.section, Self::text_name(slot), SHT_PROGBITS, &text.code);
-            for name in [file.sections[text.section].name, text.name.as_bytes()] {
-                // A name that two kernels share says no more than none.
-                names.entry(name).and_modify(String::clear).or_insert_with(|| Self::text_name(slot));
-            }
         }
         for section in &debug.sections {
-            let name = section.id.name();
-            let is_it = |found: &elf::Section<'_>| {
-                let bare = found.name.strip_prefix(b".z").or(found.name.strip_prefix(b"."));
-                bare == Some(&name.as_bytes()[1..]) && !found.data.is_empty()
-            };
-            if let Some(index) = file.sections.iter().position(is_it) {
-                add(index, name.into(), SHT_PROGBITS, &section.data);
-            }
+            add(section.index, section.id.name().into(), SHT_PROGBITS, &section.data);
         }
         if let Some(index) = file.sections.iter().position(|section| section.name == DEVICE_NOTE.as_bytes()) {
             add(index, DEVICE_NOTE.into(), file.sections[index].kind, file.sections[index].data);
@@ -80,11 +69,13 @@ impl<'a> Parts<'a> {
                 parts.sections[position].relocations.extend(file.relocations(table));
             }
         }
-        for (index, symbol) in file.symbols()?.iter().enumerate() {
-            let name = match names.get(symbol.name) {
-                Some(name) => name.clone(),
-                None if symbol.name.is_empty() || symbol.name.starts_with(b".text") => String::new(),
-                None => format!("s{index}"),
+        let symbols = file.symbols()?;
+        let targets = Targets::new(&file, &symbols, &debug.texts);
+        for (index, symbol) in symbols.iter().enumerate() {
+            let name = match targets.of(index).0 {
+                Target::Kernel(slot) => Self::text_name(slot as usize),
+                Target::Nameless => String::new(),
+                Target::Other => format!("s{index}"),
             };
             let section = positions.get(&symbol.section).copied();
             parts.symbols.push(PartSymbol { name, section, value: symbol.value, is_function: symbol.is_function });

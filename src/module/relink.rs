@@ -10,7 +10,8 @@ use object::write::elf::{FileHeader, ProgramHeader, SectionHeader, Sym, Writer};
 use object::{Endianness, elf};
 use rustc_hash::FxHashMap;
 
-use super::debug::{DebugObject, DebugSection, Target, field_width};
+use super::debug::{DebugObject, DebugSection};
+use super::fixes::{Target, field_width};
 use super::pairing::UnitAt;
 use crate::error::{Error, Result};
 
@@ -40,7 +41,8 @@ pub fn write(object: &DebugObject) -> Result<Relinked> {
 /// Code stays where it is if it was loaded, or if nothing relocates the unit's addresses, as in a legacy kernel.
 fn addresses(object: &DebugObject) -> Vec<u64> {
     let relocatable = [SectionId::DebugInfo, SectionId::DebugAddr].into_iter().filter_map(|id| object.section(id));
-    let is_movable = object.texts.len() > 1 || relocatable.flat_map(|s| &s.fixes).any(|f| f.target != Target::Other);
+    let is_movable =
+        object.texts.len() > 1 || relocatable.flat_map(|s| s.fixes.all()).any(|f| f.target != Target::Other);
     let mut next = if is_movable { FIRST_ADDRESS } else { 0 };
     let place = |text: &super::debug::Text| {
         let address = next;
@@ -56,7 +58,7 @@ fn relocated<'a>(
     owners: &FxHashMap<(SectionId, usize), usize>,
 ) -> Cow<'a, [u8]> {
     let mut data = Cow::Borrowed(&section.data[..]);
-    for fix in &section.fixes {
+    for fix in section.fixes.all() {
         let (at, width) = (fix.offset as usize, usize::from(field_width(fix.kind)));
         let slot = match fix.target {
             Target::Kernel(slot) => Some(slot as usize),

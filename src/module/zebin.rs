@@ -5,8 +5,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::calls::{Entry, Links, Patch};
-use super::debug::{DebugObject, HIGH_32, Text, field_width};
+use super::debug::{DebugObject, Text};
 use super::elf::{self, Elf, Symbol};
+use super::fixes::{HIGH_32, field_width};
 use super::unpack::Unpacker;
 use super::{Device, Format, Image, Kernel, SHARED_FUNCTIONS, u32_at};
 use crate::diagnostic::{Diagnostic, Severity};
