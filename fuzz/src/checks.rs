@@ -34,7 +34,8 @@ fn exercise(table: &Table) {
         assert_eq!(table.row_at(run[0].offset.into()).map(|index| table.rows[index]), Some(run[0]));
         std::hint::black_box(Hit::of_row(table, run[0]).answer("", true));
     }
-    assert!(Table::decode(&table.encode().unwrap()).unwrap() == *table, "the table changed in storage");
+    let stored = table::encode(&[table.clone().into()]).unwrap();
+    assert!(table::decode(&stored).unwrap()[0] == *table, "the table changed in storage");
 }
 
 pub fn containers(input: &[u8]) {
@@ -89,8 +90,7 @@ pub fn encoding(input: &[u8]) {
     if let Some((folder, module)) = std::env::var_os("DPC_FUZZ_SEEDS").and_then(|folder| Some((folder, parse(input)?)))
     {
         for table in tables(&module, backend::DEFAULT, &ToolOptions::default()) {
-            let plain = zstd::decode_all(&table.encode().unwrap()[1..]).unwrap();
-            std::fs::write(Path::new(&folder).join(&table.fingerprint), plain).unwrap();
+            std::fs::write(Path::new(&folder).join(&table.fingerprint), table.to_plain().unwrap()).unwrap();
         }
     }
     Table::from_plain(input).iter().for_each(exercise);

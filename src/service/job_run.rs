@@ -62,9 +62,7 @@ impl Service {
     }
 
     pub(super) fn output(&self, resolution: &Resolution, provenance: Option<Provenance>) -> Result<JobOutput> {
-        use rayon::prelude::*;
-        let tables =
-            self.in_background(|| resolution.tables.par_iter().map(|table| table.encode()).collect::<Result<_>>())?;
+        let tables = self.in_background(|| crate::table::encode(&resolution.tables))?;
         let result = JobResult {
             locations: resolution.count() as u64,
             provenance,

@@ -18,7 +18,7 @@ use crate::error::{Error, Kind, Result};
 use crate::report::scorecard::Scorecard;
 use crate::source::{OriginRule, PathMap, Rules};
 use crate::store::{ContentId, JobId, JobKind, JobRow, JobStatus, NewJob, Project, Time, from_json, to_json};
-use crate::table::{self, AddressSpace, Located, Selector, Table};
+use crate::table::{self, AddressSpace, Located, Selector};
 
 /// Another process on SQLite cannot say when it has ended a job.
 const POLL: Duration = Duration::from_millis(200);
@@ -269,8 +269,7 @@ impl Service {
         }
         let encoded = self.store.job_tables(&job.id).await?;
         let read = || {
-            let tables: Vec<Arc<Table>> =
-                encoded.iter().map(|bytes| Table::decode(bytes).map(Arc::new)).collect::<Result<_>>()?;
+            let tables: Vec<_> = table::decode(&encoded)?.into_iter().map(Arc::new).collect();
             let query = job.order.asking.clone().lookup()?.query;
             let kernels: Vec<_> = tables.iter().map(|table| &table.kernel).collect();
             let located = match &query.ips {

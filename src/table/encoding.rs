@@ -1,11 +1,15 @@
-//! The stored form of a table: a version byte, then a zstd frame that holds a [`V1`] in postcard's encoding.
+//! The stored form of a job's tables: one record for each, which is a version byte and then a [`V1`] in postcard's
+//! encoding, compressed.
 //!
-//! Rows are most of a table, so they are stored as runs of one place, with a bit for each instruction's size and a list
-//! of the rare gaps. Released versions never change: add a `V2` beside `V1`, and keep reading both.
+//! Kernels share most of their paths and names, so each [`GROUP`] records are one zstd frame, cut where a table ends.
+//! Rows are stored as runs of one place, with a bit for each instruction's size and a list of the rare gaps.
+//! Released versions never change: add a `V2` beside `V1`, and keep reading both.
 
 use std::borrow::Cow;
-use std::io::Read;
+use std::io::{self, Write};
+use std::sync::Arc;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Assembly, Frame, Function, FunctionId, KernelInfo, MAX_CHAIN, Place, Row, Site, Table, UnitFacts};
@@ -15,7 +19,8 @@ use crate::source::SourceFile;
 
 const VERSION: u8 = 1;
 const LEVEL: i32 = 3;
-const MAX_PLAIN_SIZE: u64 = 1 << 30;
+/// Part of the format. One table can be read without more records than this.
+const GROUP: usize = 32;
 
 #[derive(Serialize, Deserialize)]
 struct V1<'a> {
@@ -41,8 +46,45 @@ struct V1<'a> {
     assembly: Cow<'a, [Assembly]>,
 }
 
+pub fn encode(tables: &[Arc<Table>]) -> Result<Vec<Vec<u8>>> {
+    let groups: Vec<_> = tables.par_chunks(GROUP).map(encode_group).collect::<Result<_>>()?;
+    Ok(groups.into_iter().flatten().collect())
+}
+
+fn encode_group(tables: &[Arc<Table>]) -> Result<Vec<Vec<u8>>> {
+    let plain: Vec<Vec<u8>> = tables.iter().map(|table| table.to_plain()).collect::<Result<_>>()?;
+    let (mut frame, mut records) = (zstd::Encoder::new(vec![VERSION], LEVEL)?, Vec::new());
+    frame.include_checksum(true)?;
+    frame.set_pledged_src_size(Some(plain.iter().map(|table| table.len() as u64).sum()))?;
+    for (index, table) in plain.iter().enumerate() {
+        frame.write_all(table)?;
+        if index + 1 < plain.len() { frame.flush() } else { frame.do_finish() }?;
+        records.push(std::mem::replace(frame.get_mut(), vec![VERSION]));
+    }
+    Ok(records)
+}
+
+pub fn decode(records: &[Vec<u8>]) -> Result<Vec<Table>> {
+    if records.iter().any(|record| record.first() > Some(&VERSION)) {
+        let message = "a newer release stored these locations; upgrade to read them";
+        return Err(Error::new(Kind::Conflict, "newer_format", message));
+    }
+    let mut tables = Vec::with_capacity(records.len());
+    for group in records.chunks(GROUP) {
+        let mut frame = zstd::stream::write::Decoder::new(Vec::new())?;
+        for record in group {
+            let packed = record.strip_prefix(&[VERSION]).ok_or(io::ErrorKind::InvalidData.into());
+            let unpacked = packed.and_then(|packed| frame.write_all(packed)).and_then(|()| frame.flush());
+            let table = unpacked.ok().and_then(|()| Table::from_plain(&std::mem::take(frame.get_mut())));
+            tables.push(table.ok_or_else(|| Error::internal("stored locations are damaged"))?);
+        }
+    }
+    Ok(tables)
+}
+
 impl Table {
-    pub fn encode(&self) -> Result<Vec<u8>> {
+    /// What is inside the zstd frame.
+    pub(crate) fn to_plain(&self) -> Result<Vec<u8>> {
         let ends = std::iter::once(0).chain(self.rows.iter().map(|row| row.offset + u32::from(row.size)));
         let gaps = (0..).zip(&self.rows).zip(ends).filter(|((_, row), end)| row.offset != *end);
         let bits = |rows: &[Row]| rows.iter().rev().fold(0, |bits, row| bits << 1 | u8::from(row.size == 8));
@@ -65,25 +107,9 @@ impl Table {
             gaps: gaps.map(|((index, row), _)| (index, row.offset)).collect(),
             assembly: (&self.assembly).into(),
         };
-        let plain = postcard::to_stdvec(&stored).map_err(Error::internal)?;
-        Ok([&[VERSION], &zstd::bulk::compress(&plain, LEVEL)?[..]].concat())
+        postcard::to_stdvec(&stored).map_err(Error::internal)
     }
 
-    pub fn decode(bytes: &[u8]) -> Result<Self> {
-        let Some((&VERSION, packed)) = bytes.split_first() else {
-            return Err(Error::new(
-                Kind::Conflict,
-                "newer_format",
-                "a newer release stored these locations; upgrade to read them",
-            ));
-        };
-        let mut plain = Vec::new();
-        let read =
-            zstd::Decoder::with_buffer(packed).and_then(|frame| frame.take(MAX_PLAIN_SIZE).read_to_end(&mut plain));
-        read.ok().and_then(|_| Self::from_plain(&plain)).ok_or_else(|| Error::internal("stored locations are damaged"))
-    }
-
-    /// Reads what is inside the zstd frame.
     pub(crate) fn from_plain(plain: &[u8]) -> Option<Self> {
         let stored: V1<'_> = postcard::from_bytes(plain).ok()?;
         let mut gaps = stored.gaps.into_iter().peekable();
@@ -137,5 +163,39 @@ impl Table {
             && self.functions.iter().all(|function| function.declared.is_none_or(|(file, _)| has_file(file)))
             && self.rows.iter().all(|row| (row.place as usize) < self.places.len())
             && (self.assembly.is_empty() || self.assembly.len() == self.rows.len())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::module::{InMemory, Limits, Module};
+    use crate::table::{Decoded, attribute};
+
+    fn tables(count: usize) -> Vec<Arc<Table>> {
+        let bytes = include_bytes!("../../testdata/modules/basic-bmg.zebin");
+        let module = Module::parse(bytes[..].into(), &InMemory, Limits::DEFAULT).unwrap();
+        let decode = |id| Decoded::new(&module, id, module.kernel(id).instructions());
+        let few = attribute(module.kernel_ids().map(decode).collect(), &Default::default(), "gimli");
+        few.into_iter().map(Arc::new).cycle().take(count).collect()
+    }
+
+    #[test]
+    fn each_group_reads_back_by_itself() {
+        let tables = tables(2 * GROUP + 1);
+        let records = encode(&tables).unwrap();
+        for start in [0, GROUP, 2 * GROUP] {
+            assert!(decode(&records[start..]).unwrap().iter().eq(tables[start..].iter().map(|table| &**table)));
+        }
+    }
+
+    #[test]
+    fn a_changed_byte_never_reads_as_other_locations() {
+        let records = encode(&tables(2)).unwrap();
+        for at in 0..records[0].len() {
+            let mut damaged = records.clone();
+            damaged[0][at] ^= 0x10;
+            assert!(decode(&damaged).ok().is_none_or(|read| read == decode(&records).unwrap()), "byte {at}");
+        }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! A backend fills a [`Decoded`] for each kernel. [`attribute`] applies a project's rules and the call graph to make
 //! [`Table`]s: sorted instructions that point into a short list of distinct [`Place`]s. A table is complete in itself,
-//! so a stored one answers the same for ever; [`Table::encode`] is its stored form.
+//! so a stored one answers the same for ever; [`encode`] gives its stored form.
 
 mod address_list;
 mod attribute;
@@ -22,6 +22,7 @@ pub use address_list::{parse_address, parse_address_list};
 pub use attribute::attribute;
 pub use chains::{Chains, FileId, Frame, FrameId, Function, FunctionId};
 pub use decoded::{Assembly, Decoded, UnitFacts};
+pub use encoding::{decode, encode};
 pub use location::{Answer, Hit, Location, Status};
 pub use query::{AddressSpace, Located, Selector, kernel_by_name, locate};
 
