@@ -16,7 +16,8 @@ pub fn completions(shell: clap_complete::Shell, mut command: Command) -> Result<
 }
 
 /// One page, with a section for the options of each subcommand.
-pub fn page(command: Command) -> Result<Outcome> {
+pub fn page(mut command: Command) -> Result<Outcome> {
+    command.build();
     let mut page = Vec::new();
     Man::new(command.clone()).render(&mut page)?;
     for subcommand in command.get_subcommands().filter(|subcommand| subcommand.get_arguments().next().is_some()) {

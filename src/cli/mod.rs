@@ -37,7 +37,9 @@ struct Cli {
     lookup: lookup::Args,
 }
 
+// Building every subcommand's flags would take a tenth of a lookup.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// List a module's kernels
     Kernels(inspect::ReportArgs),
