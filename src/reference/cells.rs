@@ -15,6 +15,13 @@ pub struct Line<'a> {
     pub onwards: &'a str,
 }
 
+impl<'a> Line<'a> {
+    /// The lines after this one, without their numbers.
+    pub fn following(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        Lines { rest: self.onwards, number: 1, counted: '\n' }.skip(1).map(|line| line.text)
+    }
+}
+
 pub struct Lines<'a> {
     rest: &'a str,
     number: usize,

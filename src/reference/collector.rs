@@ -18,6 +18,7 @@ const MAX_WEIGHT_COLUMNS: usize = 64;
 pub enum Remark {
     Text,
     Subtotal,
+    MaybeSubtotal,
     Padding,
     NoAddress,
     Short,
@@ -30,6 +31,12 @@ impl Remark {
             Self::Subtotal => {
                 (Severity::Info, "reference_subtotals_skipped", "totals and block subtotals were skipped")
             }
+            Self::MaybeSubtotal => (
+                Severity::Warning,
+                "reference_unclear_repeats",
+                "a row with no line has the next one's address, and both were counted; if it is a block's subtotal, \
+                 export the Assembly column too",
+            ),
             Self::Padding => (Severity::Info, "reference_padding_skipped", "`illegal` padding was skipped"),
             Self::NoAddress => (Severity::Warning, "reference_rows_skipped", "rows with no address were skipped"),
             Self::Short => (

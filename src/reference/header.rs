@@ -1,7 +1,7 @@
 //! Which line is a header, and what its columns mean.
 
 use super::OWN_CSV;
-use super::cells::{Cells, Line, Lines, Splitter};
+use super::cells::{Cells, Line, Splitter};
 
 /// How far into a file its first header may be.
 pub const SEARCHED_LINES: usize = 200;
@@ -26,7 +26,8 @@ pub struct Layout {
     pub address: usize,
     pub has_kernel_offsets: bool,
     pub kernel: Option<usize>,
-    pub file: Option<usize>,
+    /// In order of preference: a profiler that did not find a file may still know its name.
+    pub files: Vec<usize>,
     pub line: Option<usize>,
     /// unitrace's `file:line[:column]`.
     pub source: Option<usize>,
@@ -62,8 +63,8 @@ pub fn key(name: &str) -> String {
 
 /// The line's cells under each splitter that it might have.
 fn readings<'a>(line: &Line<'a>) -> impl Iterator<Item = (Splitter, Cells<'a>)> {
-    let rule = Lines::new(line.onwards).skip(1).take(3).find(|next| !next.text.trim().is_empty());
-    let padded = rule.and_then(|rule| Splitter::of_rule(rule.text));
+    let rule = line.following().take(3).find(|next| !next.trim().is_empty());
+    let padded = rule.and_then(Splitter::of_rule);
     let alone = Line { onwards: line.text, ..*line };
     padded.into_iter().chain(DELIMITERS.map(Splitter::Delimited)).filter_map(move |splitter| {
         let mut cells = Vec::new();
@@ -87,17 +88,20 @@ impl Layout {
             OwnColumns { innermost_file, innermost_line, image, device, size }
         });
         let source = find(&["source"]).filter(|_| keys[address] == "offset" && find(LINE).is_none());
+        let stalls_follow = find(&["dependency"]).or(find(&["instruction"])).filter(|_| source.is_some());
+        let is_stall = |key: &String| key.ends_with("stall") || key == "active";
+        // Its addresses are bare hex, so a table of someone's own must not be taken for it.
+        let is_unitrace = stalls_follow.is_some() || (source.is_some() && keys.iter().any(is_stall));
         let format = match (keys[address].as_str(), &splitter) {
             _ if own.is_some() => OWN_CSV,
-            (name, _) if name == "ip[address]" || source.is_some() => "unitrace",
-            ("ip" | "offset", _) => "plain",
+            (name, _) if name == "ip[address]" || is_unitrace => "unitrace",
+            ("ip" | "offset", _) => "csv",
             (_, Splitter::Padded(_)) => "vtune_text",
             (_, Splitter::Delimited(_)) => "vtune_csv",
         };
-        let stalls_follow = find(&["dependency"]).or(find(&["instruction"])).filter(|_| source.is_some());
         let weight = |(column, name): (usize, &str)| {
             let key = &keys[column];
-            let is_stall = key.ends_with("stall") || key == "active" || stalls_follow.is_some_and(|last| column > last);
+            let is_stall = is_stall(key) || stalls_follow.is_some_and(|last| column > last);
             if key.ends_with("[events]") || (format == "unitrace" && is_stall && !key.is_empty()) {
                 let reason = name.split('[').next().map(|reason| reason.trim().to_owned());
                 return Some(WeightHeader { column, measure: "Samples".into(), reason, is_count: true });
@@ -109,7 +113,7 @@ impl Layout {
             address,
             has_kernel_offsets: format == "unitrace" || keys[address].ends_with("offset"),
             kernel: find(KERNEL),
-            file: find(FILE),
+            files: FILE.iter().filter_map(|name| find(&[name])).collect(),
             line: find(LINE),
             source,
             assembly: find(&["assembly", "instruction"]),
@@ -123,8 +127,13 @@ impl Layout {
 
     pub fn read_columns(&self) -> impl Iterator<Item = usize> + '_ {
         let own = self.own.iter().flat_map(|own| [own.innermost_file, own.innermost_line]);
-        let named = [Some(self.address), self.kernel, self.file, self.line, self.source, self.assembly];
-        named.into_iter().flatten().chain(own).chain(self.weights.iter().map(|weight| weight.column))
+        let named = [Some(self.address), self.kernel, self.line, self.source, self.assembly];
+        named
+            .into_iter()
+            .flatten()
+            .chain(self.files.iter().copied())
+            .chain(own)
+            .chain(self.weights.iter().map(|weight| weight.column))
     }
 
     /// A column that is read, and whose name another column has too.

@@ -24,7 +24,7 @@ pub const OWN_CSV: &str = "locations_csv";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Reference {
-    /// `vtune_csv`, `vtune_text`, `unitrace`, `plain` or `locations_csv`.
+    /// `vtune_csv`, `vtune_text`, `unitrace`, `plain`, `csv` or `locations_csv`.
     pub format: &'static str,
     pub rows: Vec<Row>,
     pub kernels: Vec<KernelLabel>,

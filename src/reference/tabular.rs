@@ -7,6 +7,11 @@ use super::numbers::{self, is_missing};
 use super::{Position, Reference, Row, bad_row, quoted};
 use crate::error::Result;
 
+/// A row costs time for each column of its header, however short it is.
+const MAX_COLUMNS: usize = 512;
+/// Past this many, there may be one weight for each byte of the file.
+const FREE_WEIGHTS: usize = 1 << 20;
+
 #[derive(Default)]
 struct Reader {
     collector: Collector,
@@ -16,6 +21,8 @@ struct Reader {
     section: Option<String>,
     /// The line of the last row.
     previous: usize,
+    /// Whether a block's subtotal has been recognised without its title.
+    has_blocks: bool,
 }
 
 pub fn read(text: &str) -> Result<Reference> {
@@ -37,6 +44,10 @@ pub fn read(text: &str) -> Result<Reference> {
         {
             reader.row(layout, &cells, address, line.number)?;
             lines.resume(&line, length);
+            let Reference { rows, weights, .. } = &reader.collector.reference;
+            if rows.len() * weights.len() > FREE_WEIGHTS + text.len() {
+                return Err(bad_row(line.number, "most rows lack most weight columns; remove those that are empty"));
+            }
         } else if let Some(next) = Layout::of(&line) {
             reader.begin(&next, line.number)?;
             layout = Some(next);
@@ -97,6 +108,9 @@ fn split_source(source: &str) -> (&str, &str) {
 
 impl Reader {
     fn begin(&mut self, layout: &Layout, number: usize) -> Result<()> {
+        if layout.names.len() > MAX_COLUMNS {
+            return Err(bad_row(number, format!("the header has more than {MAX_COLUMNS} columns; export fewer")));
+        }
         if let Some(name) = layout.repeated_column() {
             return Err(bad_row(number, format!("two columns are named {}; remove one", quoted(name))));
         }
@@ -137,9 +151,11 @@ impl Reader {
         // A spreadsheet that saves unitrace's file again keeps the quotes that stood after spaces.
         let name = name.or(self.section.as_deref()).map(|name| name.trim_matches('"'));
         let kernel = self.collector.kernel(name, whole(layout.own.and_then(|own| own.image))?, device);
+        let files = layout.files.iter().map(|&column| text(column));
+        let file = files.reduce(|first, next| if is_missing(first) { next } else { first });
         let position = match layout.source.map(|column| split_source(cell(column))) {
             Some((file, line)) => self.collector.position(Some(file), line, number)?,
-            None => self.collector.position(layout.file.map(text), layout.line.map_or("", cell), number)?,
+            None => self.collector.position(file, layout.line.map_or("", cell), number)?,
         };
         let mut row = Row { kernel, address, span: 0, position, answer: None };
         if let Some(own) = layout.own {
@@ -150,10 +166,14 @@ impl Reader {
         // Without the assembly, a block's subtotal shows only as a row with no line before another at its address.
         let is_subtotal =
             |last: &Row| (last.kernel, last.address, last.position) == (kernel, address, Position::default());
-        let hides_blocks = layout.format.starts_with("vtune") && layout.assembly.is_none();
+        let hides_blocks = layout.format.starts_with("vtune") && layout.assembly.is_none() && layout.line.is_some();
         if hides_blocks && self.collector.reference.rows.last().is_some_and(is_subtotal) {
-            self.collector.pop();
-            self.collector.remark(Remark::Subtotal, self.previous);
+            self.has_blocks |= position != Position::default();
+            if self.has_blocks {
+                self.collector.pop();
+            }
+            self.collector
+                .remark(if self.has_blocks { Remark::Subtotal } else { Remark::MaybeSubtotal }, self.previous);
         }
         self.collector.push(row);
         self.previous = number;

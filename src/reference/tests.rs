@@ -39,6 +39,32 @@ fn a_subtotal_is_known_without_the_assembly_column() {
 }
 
 #[test]
+fn repeated_samples_are_not_taken_for_subtotals() {
+    assert_eq!(rows("Kernel Offset,Stall Count\n0x0,5\n0x0,7\n"), ["- 0x0 :0 5", "- 0x0 :0 7"]);
+    let unclear = parse(b"Address,Source Line,Stall Count\n0x0,,5\n0x0,,7\n").unwrap();
+    assert_eq!((unclear.rows.len(), &*unclear.diagnostics[0].code), (2, "reference_unclear_repeats"));
+}
+
+#[test]
+fn a_row_without_a_full_path_keeps_its_file_name() {
+    let text = "Address,Source File,Source Full Path,Source Line\n0x0,a.h,[Unknown],3\n0x10,b.c,/x/b.c,4\n0x20,,,5\n";
+    assert_eq!(rows(text), ["- 0x0 a.h:3", "- 0x10 /x/b.c:4", "- 0x20 :0"]);
+}
+
+#[test]
+fn a_table_of_ones_own_keeps_decimal_addresses() {
+    assert_eq!(rows("Offset,Source,Samples\n160,a.c:7,2\n"), ["- 0xa0 a.c:7 2"]);
+    assert_eq!(rows("Offset,Source,SendStall\n160,a.c:7,2\n"), ["- 0x160 a.c:7 2"]);
+}
+
+#[test]
+fn a_small_file_cannot_stand_for_a_huge_table() {
+    let header = |count: usize| (0..count).fold("Address".to_owned(), |all, n| format!("{all},Stall Count:r{n}"));
+    assert!(refusal(&format!("{}\n{}", header(64), "8\n".repeat(20_000))).contains("most rows lack"));
+    assert!(refusal(&format!("{}\n8\n", header(600))).contains("more than 512 columns"));
+}
+
+#[test]
 fn unitrace_addresses_are_hex_in_each_layout() {
     let old =
         "=== Device #0 Metrics ===\nKernel, IP[Address], Active[Events]\n  \"f<1, 2>\",  80, 3\n g, 0x00000090, 4\n";
