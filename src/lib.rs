@@ -16,6 +16,7 @@ mod service;
 mod source;
 mod store;
 mod table;
+mod units;
 mod web;
 
 pub use cli::main;

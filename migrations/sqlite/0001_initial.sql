@@ -26,6 +26,8 @@ CREATE TABLE modules (
     size BIGINT NOT NULL,
     kernel_count BIGINT NOT NULL,
     description TEXT NOT NULL,
+    -- Of the code that made its description and its rows in module_kernels.
+    resolver_version TEXT NOT NULL,
     created_at BIGINT NOT NULL,
     used_at BIGINT NOT NULL,
     PRIMARY KEY (project, id)
@@ -39,10 +41,12 @@ CREATE TABLE module_kernels (
     project TEXT NOT NULL,
     module TEXT NOT NULL,
     identity TEXT NOT NULL,
+    -- The module's.
+    created_at BIGINT NOT NULL,
     PRIMARY KEY (project, module, identity),
     FOREIGN KEY (project, module) REFERENCES modules (project, id) ON DELETE CASCADE
 );
-CREATE INDEX module_kernels_by_identity ON module_kernels (project, identity);
+CREATE INDEX module_kernels_by_identity ON module_kernels (project, identity, created_at, module);
 
 CREATE TABLE recompilations (
     project TEXT NOT NULL,
@@ -140,6 +144,8 @@ CREATE TABLE builds (
     branch TEXT NOT NULL,
     labels TEXT NOT NULL,
     backend TEXT NOT NULL,
+    -- A hash of the labels that its baseline had to share: its place in a build matrix.
+    matrix_key TEXT NOT NULL,
     -- A hash of the request, so that a retry finds this build.
     request_key TEXT,
     created_at BIGINT NOT NULL,
@@ -191,7 +197,7 @@ CREATE TABLE build_kernels (
     with_line BIGINT NOT NULL,
     with_user_line BIGINT NOT NULL,
     user_lines BIGINT NOT NULL,
-    reference_lines BIGINT NOT NULL,
+    reference_with_line BIGINT NOT NULL,
     matched BIGINT NOT NULL,
     weight DOUBLE PRECISION NOT NULL,
     matched_weight DOUBLE PRECISION NOT NULL,
@@ -200,16 +206,17 @@ CREATE TABLE build_kernels (
 CREATE INDEX build_kernels_by_kernel ON build_kernels (project, kernel_key, build);
 CREATE INDEX build_kernels_by_device ON build_kernels (project, device, build);
 
--- A build's reference for one kernel's code, as zstd-compressed JSON. Later builds with that code use the latest that a
--- good build has.
+-- The lines or the weights of a build's reference for one kernel's code, as zstd-compressed JSON. Later builds with that
+-- code use the latest of each that a good build of their own branch or the default one has.
 CREATE TABLE kernel_references (
     project TEXT NOT NULL REFERENCES projects (name),
     identity TEXT NOT NULL,
     fingerprint TEXT NOT NULL,
     build TEXT NOT NULL REFERENCES builds (id) ON DELETE CASCADE,
+    role TEXT NOT NULL,
     rows_json BLOB NOT NULL,
     added_at BIGINT NOT NULL,
-    PRIMARY KEY (project, identity, build)
+    PRIMARY KEY (project, identity, role, build)
 );
 CREATE INDEX kernel_references_by_code ON kernel_references (project, fingerprint);
 
@@ -236,6 +243,6 @@ SELECT b.id AS build, b.project, b.commit_id, b.branch, b.labels, b.backend, cre
        1.0 * k.with_line / NULLIF(k.instructions, 0) AS line_coverage,
        1.0 * k.with_user_line / NULLIF(k.instructions, 0) AS user_attribution,
        k.user_lines,
-       1.0 * k.matched / NULLIF(k.reference_lines, 0) AS agreement,
+       1.0 * k.matched / NULLIF(k.reference_with_line, 0) AS agreement,
        k.matched_weight / NULLIF(k.weight, 0) AS weighted_agreement
 FROM builds b JOIN build_kernels k ON k.build = b.id;

@@ -28,7 +28,7 @@ pub struct About {
     commit: String,
     /// The project's default branch unless given.
     branch: Option<String>,
-    /// `name=value`, such as `compiler=icpx-2025.3`. Repeat it for several.
+    /// `name=value` or `name:value`, such as `compiler=icpx-2025.3`. Repeat it for several.
     label: Vec<String>,
     /// A branch or commit to compare with, in place of the default branch.
     baseline: Option<String>,

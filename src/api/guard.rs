@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use axum::extract::{MatchedPath, Request, State};
-use axum::http::{HeaderMap, HeaderName, HeaderValue, header, request, uri::Authority};
+use axum::http::uri::{Authority, PathAndQuery};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Uri, header, request};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
@@ -44,7 +45,7 @@ enum Client {
 pub struct Guard {
     pub options: Options,
     limiter: Option<DefaultKeyedRateLimiter<Client>>,
-    parameters: openapi::Parameters,
+    pub(super) parameters: openapi::Parameters,
     next_id: AtomicU64,
 }
 
@@ -138,6 +139,13 @@ async fn check(app: &App, request: &mut request::Parts, route: &str) -> Result<(
     Ok(())
 }
 
+/// Signing in leads back to the page that was asked for.
+fn to_login(method: &Method, uri: &Uri) -> Redirect {
+    let wanted = uri.path_and_query().map(PathAndQuery::as_str).filter(|path| method == Method::GET && *path != "/");
+    let query = wanted.and_then(|path| serde_html_form::to_string([("next", path)]).ok());
+    Redirect::to(&query.map_or(LOGIN.into(), |query| format!("{LOGIN}?{query}")))
+}
+
 pub async fn admit(State(app): State<App>, request: Request, next: Next) -> Response {
     let (started, (mut parts, body)) = (Instant::now(), request.into_parts());
     let is_plain = |id: &&str| {
@@ -152,7 +160,7 @@ pub async fn admit(State(app): State<App>, request: Request, next: Next) -> Resp
     let respond = async {
         match check(&app, &mut parts, route).await {
             Ok(()) => next.run(Request::from_parts(parts, body)).await,
-            Err(error) if error.kind == Kind::Unauthorized && is_page => Redirect::to(LOGIN).into_response(),
+            Err(error) if error.kind == Kind::Unauthorized && is_page => to_login(&method, &uri).into_response(),
             Err(error) => error.into_response(),
         }
     };

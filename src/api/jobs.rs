@@ -120,7 +120,7 @@ pub async fn cancel(State(app): State<App>, caller: Caller, Path(id): Path<JobId
     Ok(Json(app.service.cancel_job(&caller.access, &id).await?))
 }
 
-/// Narrows a job's kernels.
+/// Narrows the kernels.
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Narrowing {

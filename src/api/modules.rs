@@ -10,6 +10,7 @@ use tokio_util::io::ReaderStream;
 use utoipa::{IntoParams, ToSchema};
 
 use super::extract::{Caller, InProject, Params, Path};
+use super::jobs::Narrowing;
 use super::resolve::Choice;
 use super::upload::{self, Binary, Form};
 use super::{App, PLAIN, text};
@@ -67,15 +68,15 @@ pub async fn content(State(app): State<App>, caller: Caller, Path(id): Path<Cont
 }
 
 /// Download one image as a plain ELF file, in which each kernel has a symbol and an address of its own
-#[utoipa::path(get, path = "/v1/modules/{id}/elf", tag = "modules", params(("id" = ContentId, Path), InProject, Choice),
+#[utoipa::path(get, path = "/v1/modules/{id}/elf", tag = "modules", params(("id" = ContentId, Path), InProject, Narrowing),
     responses((status = 200, body = Binary, content_type = "application/octet-stream")))]
 pub async fn elf(
     State(app): State<App>,
     caller: Caller,
     Path(id): Path<ContentId>,
-    Params(choice): Params<Choice>,
+    Params(narrowing): Params<Narrowing>,
 ) -> Result<Response> {
-    Ok(text(BYTES, app.service.relinked(&caller.project(Rights::Read)?, &id, &choice.asking()?.lookup()?).await?))
+    Ok(text(BYTES, app.service.relinked(&caller.project(Rights::Read)?, &id, narrowing.selector()).await?))
 }
 
 /// Say how good a module's debug info is

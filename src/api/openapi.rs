@@ -56,17 +56,24 @@ impl Parameters {
         Self(document.paths.paths.iter().map(route).collect())
     }
 
-    /// Refuses a misspelt parameter, since ignoring it would silently answer another question. Others, such as those
-    /// that defeat caches, are left alone.
+    /// Refuses a misspelt parameter, or one that only other routes have, since ignoring it would silently answer another
+    /// question. Others, such as those that defeat caches, are left alone.
     pub fn check(&self, route: &str, query: Option<&str>) -> Result<()> {
         let (Some(query), Some(known)) = (query, self.0.get(route)) else { return Ok(()) };
-        let keys = query.split('&').map(|pair| pair.split('=').next().unwrap_or(""));
+        // These cannot change an answer.
+        let is_idle = |pair: &&str| *pair == "format=json" || pair.starts_with("project=") || pair.starts_with("wait=");
+        let keys = query.split('&').filter(|pair| !is_idle(pair)).map(|pair| pair.split('=').next().unwrap_or(""));
         for key in keys.filter(|key| (2..40).contains(&key.len()) && !known.iter().any(|name| name == key)) {
             let is_plural = |name: &&String| key.strip_suffix('s') == Some(name.as_str());
             let is_near =
                 |name: &&String| strsim::osa_distance(&key.to_lowercase(), name) <= usize::from(name.len() > 3);
             if let Some(meant) = known.iter().find(is_plural).or_else(|| known.iter().find(is_near)) {
                 return Err(bad_request(format!("there is no parameter `{key}`; did you mean `{meant}`?")));
+            }
+            if route.starts_with("/v1/") && self.0.values().flatten().any(|name| name == key) {
+                return Err(bad_request(format!(
+                    "this route has no parameter `{key}`; /docs lists its parameters and fields"
+                )));
             }
         }
         Ok(())

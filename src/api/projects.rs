@@ -44,11 +44,11 @@ pub struct HistoryQuery {
     backend: Option<String>,
     /// `name=value`. Repeat it for builds that have several.
     label: Vec<String>,
-    /// Builds from this time on.
+    /// Builds from this time on. It may be called `from`.
     #[serde(alias = "from")]
     #[param(value_type = Option<String>, format = DateTime)]
     since: Option<Time>,
-    /// Builds before this time.
+    /// Builds before this time. It may be called `to`.
     #[serde(alias = "to")]
     #[param(value_type = Option<String>, format = DateTime)]
     until: Option<Time>,

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::service::jobs::{Asking, Ip};
 use crate::service::lookup::Lookup;
 use crate::store::{BuildKey, ContentId, Project, Rights};
-use crate::table::AddressSpace;
+use crate::table::{self, AddressSpace};
 
 /// Which kernels are meant, and how the module is read.
 #[derive(Default, Deserialize, IntoParams)]
@@ -68,7 +68,7 @@ pub struct Addresses {
     ip: Vec<String>,
     /// Every instruction, in place of `ip`.
     all_ips: bool,
-    /// `kernel` unless given.
+    /// `kernel` unless given, or `runtime` with a `kernel_base`.
     #[param(inline)]
     address_space: Option<AddressSpace>,
     /// The run-time address of the kernel's first instruction.
@@ -79,20 +79,22 @@ pub struct Addresses {
 }
 
 impl Addresses {
-    pub fn lookup(self, choice: Choice) -> Result<Lookup> {
-        let ips: Vec<Ip> = self.ip.iter().flat_map(|list| list.split(',')).map(|ip| Ip::Text(ip.into())).collect();
-        if ips.is_empty() != self.all_ips {
-            return Err(Error::invalid("no_address", "say which addresses: either ip=ADDRESS or all_ips=true"));
-        }
-        let (ips, kernel_base) = ((!self.all_ips).then_some(ips), self.kernel_base.map(Ip::Text));
-        Asking {
-            ips,
-            kernel_base,
+    fn asking(self, choice: Choice) -> Result<Asking> {
+        let ips = table::parse_addresses(self.ip.iter().map(String::as_str))?;
+        Ok(Asking {
+            ips: (!ips.is_empty()).then(|| ips.into_iter().map(Ip::Number).collect()),
+            kernel_base: self.kernel_base.map(Ip::Text),
             address_space: self.address_space,
             debug_module: self.debug_module,
             ..choice.asking()?
+        })
+    }
+
+    pub fn lookup(self, choice: Choice) -> Result<Lookup> {
+        if self.ip.is_empty() != self.all_ips {
+            return Err(Error::invalid("no_address", "say which addresses: either ip=ADDRESS or all_ips=true"));
         }
-        .lookup()
+        self.asking(choice)?.lookup()
     }
 }
 
@@ -114,7 +116,7 @@ pub async fn stored(
 
 /// Look many addresses up in a stored module
 #[utoipa::path(post, path = "/v1/modules/{id}/resolve", tag = "resolve", params(("id" = ContentId, Path), InProject, Choice, Addresses, Style),
-    request_body(content = Option<Asking>, description = "Takes the place of the query's kernels, addresses and rules.", example = json!({"kernels": ["Activate"], "ips": ["0x9b0", 16]})),
+    request_body(content = Option<Asking>, description = "Adds to the query's lists, and goes before its other values.", example = json!({"kernels": ["Activate"], "ips": ["0x9b0", 16]})),
     responses((status = 200, content((Resolved = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"), (String = "text/plain")))))]
 pub async fn stored_many(
     State(app): State<App>,
@@ -127,11 +129,7 @@ pub async fn stored_many(
 ) -> Result<Response> {
     let project = caller.project(Rights::Read)?;
     let lookup = match asking {
-        Some(asking) => {
-            let mut asking = asking.known()?;
-            asking.kernels.extend(choice.kernel);
-            asking.lookup()?
-        }
+        Some(asking) => asking.known()?.with(addresses.asking(choice)?).lookup()?,
         None => addresses.lookup(choice)?,
     };
     locations::all(app.service.resolve_stored(&project, &id, &lookup).await?.into(), style)

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use axum::extract::{FromRequest, Multipart, Request};
+use axum::extract::{FromRequest, MatchedPath, Multipart, Request};
 use axum::http::header;
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
@@ -141,13 +141,17 @@ pub async fn receive(app: &App, request: Request) -> Result<Files> {
         files.modules.push(allowance.save(app, request.into_body().into_data_stream()).await?);
         return Ok(files);
     }
+    let route = request.extensions().get::<MatchedPath>().cloned();
     // The parser buffers a part's headers, so the limit has to hold for the body as a whole too.
     let request =
         request.map(|body| axum::body::Body::new(http_body_util::Limited::new(body, allowance.limit as usize)));
     let mut form = Multipart::from_request(request, app).await.map_err(|error| bad_request(error.body_text()))?;
     let mut fields = Allowance { limit: MAX_FIELDS, used: 0, idle: app.idle };
     for _ in 0..=MAX_PARTS {
-        let Some(part) = allowance.wait(form.next_field()).await? else { return Ok(files) };
+        let Some(part) = allowance.wait(form.next_field()).await? else {
+            let route = route.as_ref().map_or("", MatchedPath::as_str);
+            return app.guard.parameters.check(route, Some(&files.query)).map(|()| files);
+        };
         let name = part.name().unwrap_or("").to_owned();
         let list = match (name.trim_end_matches("[]").trim_end_matches('s'), part.file_name()) {
             // A browser sends this for a file input that was left empty.

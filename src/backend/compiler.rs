@@ -41,10 +41,7 @@ fn device_argument(device: &str) -> Result<String> {
     if is_plain && name.len() <= 32 && name.starts_with(|first: char| first.is_ascii_alphanumeric()) {
         return Ok(name);
     }
-    Err(Error::invalid(
-        "invalid_device",
-        "a device is one name or IP version as ocloc spells it, such as bmg or 20.1.0",
-    ))
+    Err(Error::invalid("bad_device", "a device is one name or IP version as ocloc spells it, such as bmg or 20.1.0"))
 }
 
 /// ESIMD code needs the vector compiler. It says so among the capabilities, which follow the five-word header.

@@ -154,6 +154,7 @@ pub struct Backends {
     toolchain: Arc<Toolchain>,
 }
 
+#[cfg(test)]
 impl Default for Backends {
     fn default() -> Self {
         Self::new(&ToolOptions::default())

@@ -7,7 +7,7 @@ use super::{Outcome, block_on, output};
 use crate::error::{Error, Result};
 use crate::report::grid::Grid;
 use crate::service::STALE_FOR;
-use crate::store::{Location, Project, Rights, Store};
+use crate::store::{Location, Opening, Project, Rights, Store};
 
 #[derive(clap::Subcommand)]
 pub enum TokenCommand {
@@ -16,6 +16,7 @@ pub enum TokenCommand {
         /// Says whose it is
         #[arg(long, default_value = "")]
         name: String,
+        /// What it allows
         #[arg(long, value_enum, default_value = "write")]
         rights: Rights,
         /// Limit it to this project; repeat for several [default: all]
@@ -31,7 +32,7 @@ pub enum TokenCommand {
     },
     /// Make a token stop working
     Revoke {
-        /// Its id or name
+        /// Its id, or a name, which stands for every token that has it
         #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
         token: String,
         #[command(flatten)]
@@ -51,15 +52,18 @@ pub struct BackupArgs {
 #[derive(clap::Args)]
 pub struct CleanArgs {
     /// Free modules and locations that are unused for this long, such as 90d
-    #[arg(long, env = "DPC_RETENTION", value_name = "TIME", value_parser = super::serve::parse_time)]
+    #[arg(long, env = "DPC_RETENTION", value_name = "TIME", value_parser = crate::units::parse_age)]
     retention: Duration,
     #[command(flatten)]
     location: Location,
 }
 
-fn with_store(location: &Location, work: impl AsyncFnOnce(&Store) -> Result<()>) -> Result<Outcome> {
+fn with_store(location: &Location, opening: Opening, work: impl AsyncFnOnce(&Store) -> Result<()>) -> Result<Outcome> {
     block_on(async {
-        let store = Store::open(location).await?;
+        if let Some(file) = location.missing_file().filter(|_| opening == Opening::Create) {
+            eprintln!("making a new store at {}; a server must be started with the same one", file.display());
+        }
+        let store = Store::open(location, opening).await?;
         let done = work(&store).await;
         store.close().await;
         done.map(|()| Outcome::Done)
@@ -73,13 +77,15 @@ async fn outwait_caches() {
 
 pub fn token(command: TokenCommand) -> Result<Outcome> {
     match command {
-        TokenCommand::Create { name, rights, project, location } => with_store(&location, async |store| {
-            let (id, secret) = store.add_token(&name, rights, &project).await?;
-            outwait_caches().await;
-            eprintln!("token {id} has {} rights; its secret is not shown again", rights.as_str());
-            output::print(&format!("{secret}\n"))
-        }),
-        TokenCommand::List { location } => with_store(&location, async |store| {
+        TokenCommand::Create { name, rights, project, location } => {
+            with_store(&location, Opening::Create, async |store| {
+                let (id, secret) = store.add_token(&name, rights, &project).await?;
+                outwait_caches().await;
+                eprintln!("token {id} has {} rights; its secret is not shown again", rights.as_str());
+                output::print(&format!("{secret}\n"))
+            })
+        }
+        TokenCommand::List { location } => with_store(&location, Opening::Existing, async |store| {
             let mut grid = Grid::new(["id", "name", "rights", "projects", "created", "revoked"]);
             for token in store.tokens().await? {
                 let names: Vec<&str> = token.projects.iter().map(|project| &**project).collect();
@@ -96,22 +102,24 @@ pub fn token(command: TokenCommand) -> Result<Outcome> {
             }
             output::print(&grid.text())
         }),
-        TokenCommand::Revoke { token, location } => with_store(&location, async |store| {
-            if store.revoke_tokens(&token).await? == 0 {
+        TokenCommand::Revoke { token, location } => with_store(&location, Opening::Existing, async |store| {
+            let count = store.revoke_tokens(&token).await?;
+            if count == 0 {
                 return Err(Error::not_found("no token has that id or name; `token list` shows them"));
             }
             outwait_caches().await;
+            eprintln!("tokens revoked: {count}");
             Ok(())
         }),
     }
 }
 
 pub fn backup(args: BackupArgs) -> Result<Outcome> {
-    with_store(&args.location, async |store| store.back_up(&args.output).await)
+    with_store(&args.location, Opening::Untouched, async |store| store.back_up(&args.output).await)
 }
 
 pub fn clean(args: CleanArgs) -> Result<Outcome> {
-    with_store(&args.location, async |store| {
+    with_store(&args.location, Opening::Existing, async |store| {
         let freed = store.clean_up(Some(args.retention)).await?;
         output::print(&format!("freed the locations of {} jobs, and {} modules\n", freed.jobs, freed.modules))
     })

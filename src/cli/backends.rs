@@ -15,6 +15,7 @@ enum Format {
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The form of the output
     #[arg(long, value_enum, default_value = "text", ignore_case = true)]
     format: Format,
     #[command(flatten)]

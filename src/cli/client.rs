@@ -77,8 +77,10 @@ impl<'a> Client<'a> {
                         .json::<Problem>()
                         .await
                         .map_or_else(|_| format!("the server answered {status}"), |problem| problem.detail);
+                    let hint =
+                        if status == StatusCode::UNAUTHORIZED { "; give it with --token or DPC_TOKEN" } else { "" };
                     (
-                        Error::unusable("server_refused", detail),
+                        Error::unusable("server_refused", detail + hint),
                         status == StatusCode::TOO_MANY_REQUESTS || (502..=504).contains(&status.as_u16()),
                     )
                 }

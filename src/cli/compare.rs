@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::input::{self, InputArgs};
+use super::input::{self, LineArgs, PlacingArgs};
 use super::{Outcome, output};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::error::Result;
@@ -10,7 +10,7 @@ use crate::reference;
 use crate::report::alignment::{self, AlignOptions, Aligned};
 use crate::report::comparison::{self, CompareOptions, Comparison, FrameChoice};
 use crate::service::resolver::{Query, Resolution};
-use crate::table::{AddressSpace, Selector};
+use crate::table::Selector;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Comparing with a reference")]
@@ -43,13 +43,9 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub fn load(
-        input: &InputArgs,
-        path: &Path,
-        address_space: Option<AddressSpace>,
-        kernel_base: Option<u64>,
-    ) -> Result<Self> {
-        let Selector { kernels, device, image } = input.selector();
+    pub fn load(input: &LineArgs, path: &Path, placing: PlacingArgs) -> Result<Self> {
+        let PlacingArgs { address_space, kernel_base } = placing;
+        let Selector { kernels, device, image } = input.query().selector;
         let selector = Selector { kernels: Vec::new(), device: device.clone(), image };
         let bytes = input::read(path)?;
         let (reference, resolution) =

@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use super::compare::Profile;
-use super::input::InputArgs;
+use super::input::{LineArgs, PlacingArgs};
 use super::{Outcome, output};
 use crate::error::Result;
 use crate::report::hot;
-use crate::table::{self, AddressSpace};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -23,29 +22,25 @@ enum Format {
 #[group(skip)]
 pub struct Args {
     #[command(flatten)]
-    input: InputArgs,
+    input: LineArgs,
     /// A VTune export or unitrace samples, with stall or sample counts
     #[arg(long, short, value_name = "FILE")]
     reference: PathBuf,
     /// The column to add up [default: the stall count]
     #[arg(long, value_name = "COLUMN")]
     weight: Option<String>,
-    /// What the reference's addresses are relative to [default: whichever puts them on instructions]
-    #[arg(long, value_enum, value_name = "SPACE", ignore_case = true)]
-    address_space: Option<AddressSpace>,
-    /// The run-time address of the kernel's first instruction
-    #[arg(long, value_name = "ADDRESS")]
-    kernel_base: Option<String>,
+    #[command(flatten)]
+    placing: PlacingArgs,
     /// How many lines and functions text and Markdown show
     #[arg(long, value_name = "N", default_value_t = 20)]
     top: usize,
+    /// The form of the output
     #[arg(long, value_enum, default_value = "text", ignore_case = true)]
     format: Format,
 }
 
 pub fn run(args: Args) -> Result<Outcome> {
-    let kernel_base = args.kernel_base.as_deref().map(table::parse_address).transpose()?;
-    let profile = Profile::load(&args.input, &args.reference, args.address_space, kernel_base)?;
+    let profile = Profile::load(&args.input, &args.reference, args.placing)?;
     let mut report = hot::hot_lines(&profile.aligned, &profile.resolution.tables, args.weight.as_deref())?;
     report.diagnostics.extend(profile.diagnostics());
     output::print(&match args.format {

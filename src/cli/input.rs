@@ -1,4 +1,4 @@
-//! The flags that name a module and say how to read it.
+//! The flags that name a module and say how to read it. A command takes only the groups that it acts on.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -14,10 +14,41 @@ use crate::service::disk::{self, Spill};
 use crate::service::recompile;
 use crate::service::resolver::{Query, Resolution, Resolver};
 use crate::source::{OriginRule, PathMap, Rules};
-use crate::table::Selector;
+use crate::table::{self, AddressSpace, Selector};
+use crate::units::parse_size;
 
 #[derive(clap::Args)]
 pub struct InputArgs {
+    #[command(flatten)]
+    pub module: ModuleArgs,
+    /// What decodes the module: gimli, ocloc, iga, llvm, libdw, libdwarf or command
+    #[arg(long, default_value = backend::DEFAULT)]
+    pub backend: String,
+    #[command(flatten)]
+    pub rules: RuleArgs,
+}
+
+#[derive(clap::Args)]
+pub struct LineArgs {
+    #[command(flatten)]
+    pub own: InputArgs,
+    /// A -g build of the same code, for kernels that have no debug info
+    #[arg(long, value_name = "FILE")]
+    debug_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::Args)]
+pub struct PlacingArgs {
+    /// What the addresses are relative to [default: kernel, or runtime with --kernel-base; a reference's is worked out]
+    #[arg(long, value_enum, value_name = "SPACE", ignore_case = true)]
+    pub address_space: Option<AddressSpace>,
+    /// The run-time address of the kernel's first instruction
+    #[arg(long, value_name = "ADDRESS", value_parser = table::parse_address)]
+    pub kernel_base: Option<u64>,
+}
+
+#[derive(clap::Args)]
+pub struct ModuleArgs {
     /// The module: a zebin, fat binary, executable, library, object or legacy file (- for standard input)
     #[arg(long, short = 'f', value_name = "FILE")]
     pub dwarf_file: Option<PathBuf>,
@@ -30,14 +61,6 @@ pub struct InputArgs {
     /// Only the device image at this position
     #[arg(long, value_name = "N")]
     pub image: Option<u32>,
-    /// What decodes the module
-    #[arg(long, default_value = backend::DEFAULT)]
-    pub backend: String,
-    /// A -g build of the same code, for kernels that have no debug info
-    #[arg(long, value_name = "FILE")]
-    pub debug_file: Option<PathBuf>,
-    #[command(flatten)]
-    pub rules: RuleArgs,
     #[command(flatten)]
     pub limits: UnpackArgs,
     #[command(flatten)]
@@ -104,11 +127,6 @@ impl UnpackArgs {
     }
 }
 
-/// Bytes, or a number with a unit such as `64MiB`.
-pub fn parse_size(text: &str) -> std::result::Result<u64, String> {
-    parse_size::parse_size(text).map_err(|_| "write a number of bytes, or one with a unit such as 64MiB".into())
-}
-
 /// A file's bytes, or those of standard input for `-`.
 pub fn read(path: &Path) -> Result<Bytes> {
     let spill = Spill::default();
@@ -124,7 +142,7 @@ pub fn read_module(path: &Path, limits: Limits) -> Result<Module> {
     Module::parse(read(path)?, &Spill::default(), limits).map_err(|error| error.about(path.display()))
 }
 
-impl InputArgs {
+impl ModuleArgs {
     pub fn selector(&self) -> Selector {
         Selector { kernels: self.kernel.clone(), device: self.device.clone(), image: self.image }
     }
@@ -134,7 +152,7 @@ impl InputArgs {
         Query { selector: self.selector(), ..Query::default() }
     }
 
-    pub fn module(&self) -> Result<Module> {
+    fn read(&self) -> Result<Module> {
         let missing = || Error::invalid("no_module", "name the module with --dwarf-file FILE");
         read_module(self.dwarf_file.as_deref().ok_or_else(missing)?, self.limits.limits())
     }
@@ -145,34 +163,42 @@ impl InputArgs {
 
     /// The module or, where only its SPIR-V can serve `--device`, what that compiles to and the compiler's version.
     pub fn code(&self) -> Result<(Module, Option<String>)> {
-        let module = self.module()?;
+        let module = self.read()?;
         let Some(device) = self.device.as_deref().filter(|device| recompile::is_needed(&module, device)) else {
             return Ok((module, None));
         };
         let compiled = recompile::recompile(&module, device, self.backends(), &Cancel::default())?;
         Ok((Module::parse(compiled.bytes, &Spill::default(), self.limits.limits())?, Some(compiled.compiler)))
     }
+}
 
-    /// With the lines of `--debug-file` where a kernel has none.
-    pub fn resolve(&self, query: &Query) -> Result<Resolution> {
-        self.resolve_with(query, self.debug_file.as_deref())
-    }
-
-    pub fn resolve_with(&self, query: &Query, debug_file: Option<&Path>) -> Result<Resolution> {
+impl InputArgs {
+    /// With the lines of `debug_file` where a kernel has none.
+    pub fn resolve(&self, query: &Query, debug_file: Option<&Path>) -> Result<Resolution> {
         let _progress = output::spinner("resolving");
         let (rules, cancel) = (self.rules.rules(), Cancel::default());
-        let backend = self.backends().require(&self.backend)?;
-        let (module, compiler) = self.code()?;
+        let backend = self.module.backends().require(&self.backend)?;
+        let (module, compiler) = self.module.code()?;
         let resolver =
             Resolver { module: &module, backend, rules: &rules, cancel: &cancel, recompiled: compiler.as_deref() };
         let (mut resolution, _) = resolver.resolve(query)?;
         if let Some(path) = debug_file {
-            let debug = read_module(path, self.limits.limits())?;
+            let debug = read_module(path, self.module.limits.limits())?;
             resolution.borrow_lines(
                 &Resolver { module: &debug, recompiled: None, ..resolver },
                 &path.display().to_string(),
             )?;
         }
         Ok(resolution)
+    }
+}
+
+impl LineArgs {
+    pub fn resolve(&self, query: &Query) -> Result<Resolution> {
+        self.own.resolve(query, self.debug_file.as_deref())
+    }
+
+    pub fn query(&self) -> Query {
+        self.own.module.query()
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::input::InputArgs;
+use super::input::{InputArgs, LineArgs, ModuleArgs};
 use super::{Outcome, output};
 use crate::diagnostic::Severity;
 use crate::error::{Error, Result};
@@ -23,9 +23,10 @@ enum Format {
 }
 
 #[derive(clap::Args)]
-pub struct ReportArgs {
+pub struct ReportArgs<T: clap::Args> {
     #[command(flatten)]
-    input: InputArgs,
+    input: T,
+    /// The form of the output
     #[arg(long, value_enum, default_value = "text", ignore_case = true)]
     format: Format,
 }
@@ -33,7 +34,7 @@ pub struct ReportArgs {
 #[derive(clap::Args)]
 pub struct RelinkArgs {
     #[command(flatten)]
-    input: InputArgs,
+    input: ModuleArgs,
     /// Where to write the ELF file (- for standard output)
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
@@ -47,7 +48,7 @@ fn print_grid(grid: &Grid, format: Format) -> Result<()> {
     })
 }
 
-pub fn kernels(args: ReportArgs) -> Result<Outcome> {
+pub fn kernels(args: ReportArgs<LineArgs>) -> Result<Outcome> {
     let resolution = args.input.resolve(&args.input.query())?;
     let kernels: Vec<_> = resolution.tables.iter().map(|table| table.summary()).collect();
     if args.format == Format::Json {
@@ -59,9 +60,9 @@ pub fn kernels(args: ReportArgs) -> Result<Outcome> {
     Ok(Outcome::Done)
 }
 
-pub fn quality(args: ReportArgs) -> Result<Outcome> {
+pub fn quality(args: ReportArgs<InputArgs>) -> Result<Outcome> {
     // The figures are the module's own, never a twin's.
-    let resolution = args.input.resolve_with(&args.input.query(), None)?;
+    let resolution = args.input.resolve(&args.input.module.query(), None)?;
     let quality = Quality::of(&resolution.tables, resolution.diagnostics());
     match args.format {
         Format::Json => output::print_json(&quality)?,

@@ -4,13 +4,15 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::input::{self, InputArgs};
+use super::compare::Profile;
+use super::input::{LineArgs, PlacingArgs};
 use super::source_root::SourceRoot;
 use super::{Outcome, output};
 use crate::backend;
 use crate::diagnostic::Diagnostic;
 use crate::error::Result;
 use crate::report::listing::{Listing, Notes, listing};
+use crate::service::resolver::Resolution;
 use crate::table::Table;
 
 const AUTO: &str = "auto";
@@ -22,46 +24,45 @@ enum Format {
 }
 
 #[derive(clap::Args)]
+#[command(mut_arg("address_space", |arg| arg.requires("reference")), mut_arg("kernel_base", |arg| arg.requires("reference")))]
 #[command(mut_arg("backend", |arg| arg.default_value(AUTO).help("What decodes the module; auto takes a disassembler if there is one")))]
 pub struct Args {
     /// A VTune export or other profile, whose weights and mismatches are set at their offsets
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, short, value_name = "FILE")]
     reference: Option<PathBuf>,
     /// The reference's column to weigh by
     #[arg(long, value_name = "COLUMN", requires = "reference")]
     weight: Option<String>,
+    #[command(flatten)]
+    placing: PlacingArgs,
     /// Shows each line's text, from the checkout in this folder
     #[arg(long, value_name = "FOLDER")]
     source_root: Option<PathBuf>,
+    /// The form of the output
     #[arg(long, value_enum, default_value = "text", ignore_case = true)]
     format: Format,
     #[command(flatten)]
-    input: InputArgs,
+    input: LineArgs,
 }
 
 pub fn run(mut args: Args) -> Result<Outcome> {
     let mut sources = args.source_root.as_deref().map(SourceRoot::new).transpose()?;
     let mut remarks = Vec::new();
-    if args.input.backend == AUTO {
-        let disassembler = args.input.backends().disassembler().map(|backend| backend.name().to_owned());
-        args.input.backend = disassembler.unwrap_or_else(|error| {
+    if args.input.own.backend == AUTO {
+        let disassembler = args.input.own.module.backends().disassembler().map(|backend| backend.name().to_owned());
+        args.input.own.backend = disassembler.unwrap_or_else(|error| {
             remarks.push(Diagnostic::info("backend_unavailable", error.message));
             backend::DEFAULT.into()
         });
     }
-    let resolution = args.input.resolve(&args.input.query())?;
+    let (resolution, notes) = match &args.reference {
+        Some(path) => annotated(&args, &Profile::load(&args.input, path, args.placing)?)?,
+        None => (args.input.resolve(&args.input.query())?, Vec::new()),
+    };
     remarks.extend(resolution.remarks);
-    let mut notes = vec![Notes::default(); resolution.tables.len()];
-    if let Some(path) = &args.reference {
-        let about = |error: crate::error::Error| error.about(path.display());
-        let reference = crate::reference::parse(&input::read(path)?).map_err(about)?;
-        let found;
-        (notes, found) =
-            Notes::from_reference(&reference, &resolution.tables, args.weight.as_deref()).map_err(about)?;
-        remarks.extend(found);
-    }
+    let notes = notes.into_iter().chain(std::iter::repeat_with(Notes::default));
     let mut listings: Vec<Listing> =
-        resolution.tables.iter().zip(&notes).map(|(table, notes)| listing(table, notes)).collect();
+        resolution.tables.iter().zip(notes).map(|(table, notes)| listing(table, &notes)).collect();
     if let Some(sources) = &mut sources {
         let quoted: usize =
             listings.iter_mut().zip(&resolution.tables).map(|(it, table)| quote(it, table, sources)).sum();
@@ -76,6 +77,17 @@ pub fn run(mut args: Args) -> Result<Outcome> {
         output::warn(&remarks);
     }
     Ok(Outcome::Done)
+}
+
+/// The chosen kernels, and what the reference says of each.
+fn annotated(args: &Args, profile: &Profile) -> Result<(Resolution, Vec<Notes>)> {
+    let all = &profile.resolution.tables;
+    let (notes, found) = Notes::from_reference(&profile.aligned, all, args.weight.as_deref())?;
+    let plan = args.input.query().plan(&all.iter().map(|table| &table.kernel).collect::<Vec<_>>())?;
+    let notes = plan.kernels.iter().map(|&index| notes[index].clone()).collect();
+    let mut chosen = profile.resolution.part(plan);
+    chosen.remarks.extend(found);
+    Ok((chosen, notes))
 }
 
 /// Gives the headings their text, and counts those that got one.

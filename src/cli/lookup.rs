@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use super::compare::{CompareArgs, Profile};
-use super::input::{self, InputArgs};
+use super::input::{self, LineArgs, PlacingArgs};
 use super::remote::RemoteArgs;
 use super::{Outcome, output};
 use crate::error::{Error, Result};
@@ -18,7 +18,7 @@ pub enum Format {
     Text,
     Json,
     Ndjson,
-    /// With --reference, the comparison's entries
+    /// A location a row; with --reference, the comparison's entries
     Csv,
     /// For a comparison only
     Markdown,
@@ -28,9 +28,9 @@ pub enum Format {
 #[group(skip)]
 pub struct Args {
     #[command(flatten)]
-    input: InputArgs,
+    input: LineArgs,
     /// An address, as 0x9b0 or 2480
-    #[arg(long, value_name = "ADDRESS", num_args = 1.., value_delimiter = ',')]
+    #[arg(long, value_name = "ADDRESS", num_args = 1..)]
     ip: Vec<String>,
     /// A file of addresses (- for standard input)
     #[arg(long, value_name = "FILE")]
@@ -38,18 +38,15 @@ pub struct Args {
     /// Every instruction
     #[arg(long, conflicts_with_all = ["ip", "ip_file"])]
     all_ips: bool,
-    /// What the addresses are relative to [default: kernel]
-    #[arg(long, value_enum, value_name = "SPACE", ignore_case = true)]
-    address_space: Option<AddressSpace>,
-    /// The run-time address of the kernel's first instruction
-    #[arg(long, value_name = "ADDRESS")]
-    kernel_base: Option<String>,
+    #[command(flatten)]
+    placing: PlacingArgs,
     /// Add each frame's path as the DWARF has it
     #[arg(long)]
     raw: bool,
     /// Fold runs of instructions with one location, as text output of --all-ips does
     #[arg(long)]
     ranges: bool,
+    /// The form of the output
     #[arg(long, value_enum, default_value = "text", ignore_case = true)]
     format: Format,
     #[command(flatten)]
@@ -64,14 +61,15 @@ impl Args {
     }
 
     fn query(&self) -> Result<Query> {
-        let mut ips = self.ip.iter().map(|ip| table::parse_address(ip)).collect::<Result<Vec<_>>>()?;
+        let mut ips = table::parse_addresses(self.ip.iter().map(String::as_str))?;
         if let Some(path) = &self.ip_file {
             ips.extend(table::parse_address_list(&input::read(path)?).map_err(|error| error.about(path.display()))?);
         }
+        let kernel_base = self.placing.kernel_base;
         Ok(Query {
             ips: (!ips.is_empty()).then_some(ips),
-            address_space: self.address_space.unwrap_or_default(),
-            kernel_base: self.kernel_base.as_deref().map(table::parse_address).transpose()?,
+            address_space: AddressSpace::implied(self.placing.address_space, kernel_base),
+            kernel_base,
             ..self.input.query()
         })
     }
@@ -81,7 +79,7 @@ pub fn run(args: Args) -> Result<Outcome> {
     let query = args.query()?;
     let has_addresses = query.ips.is_some() || args.all_ips;
     if let Some(path) = &args.compare.reference {
-        let profile = Profile::load(&args.input, path, args.address_space, query.kernel_base)?;
+        let profile = Profile::load(&args.input, path, args.placing)?;
         let comparison = args.compare.compare(&profile)?;
         print(&profile.locations(has_addresses.then_some(&query))?, Some(&comparison), &args)?;
         return Ok(args.compare.gate(&comparison));
@@ -94,12 +92,8 @@ pub fn run(args: Args) -> Result<Outcome> {
     }
     if let Some(server) = &args.remote.server {
         let format = clap::ValueEnum::to_possible_value(&args.format).map(|value| value.get_name().to_owned());
-        let style = [
-            ("format", format.unwrap_or_default()),
-            ("raw", args.raw.to_string()),
-            ("ranges", args.folds().to_string()),
-        ];
-        return args.remote.look_up(server, &query, &style);
+        let style = [("raw", args.raw), ("ranges", args.folds())];
+        return args.remote.look_up(server, &query, &format.unwrap_or_default(), &style);
     }
     print(&args.input.resolve(&query)?, None, &args)?;
     Ok(Outcome::Done)

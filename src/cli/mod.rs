@@ -30,6 +30,7 @@ use crate::report::escape;
 /// Maps Intel GPU kernel instruction pointers to your source lines.
 #[derive(Parser)]
 #[command(name = "dwarf-parser-check", version, args_conflicts_with_subcommands = true, arg_required_else_help = true)]
+#[command(after_help = "Example: dwarf-parser-check --dwarf-file app.so --kernel Gemm --ip 0x398")]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -37,14 +38,14 @@ struct Cli {
     lookup: lookup::Args,
 }
 
-// Building every subcommand's flags would take a tenth of a lookup.
+// Building every subcommand's flags would take a tenth of a lookup's instructions.
 #[derive(Subcommand)]
 #[command(defer = true)]
 enum Command {
     /// List a module's kernels
-    Kernels(inspect::ReportArgs),
+    Kernels(inspect::ReportArgs<input::LineArgs>),
     /// Say how good a module's debug info is, and what to do about it
-    Quality(inspect::ReportArgs),
+    Quality(inspect::ReportArgs<input::InputArgs>),
     /// Show assembly in basic blocks, headed by its source lines
     Listing(listing::Args),
     /// Show which backends can run here, and how to get the others
@@ -71,7 +72,10 @@ enum Command {
     /// Print the API's OpenAPI document
     Openapi,
     /// Print completions for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell to print them for
+        shell: clap_complete::Shell,
+    },
     /// Print the manual page
     Man,
 }

@@ -5,7 +5,8 @@ use std::io::Write;
 use reqwest::Method;
 
 use super::client::{Client, ServerArgs, failed};
-use super::{Outcome, block_on};
+use super::{Outcome, block_on, output};
+use crate::diagnostic::Diagnostic;
 use crate::error::{Error, Result};
 use crate::service::resolver::Query;
 use crate::table::AddressSpace;
@@ -19,7 +20,7 @@ pub struct RemoteArgs {
     /// Ask this server, in place of reading --dwarf-file
     #[arg(long, value_name = "URL", conflicts_with_all = ["dwarf_file", "reference", "debug_file", "backend", "project_root", "path_map", "exclude", "origin_rule"])]
     pub server: Option<String>,
-    /// The build's commit, or at least its first seven characters [default: the latest build]
+    /// The build's commit, or at least its first seven characters [default: the latest build of any branch]
     #[arg(long, requires = "server")]
     commit: Option<String>,
     /// The build's branch
@@ -32,14 +33,20 @@ pub struct RemoteArgs {
     access: ServerArgs,
 }
 
+#[derive(serde::Deserialize)]
+struct Remarks {
+    diagnostics: Vec<Diagnostic>,
+}
+
 impl RemoteArgs {
-    /// Prints the server's answer. `style` has the parameters that choose its form.
-    pub fn look_up(&self, server: &str, query: &Query, style: &[(&str, String)]) -> Result<Outcome> {
+    /// Prints the server's answer. `style` has the parameters that choose its form, besides `format`.
+    pub fn look_up(&self, server: &str, query: &Query, format: &str, style: &[(&str, bool)]) -> Result<Outcome> {
         if query.ips.as_ref().is_some_and(|ips| ips.len() > MAX_ADDRESSES) {
             let message = format!("ask a server for at most {MAX_ADDRESSES} addresses at once, or use --all-ips");
             return Err(Error::too_large("too_many_addresses", message));
         }
         let space = match query.address_space {
+            _ if query.ips.is_none() => "kernel",
             AddressSpace::Kernel => "kernel",
             AddressSpace::File => "file",
             AddressSpace::Runtime => "runtime",
@@ -49,9 +56,8 @@ impl RemoteArgs {
             ("branch", self.branch.clone()),
             ("device", query.selector.device.clone()),
             ("image", query.selector.image.map(|image| image.to_string())),
-            ("kernel_base", query.kernel_base.map(|base| base.to_string())),
+            ("kernel_base", query.kernel_base.filter(|_| query.ips.is_some()).map(|base| base.to_string())),
             ("address_space", Some(space.into())),
-            ("all_ips", Some(query.ips.is_none().to_string())),
         ];
         let mut pairs: Vec<(&str, String)> =
             given.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
@@ -60,10 +66,17 @@ impl RemoteArgs {
         pairs.extend(query.ips.iter().flatten().map(|ip| ("ip", format!("{ip:#x}"))));
         block_on(async {
             let (client, path) = (Client::new(server, &self.access)?, ["projects", &self.access.project, "resolve"]);
+            let (ask, all) = (|| client.request(Method::GET, &path).query(&pairs), [("all_ips", query.ips.is_none())]);
             let mut reply =
-                client.send(async || Ok(client.request(Method::GET, &path).query(&pairs).query(style))).await?;
+                client.send(async || Ok(ask().query(&all).query(&[("format", format)]).query(style))).await?;
             while let Some(piece) = reply.chunk().await.map_err(failed)? {
                 std::io::stdout().write_all(&piece)?;
+            }
+            // Only JSON holds the diagnostics. They are about kernels, so one address of each stands for all.
+            if format != "json" {
+                let any = if query.ips.is_none() { &[("ip", "0")][..] } else { &[] };
+                let reply = client.send(async || Ok(ask().query(any))).await?;
+                output::warn(&reply.json::<Remarks>().await.map_err(failed)?.diagnostics);
             }
             Ok(Outcome::Done)
         })

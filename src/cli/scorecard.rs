@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::input::{self, InputArgs};
+use super::input::{self, ModuleArgs, RuleArgs};
 use super::{Outcome, output};
 use crate::backend::Cancel;
 use crate::error::Result;
@@ -16,22 +16,24 @@ enum Format {
 }
 
 #[derive(clap::Args)]
-#[command(mut_arg("backend", |arg| arg.hide(true)), mut_arg("debug_file", |arg| arg.hide(true)))]
 pub struct Args {
     /// A VTune export or other reference that every backend is compared with
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, short, value_name = "FILE")]
     reference: Option<PathBuf>,
+    /// The form of the output
     #[arg(long, value_enum, default_value = "text", ignore_case = true)]
     format: Format,
     #[command(flatten)]
-    input: InputArgs,
+    input: ModuleArgs,
+    #[command(flatten)]
+    rules: RuleArgs,
 }
 
 pub fn run(args: Args) -> Result<Outcome> {
     let (input, progress) = (&args.input, output::spinner("running each backend"));
     let reference = args.reference.as_deref().map(input::read).transpose()?;
     let (module, compiler) = input.code()?;
-    let (selector, rules) = (input.selector(), input.rules.rules());
+    let (selector, rules) = (input.selector(), args.rules.rules());
     let mut card =
         scorecard::score(&module, &selector, &rules, reference.as_deref(), input.backends(), &Cancel::default())?;
     card.diagnostics.extend(compiler.as_deref().map(recompile::remark));

@@ -10,13 +10,14 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
-use super::input::{UnpackArgs, parse_size};
+use super::input::UnpackArgs;
 use super::{Outcome, block_on};
 use crate::api::{self, guard};
 use crate::backend::{Backends, ToolOptions};
 use crate::error::{Error, Result};
 use crate::service::{Limits, Service};
-use crate::store::{Location, Store};
+use crate::store::{Location, Opening, Store};
+use crate::units::{parse_age, parse_size, parse_time};
 use crate::{jobs, web};
 
 const BUCKETS: [f64; 12] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 60.0, 300.0];
@@ -39,7 +40,7 @@ pub struct ProcessArgs {
     #[arg(long, env = "DPC_REQUIRE_BACKEND", value_name = "NAME", value_delimiter = ',')]
     require_backend: Vec<String>,
     /// Free modules and locations that are unused for this long, such as 90d [default: keep them]
-    #[arg(long, env = "DPC_RETENTION", value_name = "TIME", value_parser = parse_time)]
+    #[arg(long, env = "DPC_RETENTION", value_name = "TIME", value_parser = parse_age)]
     retention: Option<Duration>,
     /// How long a silent worker keeps its job
     #[arg(long, env = "DPC_LEASE", value_name = "TIME", default_value = "30s", value_parser = parse_time)]
@@ -67,7 +68,7 @@ pub struct ProcessArgs {
     cache: u64,
     #[command(flatten)]
     unpack: UnpackArgs,
-    /// [default: text on a terminal, otherwise json]
+    /// The form of log lines [default: text on a terminal, otherwise json]
     #[arg(long, env = "DPC_LOG_FORMAT", value_enum, value_name = "FORMAT")]
     log_format: Option<LogFormat>,
     /// What to log, such as warn or dwarf_parser_check=debug
@@ -79,6 +80,7 @@ pub struct ProcessArgs {
 
 #[derive(clap::Args)]
 pub struct ServeArgs {
+    /// The host and port to serve on
     #[arg(long, env = "DPC_LISTEN", value_name = "ADDRESS", default_value = "127.0.0.1:8080", value_parser = parse_address)]
     listen: SocketAddr,
     /// Need no token on an address other than loopback, until the first token is made
@@ -110,14 +112,6 @@ pub struct WorkerArgs {
     metrics_listen: Option<SocketAddr>,
     #[command(flatten)]
     process: ProcessArgs,
-}
-
-/// Seconds, or a number with a unit such as `500ms` or `90d`.
-pub fn parse_time(text: &str) -> std::result::Result<Duration, String> {
-    let seconds = text.parse().ok().map(Duration::from_secs);
-    seconds
-        .or(humantime::parse_duration(text).ok())
-        .ok_or_else(|| "write a time with its unit, such as 30s or 90d".into())
 }
 
 fn parse_address(text: &str) -> std::result::Result<SocketAddr, String> {
@@ -158,7 +152,12 @@ impl ProcessArgs {
             ..
         } = *self;
         let limits = Limits { module: self.unpack.limits(), upload, reference, addresses, queue, cache };
-        let service = Arc::new(Service::new(Store::open(&self.location).await?, backends, limits, self.workers)?);
+        let service = Arc::new(Service::new(
+            Store::open(&self.location, Opening::Create).await?,
+            backends,
+            limits,
+            self.workers,
+        )?);
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let stopping = service.stopping.clone();
         tokio::spawn(async move {
@@ -210,7 +209,8 @@ pub fn serve(args: ServeArgs) -> Result<Outcome> {
         let options =
             guard::Options { is_loopback, may_be_open, cors_origins: args.cors_origin, rate: args.rate_limit };
         let app = app(&service, options, args.idle_timeout)?;
-        let (router, listener) = (api::router(app.clone(), web::pages()), bind(args.listen).await?);
+        let (router, listener) =
+            (web::with_error_pages(api::router(app.clone(), web::pages())), bind(args.listen).await?);
         if args.examples {
             tokio::spawn(service.clone().load_examples());
         }

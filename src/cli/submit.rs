@@ -39,21 +39,22 @@ pub struct Args {
     /// The same as FILE
     #[arg(long, short = 'f', value_name = "FILE")]
     dwarf_file: Vec<PathBuf>,
+    /// Where to send the build
     #[arg(long, env = "DPC_SERVER", value_name = "URL", default_value = "http://127.0.0.1:8080")]
     server: String,
     #[command(flatten)]
     remote: ServerArgs,
-    /// [default: from GitHub Actions, GitLab CI or git]
+    /// The build's commit [default: from GitHub Actions, GitLab CI or git]
     #[arg(long)]
     commit: Option<String>,
-    /// [default: from GitHub Actions, GitLab CI or git]
+    /// The build's branch [default: from GitHub Actions, GitLab CI or git]
     #[arg(long)]
     branch: Option<String>,
     /// Such as compiler=icpx-2025.3
     #[arg(long, value_name = "NAME=VALUE")]
     label: Vec<String>,
     /// A VTune export, unitrace samples or a plain reference for this build
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, short, value_name = "FILE")]
     reference: Vec<PathBuf>,
     /// The kernel that the references are for, where they name none
     #[arg(long, short)]
@@ -64,11 +65,13 @@ pub struct Args {
     /// Only code for this device; SPIR-V is compiled for it
     #[arg(long)]
     device: Option<String>,
+    /// What decodes the modules on the server [default: gimli]
     #[arg(long)]
     backend: Option<String>,
     /// Get the verdict and store nothing
     #[arg(long)]
     dry_run: bool,
+    /// The form of the output
     #[arg(long, value_enum, default_value = "text", ignore_case = true)]
     format: Format,
     /// Also write the report as JUnit XML
@@ -78,7 +81,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     markdown: Option<PathBuf>,
     /// How long to wait for the verdict
-    #[arg(long, value_name = "TIME", default_value = "30m", value_parser = super::serve::parse_time)]
+    #[arg(long, value_name = "TIME", default_value = "30m", value_parser = crate::units::parse_time)]
     timeout: Duration,
     #[command(flatten)]
     rules: RuleArgs,
@@ -132,6 +135,9 @@ impl Args {
             std::fs::File::create(path)
                 .and_then(|mut file| file.write_all(report.as_bytes()))
                 .map_err(|error| Error::from(error).about(path.display()))?;
+        }
+        if !matches!(self.format, Format::Json) {
+            output::warn(&build.diagnostics);
         }
         match self.format {
             Format::Json => output::print_json(build),

@@ -29,7 +29,7 @@ pub async fn run(service: &Arc<Service>, claim: Arc<Claim>, options: Options) {
         () = hold_lease(service, &claim, options) => {
             cancel.cancel();
             let _ = work.await;
-            Err(Error::new(Kind::Unavailable, "stopped", "the job was cancelled, taken over, or handed back"))
+            Err(Error::new(Kind::Unavailable, "cancelled", "the job was cancelled, taken over, or handed back"))
         }
     };
     let status = commit(service, &claim, outcome, options).instrument(span.clone()).await;

@@ -1,13 +1,15 @@
 //! A worker's periodic duties. Any number of workers may do them at once.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::{Worker, attempt};
 use crate::error::{Error, Result};
 use crate::store::to_json;
 
 const REPORT_EVERY: Duration = Duration::from_secs(5);
+/// A tool may be installed, or its image built, while the worker runs.
+const PROBE_EVERY: Duration = Duration::from_secs(15);
 const CLEAN_UP_EVERY: Duration = Duration::from_secs(600);
 
 impl Worker {
@@ -20,11 +22,15 @@ impl Worker {
 
     /// Says what this worker offers, and takes back dead workers' jobs.
     pub(super) async fn keep_watch(self: Arc<Self>) {
-        let offer = (self.options.slots > 0).then(|| self.service.own_offer());
-        if let (Some(offer), Ok(mut meets)) = (&offer, self.meets.write()) {
-            *meets = offer.meets();
-        }
+        let (mut offer, mut probed) = (None, None::<Instant>);
         loop {
+            if self.options.slots > 0 && probed.is_none_or(|at| at.elapsed() > PROBE_EVERY) {
+                let own = offer.insert(self.service.own_offer());
+                if let Ok(mut meets) = self.meets.write() {
+                    *meets = own.meets();
+                }
+                probed = Some(Instant::now());
+            }
             let round = async {
                 if let Some(offer) = &offer {
                     self.service.store.report_worker(&self.id, &to_json(offer)?).await?;

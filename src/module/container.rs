@@ -147,7 +147,7 @@ impl Walk<'_> {
             self.false_starts += usize::from(used == 0);
             if self.false_starts > MAX_FALSE_STARTS {
                 let message = "the file has too many parts that only look like device images; send the image itself";
-                return Err(Error::too_large("too_many_parts", message));
+                return Err(Error::too_large("too_many_false_images", message));
             }
             at += found.start() + used.max(1);
         }

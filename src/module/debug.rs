@@ -8,7 +8,7 @@ use gimli::{EndianSlice, LittleEndian, RelocateReader, SectionId};
 use super::elf::{Elf, Section, Symbol};
 use super::fixes::{Fix, Fixes, Target, Targets};
 use super::malformed;
-use super::pairing::{self, Pairing, UnitAt};
+use super::pairing::{self, InOrder, Pairing, UnitAt};
 use super::unpack::{Codec, Unpacker};
 use crate::error::Result;
 
@@ -71,6 +71,7 @@ pub struct DebugObject {
     pub(super) has_nameless_symbols: bool,
     /// Relocations of an unknown type, or outside their section.
     pub(super) skipped_relocations: usize,
+    in_order: OnceLock<Option<InOrder>>,
     pairing: OnceLock<Pairing>,
 }
 
@@ -105,6 +106,7 @@ impl DebugObject {
             is_64: file.is_64,
             has_nameless_symbols,
             skipped_relocations,
+            in_order: OnceLock::new(),
             pairing: OnceLock::new(),
         })
     }
@@ -113,13 +115,14 @@ impl DebugObject {
         self.sections.iter().find(|section| section.id == id)
     }
 
-    pub(super) fn pairing(&self) -> &Pairing {
+    fn pairing(&self) -> &Pairing {
         self.pairing.get_or_init(|| pairing::pair(self))
     }
 
     /// The units that describe the kernel in `slot`.
     pub fn units(&self, slot: usize) -> &[UnitAt] {
-        &self.pairing().units_of[slot]
+        let in_order = self.in_order.get_or_init(|| InOrder::find(self)).as_ref();
+        in_order.and_then(|units| units.units(self, slot)).unwrap_or_else(|| &self.pairing().units_of[slot])
     }
 
     /// Why a kernel that has no unit may have been meant to have one.

@@ -37,6 +37,7 @@ pub struct Fix {
     /// Symbol plus addend, without any load address.
     pub value: u64,
     pub target: Target,
+    pub symbol: u32,
     pub kind: u32,
 }
 
@@ -142,9 +143,10 @@ impl Fixes {
 
     #[inline]
     fn fix(&self, entry: &Rela64<LE>) -> Fix {
-        let (target, symbol) = self.targets.of(entry.r_sym(LE, false) as usize);
-        let value = symbol.wrapping_add_signed(entry.r_addend.get(LE));
-        Fix { offset: entry.r_offset.get(LE), value, target, kind: entry.r_type(LE, false).0 }
+        let symbol = entry.r_sym(LE, false);
+        let (target, base) = self.targets.of(symbol as usize);
+        let value = base.wrapping_add_signed(entry.r_addend.get(LE));
+        Fix { offset: entry.r_offset.get(LE), value, target, symbol, kind: entry.r_type(LE, false).0 }
     }
 
     pub fn all(&self) -> impl Iterator<Item = Fix> {

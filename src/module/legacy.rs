@@ -56,11 +56,11 @@ pub fn read(bytes: &Bytes, unpacker: &mut Unpacker<'_>) -> Result<Image> {
             code: text.code,
             file_offset: (elf_at as u64).saturating_add(file.sections[index].offset),
             load_address: text.load_address,
-            simd_width: None,
             debug,
             slot: 0,
             callers: Vec::new(),
             links: Links { kernel: kernels.len(), ..Links::default() },
+            info: Arc::default(),
         });
     }
     Ok(Image {

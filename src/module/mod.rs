@@ -17,6 +17,7 @@ mod pairing;
 mod parts;
 mod relink;
 mod unpack;
+mod ze_info;
 mod zebin;
 
 use std::sync::Arc;
@@ -73,8 +74,6 @@ pub struct Kernel {
     pub file_offset: u64,
     /// Set in an image that the driver returned at run time.
     pub load_address: Option<u64>,
-    /// From the image's own description; the DWARF has it too.
-    pub simd_width: Option<u32>,
     /// The DWARF that may describe this kernel. A zebin's kernels share one; a legacy kernel has its own.
     pub debug: Arc<DebugObject>,
     /// This kernel's position among those that `debug` describes.
@@ -82,6 +81,7 @@ pub struct Kernel {
     /// The kernels of this image that refer to a function in this one.
     pub callers: Vec<usize>,
     links: calls::Links,
+    info: Arc<ze_info::ZeInfo>,
 }
 
 /// A kernel's position in its module.
@@ -142,6 +142,11 @@ impl Kernel {
     /// Equal for two kernels exactly when their code is, whatever the build's flags, hash and kernel order.
     pub fn fingerprint(&self) -> String {
         instructions::fingerprint(&self.code, self.links.patched())
+    }
+
+    /// From the image's own description, for a kernel whose DWARF does not have it.
+    pub fn simd_width(&self) -> Option<u32> {
+        self.info.simd_width(&self.name)
     }
 
     pub fn calls(&self, instructions: &[Instruction]) -> Calls {

@@ -33,6 +33,35 @@ struct Stray {
     after: usize,
 }
 
+/// The usual layout, in which the k-th unit is the k-th kernel's and all names say so. It is found from the relocations
+/// alone, since following the units' lengths touches a page of each, which is a fifth of one lookup.
+pub struct InOrder(Vec<UnitAt>);
+
+impl InOrder {
+    pub fn find(object: &DebugObject) -> Option<Self> {
+        let mut fixes = object.section(SectionId::DebugInfo)?.fixes.all();
+        // A header's one relocation is for its abbreviations, and stands at 6, or at 8 from DWARF 5 on.
+        let header = fixes.next().filter(|first| matches!(first.offset, 6 | 8))?;
+        let (mut units, mut is_named) = (vec![UnitAt::Info(0)], vec![false; object.texts.len()]);
+        for fix in fixes {
+            if (fix.symbol, fix.kind) == (header.symbol, header.kind) {
+                units.push(UnitAt::Info((fix.offset - header.offset) as usize));
+            } else if let Target::Kernel(slot) = fix.target {
+                is_named[Some(slot as usize).filter(|slot| slot + 1 == units.len())?] = true;
+            }
+        }
+        (units.len() == object.texts.len() && named_elsewhere(object).all(|slot| is_named[slot])).then_some(Self(units))
+    }
+
+    /// `None` unless the unit's own header bears this out.
+    pub fn units(&self, object: &DebugObject, slot: usize) -> Option<&[UnitAt]> {
+        let data = &object.section(SectionId::DebugInfo)?.data;
+        let start = |slot: usize| self.0.get(slot).map_or(data.len(), |&(UnitAt::Info(at) | UnitAt::Lines(at))| at);
+        let is_whole = contribution(data, start(slot))?.end == start(slot + 1);
+        (is_whole && !is_type_unit(object, start(slot))).then(|| &self.0[slot..=slot])
+    }
+}
+
 pub fn pair(object: &DebugObject) -> Pairing {
     let mut pairing = Pairing { units_of: vec![Vec::new(); object.texts.len()], trouble: None };
     let (units, complete) = contributions(object, SectionId::DebugInfo);
@@ -166,13 +195,17 @@ fn is_settled(object: &DebugObject, named: &[Vec<usize>]) -> bool {
     let mut claims = vec![0_isize; object.texts.len()];
     named.iter().flatten().for_each(|&slot| claims[slot] += 1);
     let free = claims.iter().filter(|&&count| count == 0).count();
-    let others = [SectionId::DebugLine, SectionId::DebugAddr].into_iter().filter_map(|id| object.section(id));
-    for fix in others.flat_map(|section| section.fixes.all()) {
-        if let Target::Kernel(slot) = fix.target {
-            claims[slot as usize] -= 1;
-        }
-    }
+    named_elsewhere(object).for_each(|slot| claims[slot] -= 1);
     free == named.iter().filter(|slots| slots.is_empty()).count() && claims.iter().all(|&count| count >= 0)
+}
+
+/// The kernel of each named relocation in the sections that units refer to.
+fn named_elsewhere(object: &DebugObject) -> impl Iterator<Item = usize> {
+    let others = [SectionId::DebugLine, SectionId::DebugAddr].into_iter().filter_map(|id| object.section(id));
+    others.flat_map(|section| section.fixes.all()).filter_map(|fix| match fix.target {
+        Target::Kernel(slot) => Some(slot as usize),
+        _ => None,
+    })
 }
 
 /// The names of a unit's top-level functions that have code.

@@ -122,10 +122,10 @@ impl<'a> Parts<'a> {
     }
 }
 
+/// `object`'s writer keeps the names of sections and of symbols in two tables, and a zebin has one.
 struct Writer {
     bytes: Vec<u8>,
     headers: Vec<u8>,
-    /// The names of sections and symbols alike, as in the compiler's own files.
     strings: Vec<u8>,
 }
 

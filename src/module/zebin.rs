@@ -9,6 +9,7 @@ use super::debug::{DebugObject, Text};
 use super::elf::{self, Elf, Symbol};
 use super::fixes::{HIGH_32, field_width};
 use super::unpack::Unpacker;
+use super::ze_info::ZeInfo;
 use super::{Device, Format, Image, Kernel, SHARED_FUNCTIONS, u32_at};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::error::Result;
@@ -49,17 +50,18 @@ pub fn read(file: &Elf<'_>, unpacker: &mut Unpacker<'_>, diagnostics: &mut Vec<D
         );
         diagnostics.push(Diagnostic::new(Severity::Error, "relocations_skipped", message));
     }
-    let widths = file.section(".ze_info").map(|section| simd_widths(section.data)).unwrap_or_default();
+    let text = file.section(".ze_info").map(|section| file.bytes.slice_ref(section.data));
+    let info = Arc::new(ZeInfo::new(text.unwrap_or_default()));
     let kernel = |((text, links), callers): ((&Text, Links), Vec<usize>)| Kernel {
         name: text.name.clone(),
         code: text.code.clone(),
         file_offset: file.sections[text.section].offset,
         load_address: text.load_address,
-        simd_width: widths.get(text.name.as_bytes()).copied(),
         debug: debug.clone(),
         slot: links.kernel,
         callers,
         links,
+        info: info.clone(),
     };
     let kernels = debug.texts.iter().zip(links).zip(callers).map(kernel).collect();
     Ok(Image { format: Format::Zebin, device: device(file), bytes: file.bytes.slice(..file.extent), kernels })
@@ -80,27 +82,6 @@ fn device(file: &Elf<'_>) -> Device {
         }
     };
     Device::identify(note(IP_VERSION), note(CORE))
-}
-
-/// Each kernel's `simd_size` in `.ze_info`. Two keys of machine-written YAML are searched for, because parsing the
-/// document would take longer than all the rest of a lookup.
-fn simd_widths(info: &[u8]) -> FxHashMap<&[u8], u32> {
-    const NAME: &[u8] = b"\n  - name:";
-    const WIDTH: &[u8] = b" simd_size:";
-    let value = |at: usize| info[at..].split(|&byte| byte == b'\n').next().unwrap_or_default().trim_ascii();
-    let (names, widths) = (memchr::memmem::FinderRev::new(NAME), memchr::memmem::find_iter(info, WIDTH));
-    let (mut found, mut searched) = (FxHashMap::default(), 0);
-    for at in widths {
-        if let Some(name_at) = names.rfind(&info[searched..at])
-            && let Some(width) = str::from_utf8(value(at + WIDTH.len())).ok().and_then(|text| text.parse().ok())
-        {
-            let name = value(searched + name_at + NAME.len());
-            let unquoted = name.strip_prefix(b"'").and_then(|name| name.strip_suffix(b"'"));
-            found.entry(unquoted.unwrap_or(name)).or_insert(width);
-        }
-        searched = at;
-    }
-    found
 }
 
 fn links(file: &Elf<'_>, symbols: &[Symbol<'_>], texts: &[Text]) -> Vec<Links> {

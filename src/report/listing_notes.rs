@@ -2,38 +2,35 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
-use super::alignment::{AlignOptions, align};
+use super::alignment::Aligned;
 use super::comparison::{Category, CompareOptions, Entry, with_reference};
 use super::listing::Notes;
 use crate::diagnostic::Diagnostic;
 use crate::error::Result;
-use crate::reference::Reference;
 use crate::table::Table;
 
 impl Notes {
     /// The notes for each of `tables`, and the comparison's diagnostics.
     pub fn from_reference(
-        reference: &Reference,
+        aligned: &Aligned,
         tables: &[Arc<Table>],
         weight: Option<&str>,
     ) -> Result<(Vec<Self>, Vec<Diagnostic>)> {
         let options = CompareOptions { weight: weight.map(str::to_owned), ..CompareOptions::default() };
-        let comparison = with_reference(&align(reference, tables, &AlignOptions::default())?, tables, &options)?;
-        let mut by_kernel: FxHashMap<(u32, &str), Self> = FxHashMap::default();
-        for entry in &comparison.entries {
-            by_kernel.entry((entry.image, &entry.kernel)).or_default().add(entry);
+        let comparison = with_reference(aligned, tables, &options)?;
+        let mut notes = vec![Self::default(); tables.len()];
+        let of_kernels = comparison.entries.chunk_by(|a, b| (a.image, &a.kernel) == (b.image, &b.kernel));
+        for (kernel, entries) in aligned.kernels.iter().zip(of_kernels) {
+            entries.iter().for_each(|entry| notes[kernel.table].add(entry, kernel.shift));
         }
-        let notes =
-            tables.iter().map(|table| by_kernel.remove(&(table.kernel.image, &*table.kernel.name)).unwrap_or_default());
-        Ok((notes.collect(), comparison.diagnostics))
+        Ok((notes, comparison.diagnostics))
     }
 
-    /// Takes in one entry of this kernel's comparison.
-    pub fn add(&mut self, entry: &Entry) {
+    /// Takes in one entry of this kernel's comparison. A weight goes where it was meant, with any `shift` undone.
+    pub fn add(&mut self, entry: &Entry, shift: Option<i64>) {
+        let meant = u32::try_from(entry.offset.saturating_sub(shift.unwrap_or(0))).ok();
+        self.weights.extend(meant.zip(entry.weight));
         let Ok(offset) = u32::try_from(entry.offset) else { return };
-        self.weights.extend(entry.weight.map(|weight| (offset, weight)));
         let theirs =
             entry.reference.as_ref().and_then(|side| Some((side.file.as_deref().unwrap_or("line"), side.line?)));
         if let Some((file, line)) = theirs.filter(|&(_, line)| line > 0 && entry.category != Category::Matched) {

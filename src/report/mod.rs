@@ -22,7 +22,9 @@ pub fn share(part: u64, whole: u64) -> Option<f64> {
 }
 
 pub fn weighted_share(part: f64, whole: f64) -> Option<f64> {
-    (whole > 0.0).then(|| (part / whole * 1e6).round() / 1e6)
+    let rounded = (part / whole * 1e6).round() / 1e6;
+    // Rounding must not hide a difference.
+    (whole > 0.0).then_some(if part < whole && rounded == 1.0 { 0.999_999 } else { rounded })
 }
 
 /// A weight or a count, with no more decimals than it needs.
@@ -39,6 +41,8 @@ pub fn shortened(text: &str) -> String {
     }
 }
 
+/// Only all is 100.0%, and only none is 0.0%.
 pub fn percent(share: Option<f64>) -> String {
-    share.map_or_else(|| "-".into(), |share| format!("{:.1}%", share * 100.0))
+    let visible = |share: f64| if share > 0.0 && share < 1.0 { share.clamp(0.001, 0.999) } else { share };
+    share.map_or_else(|| "-".into(), |share| format!("{:.1}%", visible(share) * 100.0))
 }

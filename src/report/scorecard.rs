@@ -156,7 +156,7 @@ impl Pair {
 }
 
 fn place_at(table: &Table, offset: u32) -> Option<usize> {
-    table.rows.binary_search_by_key(&offset, |row| row.offset).ok().map(|index| table.rows[index].place as usize)
+    table.row_starting_at(offset.into()).map(|row| row.place as usize)
 }
 
 fn frames(table: &Table, place: &Place) -> Vec<String> {

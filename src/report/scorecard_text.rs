@@ -103,8 +103,7 @@ impl Scorecard {
 }
 
 fn agreement(pair: &Pair) -> String {
-    // Rounding must not hide a difference.
-    let shown = percent(pair.chain_agreement.map(|share| if pair.differing > 0 { share.min(0.999) } else { share }));
+    let shown = percent(pair.chain_agreement);
     if pair.independent { shown } else { format!("{shown} ({SHARED})") }
 }
 

@@ -1,5 +1,6 @@
 //! Resolving a build, measuring it against its references, and judging it against its baseline.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +17,7 @@ use super::projects::Settings;
 use super::references::LoadedReference;
 use super::resolver::Resolution;
 use crate::backend::{Cancel, Provenance};
+use crate::diagnostic::Diagnostic;
 use crate::error::{Error, Result};
 use crate::report::alignment::{self, AlignOptions};
 use crate::report::build::{Digest, Judgement, KernelReference, judge};
@@ -39,6 +41,8 @@ struct Measured {
     digest: Digest,
     comparisons: Vec<NewComparison>,
     carried: Vec<CarriedReference>,
+    /// What was wrong with those references.
+    remarks: Vec<Diagnostic>,
 }
 
 impl Measured {
@@ -66,12 +70,11 @@ impl Service {
         labels: &Labels,
         before: Option<&str>,
     ) -> Result<Option<BuildRow>> {
-        let shared = settings.baseline_labels.iter().filter_map(|name| Some(format!("{name}={}", labels.get(name)?)));
         let key = BuildKey {
             good: true,
             branch: named.or(Some(&settings.default_branch)),
             commit: None,
-            labels: shared.collect(),
+            labels: settings.matrix(labels),
             before,
         };
         let found = self.store.latest_build(project, &key).await?;
@@ -111,38 +114,37 @@ impl Service {
         Ok((all, provenance))
     }
 
-    /// A kernel with no reference of its own takes the project's latest for the same code.
+    /// A kernel with no reference of its own takes the latest for the same code on `branches`.
     async fn measure_build(
         &self,
         project: &Project,
         job: &JobId,
+        branches: [&str; 2],
         build: &Resolution,
         rules: &Rules,
         references: &[(LoadedReference, AlignOptions)],
     ) -> Result<Measured> {
         let tables: &[Arc<Table>] = &build.tables;
-        let fingerprints: Vec<&str> = tables.iter().map(|table| table.fingerprint.as_str()).collect();
-        let earlier = self.store.carried_references(project, &job.build(), &fingerprints).await?;
+        let fingerprints: BTreeSet<&str> = tables.iter().map(|table| table.fingerprint.as_str()).collect();
+        let earlier =
+            self.store.carried_references(project, &job.build(), branches, &Vec::from_iter(fingerprints)).await?;
         self.in_background(|| {
-            let (mut own, mut comparisons) = (Vec::new(), Vec::new());
+            let mut all: Vec<KernelReference> = earlier.iter().map(|packed| unpack(packed)).collect::<Result<_>>()?;
+            let (mut comparisons, mut carried, mut remarks) = (Vec::new(), Vec::new(), Vec::new());
             for (loaded, options) in references {
                 let aligned = alignment::align(&loaded.reference, tables, &loaded.options(options))?;
                 let report = comparison::with_reference(&aligned, tables, &CompareOptions::default())?;
+                remarks.extend_from_slice(&report.diagnostics);
                 comparisons.push(StoredComparison::new(project, job, Some(loaded.view.id.clone()), report).split()?);
-                own.extend(KernelReference::from_aligned(&aligned, tables));
+                for (role, part) in
+                    KernelReference::from_aligned(&aligned, tables).iter().flat_map(KernelReference::roles)
+                {
+                    let (identity, fingerprint) = (identity(&part.kernel, &part.fingerprint), part.fingerprint.clone());
+                    carried.push(CarriedReference { identity, fingerprint, role, packed: pack(&part)? });
+                    all.push(part);
+                }
             }
-            let carry = |reference: &KernelReference| {
-                let (identity, fingerprint) =
-                    (identity(&reference.kernel, &reference.fingerprint), reference.fingerprint.clone());
-                Ok(CarriedReference { identity, fingerprint, packed: pack(reference)? })
-            };
-            let carried: Vec<CarriedReference> = own.iter().map(carry).collect::<Result<_>>()?;
-            for packed in &earlier {
-                let old: KernelReference = unpack(packed)?;
-                let old_identity = identity(&old.kernel, &old.fingerprint);
-                own.extend(carried.iter().all(|new| new.identity != old_identity).then_some(old));
-            }
-            Ok(Measured { digest: Digest::of(tables, &build.remarks, rules, &own), comparisons, carried })
+            Ok(Measured { digest: Digest::of(tables, &build.remarks, rules, &all), comparisons, carried, remarks })
         })
     }
 
@@ -182,7 +184,9 @@ impl Service {
         }
         let (settings, (resolution, provenance)) =
             (self.settings(project).await?, self.resolve_all(&modules, lookup, cancel)?);
-        let measured = self.measure_build(project, &job.id, &resolution, &modules[0].rules, &references).await?;
+        let branches = [&*row.branch, &settings.default_branch];
+        let measured =
+            self.measure_build(project, &job.id, branches, &resolution, &modules[0].rules, &references).await?;
         let baseline = self.baseline(project, &settings, order.baseline.as_deref(), &row.labels, Some(&row.id)).await?;
         let report = self.judge_build(&measured.digest, baseline.as_ref(), &settings).await?;
         Ok(JobOutput {
@@ -204,17 +208,20 @@ impl Service {
             references.push((self.read_reference(project, blob, kernel.clone()).await?, AlignOptions::default()));
         }
         let (resolution, _) = self.resolve_all(&modules, &lookup, &Cancel::default())?;
-        let digest =
-            self.measure_build(project, &JobId::generate(), &resolution, &modules[0].rules, &references).await?.digest;
+        let branch = submission.branch.unwrap_or(settings.default_branch.clone());
+        let (id, branches) = (JobId::generate(), [&*branch, &settings.default_branch]);
+        let Measured { digest, remarks, .. } =
+            self.measure_build(project, &id, branches, &resolution, &modules[0].rules, &references).await?;
         let baseline =
             self.baseline(project, &settings, submission.baseline.as_deref(), &submission.labels, None).await?;
         let report = self.judge_build(&digest, baseline.as_ref(), &settings).await?;
-        let branch = submission.branch.unwrap_or(settings.default_branch);
         let mut build =
             Build::unchecked(project.clone(), submission.commit, branch, submission.labels, resolution.backend.clone());
         (build.status, build.baseline) = (JobStatus::Succeeded, baseline.map(|row| row.id));
-        (build.modules, build.diagnostics) =
-            (submission.modules.iter().map(|blob| blob.id.clone()).collect(), resolution.diagnostics());
+        (build.modules, build.diagnostics) = (
+            submission.modules.iter().map(|blob| blob.id.clone()).collect(),
+            [resolution.diagnostics(), remarks].concat(),
+        );
         Ok(build.with_report(report, digest.metrics()))
     }
 
@@ -231,13 +238,16 @@ impl Service {
         let job = self.job(access, &id.job(), Duration::ZERO).await?;
         let resolution = self.locations(&job).await?;
         let references = [(self.read_reference(&row.project, &blob, options.kernel.first().cloned()).await?, options)];
-        let rules = job.order.asking.clone().lookup()?.rules.then(&self.settings(&row.project).await?.rules());
+        let settings = self.settings(&row.project).await?;
+        let rules = job.order.asking.clone().lookup()?.rules.then(&settings.rules());
+        let branches = [&*row.branch, &settings.default_branch];
         let mut blob = Some(blob);
         // Two references may be added at once, and each must count.
         loop {
             let (report, digest) =
                 self.store.build_details(id).await?.ok_or_else(|| Error::internal("the build has no report"))?;
-            let measured = self.measure_build(&row.project, &job.id, &resolution, &rules, &references).await?;
+            let measured =
+                self.measure_build(&row.project, &job.id, branches, &resolution, &rules, &references).await?;
             if let Some(blob) = blob.take() {
                 self.keep_reference(&references[0].0.view, blob).await?;
             }

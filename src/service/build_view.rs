@@ -42,6 +42,7 @@ pub struct Build {
     pub modules: Vec<ContentId>,
     /// One for each reference, newest first.
     pub comparisons: Vec<ComparisonId>,
+    /// Those of its modules, then those of its references. The `warnings` gate judges only the former.
     pub diagnostics: Vec<Diagnostic>,
 }
 

@@ -13,7 +13,7 @@ use crate::backend::Cancel;
 use crate::error::{Error, Result};
 use crate::source::Rules;
 use crate::store::{
-    Blob, BuildId, BuildKey, ContentId, HistoryFilter, JobKind, JobStatus, Labels, NewBuild, Project, unpack,
+    Blob, BuildId, BuildKey, ContentId, HistoryFilter, JobKind, JobStatus, Labels, NewBuild, Project, to_json, unpack,
 };
 use crate::table::kernel_by_name;
 
@@ -88,13 +88,12 @@ impl Service {
         }
         let (commit, labels) = (&submission.commit, &submission.labels);
         let branch = submission.branch.as_ref().unwrap_or(&settings.default_branch);
-        let content: std::collections::BTreeSet<&str> =
-            order.modules.iter().chain(&order.references).map(|id| &**id).collect();
-        let fixed = [commit, branch, lookup.backend(), lookup.query.selector.device.as_deref().unwrap_or("")];
-        let parts = fixed.into_iter().chain(labels.iter().flat_map(|(name, value)| [&**name, value])).chain(content);
-        let request_key = ContentId::of_parts(parts);
+        let content: std::collections::BTreeSet<_> = order.modules.iter().chain(&order.references).collect();
+        let asked = (commit, branch, labels, content, &order.asking, &order.baseline, &settings);
+        let request_key = ContentId::of_parts([&*to_json(&asked)?]);
         let job = self.new_job(project, JobKind::Build, &order).await?;
-        self.store.add_build(&NewBuild { job, commit, branch, labels, request_key }, self.limits.queue).await
+        let matrix = settings.matrix(labels);
+        self.store.add_build(&NewBuild { job, commit, branch, labels, matrix, request_key }, self.limits.queue).await
     }
 
     /// Holds the answer for up to `wait`, until the build has been checked.
@@ -102,6 +101,8 @@ impl Service {
         access.own(self.store.build(id).await?, |row| &row.project, "build", id)?;
         let job = self.job(access, &id.job(), wait).await?;
         let row = access.own(self.store.build(id).await?, |row| &row.project, "build", id)?;
+        let comparisons = self.comparisons_of(&job.id).await?;
+        let remarks = comparisons.iter().flat_map(|comparison| &comparison.report.diagnostics).cloned();
         let build = Build {
             id: Some(row.id),
             created_at: row.created_at,
@@ -112,8 +113,8 @@ impl Service {
             accepted: row.accepted,
             pinned: row.pinned,
             modules: job.modules,
-            comparisons: self.comparisons_of(&job.id).await?.into_iter().map(|comparison| comparison.id).collect(),
-            diagnostics: job.result.diagnostics,
+            comparisons: comparisons.iter().map(|comparison| comparison.id.clone()).collect(),
+            diagnostics: job.result.diagnostics.into_iter().chain(remarks).collect(),
             ..Build::unchecked(row.project, row.commit, row.branch, row.labels, row.backend)
         };
         match row.outcome.filter(|_| job.status == JobStatus::Succeeded).zip(self.store.build_details(id).await?) {
@@ -132,6 +133,9 @@ impl Service {
     ) -> Result<Build> {
         let row = access.own(self.store.build(id).await?, |row| &row.project, "build", id)?;
         access.has(crate::store::Rights::Admin)?;
+        if pinned == Some(true) && self.job(access, &id.job(), Duration::ZERO).await?.freed_at.is_some() {
+            return Err(super::jobs::freed());
+        }
         self.store.mark_build(id, accepted.unwrap_or(row.accepted), pinned.unwrap_or(row.pinned)).await?;
         self.build(access, id, Duration::ZERO).await
     }
@@ -178,7 +182,7 @@ impl Service {
         let row = row.ok_or_else(|| Error::not_found(format!("project `{project}` has no build {what}")))?;
         let stored = self.locations(&self.job(access, &row.id.job(), Duration::ZERO).await?).await?;
         let mut resolution = self.narrow(&stored, &lookup.query).await?;
-        self.add_twins(project, &mut resolution, lookup, &Cancel::default()).await?;
+        self.add_twins(project, &mut resolution, lookup, Some(&row.commit), &Cancel::default()).await?;
         Ok(resolution)
     }
 

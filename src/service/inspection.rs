@@ -7,15 +7,15 @@ use utoipa::ToSchema;
 
 use super::Service;
 use super::access::Access;
-use super::comparisons::StoredComparison;
 use super::jobs::{Asking, Job, Order};
 use super::lookup::Lookup;
 use super::page::Paging;
-use super::resolver;
+use super::resolver::{self, Query};
 use crate::backend::{self, Cancel};
 use crate::diagnostic::Diagnostic;
 use crate::error::{Error, Result};
 use crate::report::alignment::AlignOptions;
+use crate::report::comparison::KernelComparison;
 use crate::report::hot::{self, HotLines};
 use crate::report::listing::{Listing, Notes, listing};
 use crate::report::quality::Quality;
@@ -39,8 +39,9 @@ impl Service {
         Ok(self.compute(|| Quality::of(&resolution.tables, resolution.diagnostics())).await)
     }
 
-    pub async fn relinked(&self, project: &Project, id: &ContentId, lookup: &Lookup) -> Result<Vec<u8>> {
-        let code = self.stored_code(project, id, lookup, &Cancel::default()).await?;
+    pub async fn relinked(&self, project: &Project, id: &ContentId, selector: Selector) -> Result<Vec<u8>> {
+        let lookup = Lookup { query: Query { selector, ..Query::default() }, ..Lookup::default() };
+        let code = self.stored_code(project, id, &lookup, &Cancel::default()).await?;
         Ok(self.compute(|| resolver::relink(&code.loaded.module, &lookup.query.selector)).await?.0.elf)
     }
 
@@ -99,12 +100,12 @@ impl Service {
         let mut listings = Vec::new();
         for table in selector.select(&kernels)?.into_iter().map(|index| &resolution.tables[index]) {
             let (name, image, mut notes) = (&table.kernel.name, table.kernel.image, Notes::default());
-            let covers =
-                |of: &&StoredComparison| of.report.kernels.iter().any(|k| k.kernel == *name && k.image == image);
+            let is_it = |kernel: &&KernelComparison| kernel.kernel == *name && kernel.image == image;
+            let covering = comparison.as_ref().and_then(|of| Some((of, of.report.kernels.iter().find(is_it)?.shift)));
             let mut paging = Some(Paging::first(10_000));
-            while let (Some(comparison), Some(page)) = (comparison.as_ref().filter(covers), paging.take()) {
+            while let (Some((comparison, shift)), Some(page)) = (covering, paging.take()) {
                 let entries = self.entries(comparison, Some(name), None, &page).await?;
-                entries.items.iter().filter(|entry| entry.image == image).for_each(|entry| notes.add(entry));
+                entries.items.iter().filter(|entry| entry.image == image).for_each(|entry| notes.add(entry, shift));
                 paging = entries.next.map(|cursor| Paging { cursor: Some(cursor), ..page });
             }
             listings.push(self.compute(|| listing(table, &notes)).await);

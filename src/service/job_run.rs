@@ -56,7 +56,7 @@ impl Service {
         resolution.located = plan.located;
         // A job's result must not depend on what else happens to be in the project, so it uses only a named twin.
         if lookup.debug_module.is_some() {
-            self.add_twins(project, &mut resolution, lookup, cancel).await?;
+            self.add_twins(project, &mut resolution, lookup, None, cancel).await?;
         }
         Ok((resolution, provenance))
     }

@@ -9,6 +9,7 @@ use utoipa::ToSchema;
 use super::Service;
 use super::access::Access;
 use super::lookup::{Code, Lookup, compile_for};
+use super::offers::in_words;
 use super::page::{Page, Paging};
 use super::projects::check_rules;
 use super::resolver::{Query, Resolution};
@@ -47,15 +48,16 @@ impl Ip {
 pub struct Asking {
     /// `gimli` unless given.
     pub backend: Option<String>,
-    /// Names in any spelling; all kernels if empty.
+    /// Names in any spelling; all kernels if empty. It may be called `kernel`, and be one name.
     #[serde(alias = "kernel", deserialize_with = "one_or_many")]
     pub kernels: Vec<String>,
-    /// Every instruction if left out.
+    /// Every instruction if left out. It may be called `ip`.
     #[serde(alias = "ip")]
     pub ips: Option<Vec<Ip>>,
     /// Only code for this device. A module that holds only SPIR-V is compiled for it.
     pub device: Option<String>,
     pub image: Option<u32>,
+    /// `kernel` unless given, or `runtime` with a `kernel_base`.
     pub address_space: Option<AddressSpace>,
     pub kernel_base: Option<Ip>,
     pub project_roots: Vec<String>,
@@ -80,13 +82,32 @@ fn one_or_many<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>,
 }
 
 impl Asking {
+    /// With what `other` adds to its lists, and gives for what it leaves out.
+    pub fn with(self, other: Self) -> Self {
+        Self {
+            backend: self.backend.or(other.backend),
+            kernels: [self.kernels, other.kernels].concat(),
+            ips: self.ips.into_iter().chain(other.ips).reduce(|own, more| [own, more].concat()),
+            device: self.device.or(other.device),
+            image: self.image.or(other.image),
+            address_space: self.address_space.or(other.address_space),
+            kernel_base: self.kernel_base.or(other.kernel_base),
+            project_roots: [self.project_roots, other.project_roots].concat(),
+            excludes: [self.excludes, other.excludes].concat(),
+            origin_rules: [self.origin_rules, other.origin_rules].concat(),
+            path_maps: [self.path_maps, other.path_maps].concat(),
+            debug_module: self.debug_module.or(other.debug_module),
+        }
+    }
+
     pub fn lookup(self) -> Result<Lookup> {
         let Self { project_roots, excludes, origin_rules, path_maps, .. } = self;
+        let kernel_base = self.kernel_base.as_ref().map(Ip::value).transpose()?;
         let query = Query {
             selector: Selector { kernels: self.kernels, device: self.device, image: self.image },
             ips: self.ips.map(|ips| ips.iter().map(Ip::value).collect()).transpose()?,
-            address_space: self.address_space.unwrap_or_default(),
-            kernel_base: self.kernel_base.as_ref().map(Ip::value).transpose()?,
+            address_space: AddressSpace::implied(self.address_space, kernel_base),
+            kernel_base,
         };
         let rules = Rules { project_roots, excludes, origin_rules, path_maps };
         check_rules(&rules)?;
@@ -168,7 +189,8 @@ impl Job {
             modules: order.modules.clone(),
             backend: row.backend,
             attempts: row.attempts,
-            waiting_for: (!is_offered).then(|| format!("no running worker has {}; start one that does", row.needs)),
+            waiting_for: (!is_offered)
+                .then(|| format!("no running worker has {}; start one that does", in_words(&row.needs))),
             error: row.error.as_deref().map(from_json).transpose()?,
             result: row.result.as_deref().map(from_json).transpose()?.unwrap_or_default(),
             resolver_version: row.resolver_version,
@@ -179,6 +201,10 @@ impl Job {
             order,
         })
     }
+}
+
+pub(super) fn freed() -> Error {
+    Error::new(Kind::Conflict, "locations_freed", "retention has removed this job's locations; send it again")
 }
 
 impl Service {
@@ -252,9 +278,6 @@ impl Service {
 
     /// A job's stored locations.
     pub async fn locations(&self, job: &Job) -> Result<Arc<Resolution>> {
-        let freed = || {
-            Error::new(Kind::Conflict, "locations_freed", "retention has removed this job's locations; run it again")
-        };
         if job.status != JobStatus::Succeeded || job.kind == JobKind::Scorecard {
             let why = job.error.as_ref().map(|error| format!(": {}", error.message)).unwrap_or_default();
             let message =

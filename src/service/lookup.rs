@@ -172,12 +172,14 @@ impl Service {
         Ok(Resolution { located: plan.located, ..resolution })
     }
 
-    /// Fills in kernels without DWARF from `debug_module`, or else from any twin in the project.
+    /// Fills in kernels without DWARF from `debug_module`, or else from a twin in the project. Code keeps its
+    /// fingerprint when it moves down a file, so a twin from a build of `commit` goes first, and then the latest.
     pub(super) async fn add_twins(
         &self,
         project: &Project,
         resolution: &mut Resolution,
         lookup: &Lookup,
+        commit: Option<&str>,
         cancel: &Cancel,
     ) -> Result<()> {
         let bare = resolution.tables.iter().filter(|table| table.unit.is_none());
@@ -185,7 +187,7 @@ impl Service {
             bare.map(|table| modules::identity(&table.kernel.name, &table.fingerprint)).collect();
         let twins = match &lookup.debug_module {
             Some(named) => vec![named.clone()],
-            None => self.store.twins(project, &identities).await?,
+            None => self.store.twins(project, &identities, commit.filter(|commit| !commit.is_empty())).await?,
         };
         for id in twins {
             let code = self
@@ -212,7 +214,7 @@ impl Service {
     async fn answer(&self, project: &Project, code: &Code, lookup: &Lookup) -> Result<Resolution> {
         let mut resolution = self.resolve_code(code, lookup).await?;
         if resolution.tables.iter().any(|table| table.unit.is_none()) {
-            Box::pin(self.add_twins(project, &mut resolution, lookup, &Cancel::default())).await?;
+            Box::pin(self.add_twins(project, &mut resolution, lookup, None, &Cancel::default())).await?;
         }
         Ok(resolution)
     }

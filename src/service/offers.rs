@@ -12,8 +12,8 @@ use crate::store::from_json;
 /// Workers report far more often than this.
 const ALIVE_FOR: Duration = Duration::from_secs(20);
 /// What a scorecard needs where any worker has outside tools, so that it goes to one that does.
-pub const ANY_TOOL: &str = "any tool";
-const WITH_COMPILER: &str = " and ocloc's compiler";
+pub const ANY_TOOL: &str = "*";
+const WITH_COMPILER: &str = "+compiler";
 
 #[derive(Serialize, Deserialize)]
 pub struct Offer {
@@ -21,8 +21,13 @@ pub struct Offer {
     pub can_compile: bool,
 }
 
+/// Stored with each queued job, so its form never changes.
 pub fn need(backend: &str, compiles: bool) -> String {
     format!("{backend}{}", if compiles { WITH_COMPILER } else { "" })
+}
+
+pub fn in_words(need: &str) -> String {
+    need.replace(ANY_TOOL, "any tool").replace(WITH_COMPILER, " and ocloc's compiler")
 }
 
 impl Offer {
@@ -87,6 +92,6 @@ impl Service {
         let lacking =
             own.backends.into_iter().filter(|info| info.name == backend || (compiles && info.name == "ocloc"));
         let reason = lacking.filter_map(|info| info.reason).next().unwrap_or_else(|| "start one that has".into());
-        Err(Error::unusable("backend_unavailable", format!("no worker has {need}: {reason}")))
+        Err(Error::unusable("backend_unavailable", format!("no worker has {}: {reason}", in_words(&need))))
     }
 }

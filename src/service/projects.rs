@@ -10,7 +10,7 @@ use super::page::{Page, Paging};
 use crate::error::{Error, Result};
 use crate::report::build::GateSettings;
 use crate::source::{OriginRule, PathMap, Rules};
-use crate::store::{BuildKey, Project, from_json, to_json};
+use crate::store::{BuildKey, Labels, Project, from_json, to_json};
 
 /// Every rule is tried on every file.
 const MAX_RULES: usize = 1000;
@@ -48,6 +48,11 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// Those of a build's labels that its baseline must share, each as `name=value`.
+    pub fn matrix(&self, labels: &Labels) -> Vec<String> {
+        self.baseline_labels.iter().filter_map(|name| Some(format!("{name}={}", labels.get(name)?))).collect()
+    }
+
     pub fn rules(&self) -> Rules {
         let Self { project_roots, excludes, origin_rules, path_maps, .. } = self.clone();
         Rules { project_roots, excludes, origin_rules, path_maps }
@@ -88,7 +93,7 @@ impl Service {
     }
 
     pub async fn require_project(&self, project: &Project) -> Result<()> {
-        let missing = || Error::not_found(format!("there is no project `{project}`; it exists from its first build"));
+        let missing = || Error::not_found(format!("there is no project `{project}`; it exists from its first upload"));
         self.store.settings(project).await?.map(drop).ok_or_else(missing)
     }
 

@@ -37,11 +37,7 @@ impl Query {
     /// `chosen` is what the selector gives for `all`.
     pub fn plan_within<K: std::borrow::Borrow<KernelInfo>>(&self, all: &[K], chosen: Vec<usize>) -> Result<Plan> {
         let Some(ips) = &self.ips else { return Ok(Plan { kernels: chosen, located: None }) };
-        let space = match (self.address_space, self.kernel_base) {
-            (AddressSpace::Kernel, Some(_)) => AddressSpace::Runtime,
-            (space, _) => space,
-        };
-        let mut located = table::locate(all, &chosen, ips, space, self.kernel_base)?;
+        let mut located = table::locate(all, &chosen, ips, self.address_space, self.kernel_base)?;
         let mut kernels: Vec<usize> = located.iter().filter_map(|address| Some(address.found?.0)).collect();
         kernels.sort_unstable();
         kernels.dedup();
@@ -179,7 +175,10 @@ impl Resolver<'_> {
     /// One table for each of `wanted`, in their order.
     pub fn tables(&self, wanted: &[KernelId]) -> Result<(Resolution, Provenance)> {
         let needed = self.module.with_callers(wanted);
-        let run = self.backend.decode(self.module, &needed, self.cancel)?;
+        let mut run = self.backend.decode(self.module, &needed, self.cancel)?;
+        for decoded in run.kernels.iter_mut().filter(|decoded| decoded.simd_width.is_none()) {
+            decoded.simd_width = self.module.kernel(decoded.id).simd_width();
+        }
         let mark = |table: Table| Arc::new(Table { recompiled: self.recompiled.map(str::to_owned), ..table });
         let all: Vec<Arc<Table>> =
             table::attribute(run.kernels, self.rules, self.backend.name()).into_iter().map(mark).collect();

@@ -2,10 +2,10 @@
 
 use std::time::Instant;
 
-use super::resolver::{Query, Resolver};
+use super::resolver::{Catalog, Query, Resolver};
 use crate::backend::{Backends, Cancel};
 use crate::error::Result;
-use crate::module::Module;
+use crate::module::{Module, SHARED_FUNCTIONS};
 use crate::reference;
 use crate::report::alignment::{AlignOptions, align};
 use crate::report::comparison::{CompareOptions, with_reference};
@@ -26,7 +26,13 @@ pub fn score(
     cancel: &Cancel,
 ) -> Result<Scorecard> {
     let reference = reference.map(reference::parse).transpose()?;
-    let query = Query { selector: selector.clone(), ..Query::default() };
+    let mut query = Query { selector: selector.clone(), ..Query::default() };
+    // A profile of a kernel has rows in the shared functions that it calls.
+    let shared = Selector { kernels: vec![SHARED_FUNCTIONS.into()], ..selector.clone() };
+    if reference.is_some() && !selector.kernels.is_empty() && shared.select(&Catalog::of(module).kernels).is_ok() {
+        query.selector.kernels.extend(shared.kernels);
+    }
+    let placing = AlignOptions { kernel: selector.kernels.clone(), ..AlignOptions::default() };
     let (mut scores, mut contenders, mut diagnostics) = (Vec::new(), Vec::new(), module.diagnostics.clone());
     for backend in backends.iter() {
         let mut score = Score { backend: backend.describe(), error: None, result: None };
@@ -43,7 +49,7 @@ pub fn score(
                 let (tables, line_decoder) = (resolution.tables, provenance.lines.name.clone());
                 let mut result = Measured::of(&tables, seconds, provenance, own);
                 if let Some(reference) = &reference {
-                    let aligned = align(reference, &tables, &AlignOptions::default());
+                    let aligned = align(reference, &tables, &placing);
                     match aligned.and_then(|aligned| with_reference(&aligned, &tables, &CompareOptions::default())) {
                         Ok(comparison) => {
                             result.reference = Some(comparison.summary.agreement_by_frame);

@@ -16,6 +16,8 @@ pub struct NewBuild<'a> {
     pub commit: &'a str,
     pub branch: &'a str,
     pub labels: &'a Labels,
+    /// The labels that its baseline must share.
+    pub matrix: Vec<String>,
     pub request_key: ContentId,
 }
 
@@ -53,12 +55,13 @@ pub struct BuildKey<'a> {
     /// Only builds that passed or were accepted.
     pub good: bool,
     pub branch: Option<&'a str>,
-    /// A commit's id, or at least its first seven characters.
+    /// A commit's id, or at least its first seven hex digits.
     pub commit: Option<&'a str>,
     pub labels: Vec<String>,
     pub before: Option<&'a str>,
 }
 
+/// Stored, so a change to it, or to the demangler's output, needs a migration.
 pub fn kernel_key(name: &str) -> String {
     ContentId::of_parts([&*names::spelling_key(name)]).short().into()
 }
@@ -118,11 +121,18 @@ pub async fn record(tx: &mut Tx, project: &Project, id: &BuildId, outcome: &Buil
     tx.run("DELETE FROM build_kernels WHERE build = $1", values![id]).await?;
     let kernel = |(ordinal, KernelDigest { name, device, figures: f, .. }): (usize, &KernelDigest)| {
         let mut row = values![id, ordinal, project, name, kernel_key(name), device, f.instructions, f.with_line];
-        row.extend(values![f.with_user_line, f.user_lines, f.reference_lines, f.matched, f.weight, f.matched_weight]);
+        row.extend(values![
+            f.with_user_line,
+            f.user_lines,
+            f.reference_with_line,
+            f.matched,
+            f.weight,
+            f.matched_weight
+        ]);
         row
     };
     let into = "build_kernels (build, ordinal, project, kernel, kernel_key, device, instructions, with_line, with_user_line, \
-        user_lines, reference_lines, matched, weight, matched_weight)";
+        user_lines, reference_with_line, matched, weight, matched_weight)";
     tx.insert(into, outcome.kernels.iter().enumerate().map(kernel).collect(), "").await?;
     for comparison in &outcome.comparisons {
         comparisons::insert(tx, project, comparison).await?;
@@ -150,8 +160,8 @@ impl Store {
             }
             let mut tx = self.db.begin().await?;
             jobs::insert(&mut tx, &new.job, max_queue).await?;
-            let sql = "INSERT INTO builds (id, project, commit_id, branch, labels, backend, request_key, created_at) \
-                VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING RETURNING id";
+            let sql = "INSERT INTO builds (id, project, commit_id, branch, labels, backend, matrix_key, request_key, \
+                created_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING RETURNING id";
             let values = values![
                 id,
                 project,
@@ -159,6 +169,7 @@ impl Store {
                 new.branch,
                 to_json(new.labels)?,
                 &new.job.backend,
+                ContentId::of_parts(new.matrix.iter().map(String::as_str)).short(),
                 &new.request_key,
                 id.time()
             ];
@@ -184,14 +195,33 @@ impl Store {
 
     /// The latest checked build that fits.
     pub async fn latest_build(&self, project: &Project, key: &BuildKey<'_>) -> Result<Option<BuildRow>> {
+        let exact = self.latest_of_commit(project, key, key.commit).await?;
+        let is_short_id = |text: &&str| text.len() >= 7 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let Some(start) = key.commit.filter(is_short_id).filter(|_| exact.is_none()) else { return Ok(exact) };
+        let sql =
+            "SELECT DISTINCT commit_id FROM builds WHERE project = $1 AND commit_id > $2 AND commit_id < $3 LIMIT 2";
+        let start = start.to_lowercase();
+        match &self.db.read(sql, values![project, &start, format!("{start}~")]).await?[..] {
+            [] => Ok(None),
+            [only] => self.latest_of_commit(project, key, Some(&only.get::<String>("commit_id")?)).await,
+            _ => Err(Error::unusable(
+                "ambiguous_commit",
+                format!("several commits start with `{start}`; give more of it"),
+            )),
+        }
+    }
+
+    async fn latest_of_commit(
+        &self,
+        project: &Project,
+        key: &BuildKey<'_>,
+        commit: Option<&str>,
+    ) -> Result<Option<BuildRow>> {
         let mut values = values![project, key.before.unwrap_or("~")];
         let mut sql = "SELECT * FROM builds WHERE project = $1 AND id < $2 AND ".to_owned();
         sql += if key.good { "is_good = 1" } else { "verdict IS NOT NULL" };
         sql.extend(key.branch.map(|branch| format!(" AND branch = {}", bind_all(&mut values, [branch]))));
-        sql.extend(key.commit.map(|commit| {
-            let last = if commit.len() >= 7 { format!("{commit}~") } else { commit.to_owned() };
-            format!(" AND commit_id BETWEEN {} AND {}", bind_all(&mut values, [commit]), bind_all(&mut values, [last]))
-        }));
+        sql.extend(commit.map(|commit| format!(" AND commit_id = {}", bind_all(&mut values, [commit]))));
         sql.extend(key.labels.iter().map(|label| super::history::has_label(&mut values, label)));
         self.db.one(&(sql + " ORDER BY id DESC LIMIT 1"), values).await?.as_ref().map(build_row).transpose()
     }
@@ -211,5 +241,14 @@ impl Store {
         let sql = "UPDATE builds SET accepted = $2, pinned = $3, \
             is_good = CASE WHEN verdict = 'pass' OR (verdict IS NOT NULL AND $2 = 1) THEN 1 ELSE 0 END WHERE id = $1";
         self.db.write(sql, values![id, accepted, pinned]).await.map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_stored_keys_of_kernels_stay_as_they_are() {
+        let names = ["_ZTS6submitILi8ELb0EE", "_ZTSZ3runRN4sycl3_V15queueEPKfS4_PfiEUlNS0_7nd_itemILi1EEEE0_"];
+        assert_eq!(names.map(super::kernel_key), ["dd0a0c143dd91cbf3a481e78", "03191badd28101bdf6dc8687"]);
     }
 }

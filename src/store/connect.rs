@@ -34,9 +34,37 @@ pub struct Location {
     pub blob_url: Option<String>,
 }
 
+/// What may be done to a store in order to open it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Opening {
+    Create,
+    /// A mistyped folder must not pass for an empty store.
+    Existing,
+    /// Not even migrated, so that a backup before an upgrade is one of the old release.
+    Untouched,
+}
+
+impl Location {
+    /// The file of a SQLite database that does not exist yet.
+    pub fn missing_file(&self) -> Option<PathBuf> {
+        let file = match &self.database_url {
+            None => self.data_dir.join(SQLITE_FILE),
+            Some(url) => {
+                SqliteConnectOptions::from_str(url).ok().filter(|_| url.starts_with("sqlite:"))?.get_filename().into()
+            }
+        };
+        (!file.exists()).then_some(file)
+    }
+}
+
 impl Store {
-    pub async fn open(location: &Location) -> Result<Self> {
-        let data_dir = location.data_dir.clone();
+    pub async fn open(location: &Location, opening: Opening) -> Result<Self> {
+        if let Some(file) = location.missing_file().filter(|_| opening != Opening::Create) {
+            let message =
+                format!("there is no store at {}; pass the server's --data-dir or --database-url", file.display());
+            return Err(Error::not_found(message));
+        }
+        let (data_dir, migrates) = (location.data_dir.clone(), opening != Opening::Untouched);
         for folder in ["tmp", "workers"] {
             std::fs::create_dir_all(data_dir.join(folder))
                 .map_err(|error| Error::from(error).about(data_dir.display()))?;
@@ -44,9 +72,13 @@ impl Store {
         let objects = Objects::open(location)?;
         let changes = watch::Sender::new(());
         let db = match location.database_url.as_deref() {
-            None => sqlite(SqliteConnectOptions::new().filename(data_dir.join(SQLITE_FILE)), &data_dir).await?,
-            Some(url) if url.starts_with("sqlite:") => sqlite(SqliteConnectOptions::from_str(url)?, &data_dir).await?,
-            Some(url) if url.starts_with("postgres") => postgres(url, changes.clone()).await?,
+            None => {
+                sqlite(SqliteConnectOptions::new().filename(data_dir.join(SQLITE_FILE)), &data_dir, migrates).await?
+            }
+            Some(url) if url.starts_with("sqlite:") => {
+                sqlite(SqliteConnectOptions::from_str(url)?, &data_dir, migrates).await?
+            }
+            Some(url) if url.starts_with("postgres") => postgres(url, changes.clone(), migrates).await?,
             Some(_) => {
                 return Err(Error::invalid("bad_setting", "the database URL must start with postgres:// or sqlite://"));
             }
@@ -87,7 +119,7 @@ impl Store {
         if file.exists() {
             return Err(Error::new(
                 Kind::Conflict,
-                "exists",
+                "already_exists",
                 format!("{} exists; choose a new folder", file.display()),
             ));
         }
@@ -101,7 +133,7 @@ impl Store {
     }
 }
 
-async fn sqlite(options: SqliteConnectOptions, data_dir: &Path) -> Result<Db> {
+async fn sqlite(options: SqliteConnectOptions, data_dir: &Path, migrates: bool) -> Result<Db> {
     // SQLite has no lock of its own for migrations, nor for the switch to its write-ahead log.
     let lock = File::create(data_dir.join("migration.lock"))?;
     lock.lock()?;
@@ -114,14 +146,18 @@ async fn sqlite(options: SqliteConnectOptions, data_dir: &Path) -> Result<Db> {
         SqlitePoolOptions::new().max_connections(size).test_before_acquire(false).acquire_timeout(6 * PATIENCE)
     };
     let writer = pool(1).connect_with(options.clone()).await?;
-    sqlx::migrate!("migrations/sqlite").run(&writer).await.map_err(migration_error)?;
+    if migrates {
+        sqlx::migrate!("migrations/sqlite").run(&writer).await.map_err(migration_error)?;
+    }
     Ok(Db::Sqlite { readers: pool(4).connect_lazy_with(options), writer })
 }
 
-async fn postgres(url: &str, changes: watch::Sender<()>) -> Result<Db> {
+async fn postgres(url: &str, changes: watch::Sender<()>, migrates: bool) -> Result<Db> {
     // Fails at once with the cause, where a pool would only report its time-out.
     let mut first = <sqlx::PgConnection as sqlx::Connection>::connect(url).await?;
-    sqlx::migrate!("migrations/postgres").run_direct(None, &mut first, false).await.map_err(migration_error)?;
+    if migrates {
+        sqlx::migrate!("migrations/postgres").run_direct(None, &mut first, false).await.map_err(migration_error)?;
+    }
     let pool = PgPoolOptions::new().max_connections(10).acquire_timeout(PATIENCE).connect_lazy(url)?;
     tokio::spawn(listen(pool.clone(), changes));
     Ok(Db::Postgres(pool))

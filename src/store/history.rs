@@ -5,6 +5,7 @@ use super::builds::{build_row, kernel_key};
 use super::sql::{Row, Value, bind_all, values};
 use super::{BuildRow, Project, Store, Time};
 use crate::error::Result;
+use crate::module::SHARED_FUNCTIONS;
 use crate::report::build::{Figures, Metrics};
 
 #[derive(Clone, Debug, Default)]
@@ -98,11 +99,11 @@ impl Store {
     }
 
     async fn narrow(&self, builds: &mut [BuildRow], filter: &HistoryFilter) -> Result<()> {
-        let counts = ["instructions", "with_line", "with_user_line", "user_lines", "reference_lines", "matched"];
+        let counts = ["instructions", "with_line", "with_user_line", "user_lines", "reference_with_line", "matched"];
         let sums = counts.map(|column| format!("CAST(SUM({column}) AS BIGINT) AS {column}")).join(", ");
-        let mut values = values![];
+        let mut values = values![SHARED_FUNCTIONS];
         let sql = format!(
-            "SELECT build, COUNT(*) AS kernels, {sums}, SUM(weight) AS weight, SUM(matched_weight) AS matched_weight \
+            "SELECT build, COUNT(NULLIF(kernel, $1)) AS kernels, {sums}, SUM(weight) AS weight, SUM(matched_weight) AS matched_weight \
              FROM build_kernels k WHERE build IN ({}){} GROUP BY build",
             bind_all(&mut values, builds.iter().map(|build| &build.id)),
             filter.kernels(&mut values)
@@ -124,7 +125,7 @@ fn summed(row: &Row, warnings: u64) -> Result<Metrics> {
         with_line: row.count("with_line")?,
         with_user_line: row.count("with_user_line")?,
         user_lines: row.count("user_lines")?,
-        reference_lines: row.count("reference_lines")?,
+        reference_with_line: row.count("reference_with_line")?,
         matched: row.count("matched")?,
         weight: row.get("weight")?,
         matched_weight: row.get("matched_weight")?,

@@ -22,7 +22,7 @@ use tokio::sync::watch;
 pub use blobs::Blob;
 pub use builds::{BuildKey, BuildOutcome, BuildRow, Labels, NewBuild};
 pub use comparisons::{EntryChunk, NewComparison};
-pub use connect::Location;
+pub use connect::{Location, Opening};
 pub use history::HistoryFilter;
 pub use ids::{BuildId, ComparisonId, ContentId, JobId, Project, Time};
 pub use jobs::{JobKind, JobRow, JobStatus, NewJob, no_module};

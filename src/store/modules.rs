@@ -1,8 +1,11 @@
 //! The links between projects and module bytes.
 
+use std::collections::BTreeSet;
+
 use super::sql::{Row, bind_all, values};
 use super::{Blob, ContentId, Project, Store, Time, projects};
 use crate::error::Result;
+use crate::table::RESOLVER_VERSION;
 
 pub struct ModuleRow {
     pub id: ContentId,
@@ -34,13 +37,15 @@ impl Store {
         let hold = self.put_blob(blob).await?;
         let mut tx = self.db.begin().await?;
         projects::ensure(&mut tx, project).await?;
-        let sql = "INSERT INTO modules (project, id, size, kernel_count, description, created_at, used_at) \
-            VALUES ($1, $2, $3, $4, $5, NOW_MS, NOW_MS) \
-            ON CONFLICT (project, id) DO UPDATE SET used_at = excluded.used_at, description = excluded.description \
+        let sql = "INSERT INTO modules (project, id, size, kernel_count, description, resolver_version, created_at, used_at) \
+            VALUES ($1, $2, $3, $4, $5, $6, NOW_MS, NOW_MS) \
+            ON CONFLICT (project, id) DO UPDATE SET used_at = excluded.used_at, description = excluded.description, \
+            resolver_version = excluded.resolver_version \
             RETURNING id, size, kernel_count, created_at";
-        let stored = module_row(&tx.run(sql, values![project, &id, size, kernels, description]).await?[0])?;
-        let rows = identities.iter().map(|identity| values![project, &id, identity]).collect();
-        tx.insert("module_kernels (project, module, identity)", rows, "ON CONFLICT DO NOTHING").await?;
+        let stored =
+            module_row(&tx.run(sql, values![project, &id, size, kernels, description, RESOLVER_VERSION]).await?[0])?;
+        let rows = identities.iter().map(|identity| values![project, &id, identity, stored.created_at]).collect();
+        tx.insert("module_kernels (project, module, identity, created_at)", rows, "ON CONFLICT DO NOTHING").await?;
         hold.release(&mut tx).await?;
         tx.commit().await?;
         Ok(stored)
@@ -80,21 +85,34 @@ impl Store {
         Ok(true)
     }
 
-    /// For each identity that has one, the project's latest module in which that kernel has debug info.
-    pub async fn twins(&self, project: &Project, identities: &[String]) -> Result<Vec<ContentId>> {
-        let mut found = std::collections::BTreeMap::new();
+    /// Modules in which these kernels have debug info, the best first: those of `commit`'s builds, then the latest.
+    pub async fn twins(
+        &self,
+        project: &Project,
+        identities: &[String],
+        commit: Option<&str>,
+    ) -> Result<Vec<ContentId>> {
+        let mut found = BTreeSet::new();
         for some in identities.chunks(200) {
-            let mut values = values![project];
+            let mut values = values![project, commit];
+            let wanted: Vec<String> =
+                some.iter().map(|identity| format!("({})", bind_all(&mut values, [identity]))).collect();
             let sql = format!(
-                "SELECT k.identity, k.module FROM module_kernels k JOIN modules m ON m.project = k.project AND m.id = k.module \
-                 WHERE k.project = $1 AND k.identity IN ({}) ORDER BY m.created_at, m.id",
-                bind_all(&mut values, some)
+                "WITH wanted (identity) AS (VALUES {}) \
+                 SELECT 1 AS rank, k.created_at, k.module FROM builds b CROSS JOIN job_modules j CROSS JOIN module_kernels k \
+                 WHERE b.project = $1 AND b.commit_id = $2 AND j.job = b.id AND k.project = $1 AND k.module = j.module \
+                 AND k.identity IN (SELECT identity FROM wanted) \
+                 UNION SELECT CAST(0 AS BIGINT), created_at, id FROM modules WHERE project = $1 AND id IN (SELECT \
+                 (SELECT module FROM module_kernels k WHERE k.project = $1 AND k.identity = wanted.identity \
+                 ORDER BY k.created_at DESC, k.module DESC LIMIT 1) FROM wanted)",
+                wanted.join(", ")
             );
             for row in self.db.read(&sql, values).await? {
-                found.insert(row.get::<String>("identity")?, row.parse("module")?);
+                found.insert((row.count("rank")?, row.get::<i64>("created_at")?, row.parse::<ContentId>("module")?));
             }
         }
-        Ok(found.into_values().collect::<std::collections::BTreeSet<_>>().into_iter().collect())
+        let mut seen = BTreeSet::new();
+        Ok(found.into_iter().rev().map(|(.., module)| module).filter(|module| seen.insert(module.clone())).collect())
     }
 
     /// The module that SPIR-V was compiled to for a device, and the compiler's version.

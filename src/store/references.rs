@@ -4,22 +4,25 @@ use super::sql::{Tx, bind_all, values};
 use super::{Blob, BuildId, ContentId, Project, Store, projects};
 use crate::error::Result;
 
-/// One kernel's reference, for builds in which it has the same code.
+/// The lines or the weights of one kernel's reference, for builds in which it has the same code.
 pub struct CarriedReference {
     pub identity: String,
     pub fingerprint: String,
+    /// `lines` or `weights`. Samples must not replace a reference that has lines, nor the reverse.
+    pub role: &'static str,
     pub packed: Vec<u8>,
 }
 
-/// A good build's reference replaces the earlier ones for the same kernel and code.
+/// A good build's reference replaces its branch's earlier ones for the same kernel, code and role.
 pub async fn carry(tx: &mut Tx, project: &Project, build: &BuildId, references: &[CarriedReference]) -> Result<()> {
-    for CarriedReference { identity, fingerprint, packed } in references {
-        let sql = "DELETE FROM kernel_references WHERE project = $1 AND identity = $2 \
-            AND (build = $3 OR EXISTS (SELECT 1 FROM builds WHERE id = $3 AND is_good = 1))";
-        tx.run(sql, values![project, identity, build]).await?;
-        let sql = "INSERT INTO kernel_references (project, identity, build, fingerprint, rows_json, added_at) \
-            VALUES ($1, $2, $3, $4, $5, NOW_MS)";
-        tx.run(sql, values![project, identity, build, fingerprint, packed.clone()]).await?;
+    for CarriedReference { identity, fingerprint, role, packed } in references {
+        let sql = "DELETE FROM kernel_references WHERE project = $1 AND identity = $2 AND role = $3 AND (build = $4 \
+            OR EXISTS (SELECT 1 FROM builds own, builds other WHERE own.id = $4 AND own.is_good = 1 \
+            AND other.id = kernel_references.build AND other.branch = own.branch))";
+        tx.run(sql, values![project, identity, *role, build]).await?;
+        let sql = "INSERT INTO kernel_references (project, identity, role, build, fingerprint, rows_json, added_at) \
+            VALUES ($1, $2, $3, $4, $5, $6, NOW_MS)";
+        tx.run(sql, values![project, identity, *role, build, fingerprint, packed.clone()]).await?;
     }
     Ok(())
 }
@@ -43,26 +46,28 @@ impl Store {
         row.map(|row| Ok((row.parse("blob")?, row.get("description")?))).transpose()
     }
 
-    /// The latest for each kernel with one of these fingerprints, from `build` itself or from a good build. One that
-    /// came with a failed build may be why it failed, and must not fail others too.
+    /// For these fingerprints: those of the good builds of `branches`, oldest first, and then those of `build` itself.
+    /// One that came with a failed build or on a side branch may be wrong, and must not fail others.
     pub async fn carried_references(
         &self,
         project: &Project,
         build: &BuildId,
+        branches: [&str; 2],
         fingerprints: &[&str],
     ) -> Result<Vec<Vec<u8>>> {
-        let mut found = std::collections::BTreeMap::new();
+        let mut found = Vec::new();
         for some in fingerprints.chunks(200) {
-            let mut values = values![project, build];
+            let mut values = values![project, build, branches[0], branches[1]];
             let sql = format!(
-                "SELECT r.identity, r.rows_json FROM kernel_references r JOIN builds b ON b.id = r.build \
-                 WHERE r.project = $1 AND r.fingerprint IN ({}) AND (b.is_good = 1 OR b.id = $2) ORDER BY r.added_at",
+                "SELECT r.rows_json FROM kernel_references r JOIN builds b ON b.id = r.build \
+                 WHERE r.project = $1 AND r.fingerprint IN ({}) AND (b.id = $2 OR (b.is_good = 1 AND b.branch IN ($3, $4))) \
+                 ORDER BY b.id = $2, r.added_at, b.id",
                 bind_all(&mut values, some.iter().copied())
             );
             for row in self.db.read(&sql, values).await? {
-                found.insert(row.get::<String>("identity")?, row.get("rows_json")?);
+                found.push(row.get("rows_json")?);
             }
         }
-        Ok(found.into_values().collect())
+        Ok(found)
     }
 }

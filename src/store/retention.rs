@@ -6,10 +6,11 @@ use super::Store;
 use super::sql::{bind_all, values};
 use crate::error::Result;
 
-/// For a row `jobs`: its build is pinned, or the latest good one of its branch, which is a baseline.
-const IS_KEPT: &str = "EXISTS (SELECT 1 FROM builds b WHERE b.id = jobs.id AND (b.pinned = 1 OR (b.is_good = 1 AND NOT EXISTS \
-    (SELECT 1 FROM builds n WHERE n.project = b.project AND n.branch = b.branch AND n.is_good = 1 AND n.id > b.id \
-    AND n.labels = b.labels))))";
+/// Pinned builds, and the latest good one of each branch and place in a build matrix, which is a baseline.
+const KEPT: &str = "SELECT id FROM builds WHERE pinned = 1 \
+    UNION ALL SELECT MAX(id) FROM builds WHERE is_good = 1 GROUP BY project, branch, matrix_key";
+/// Jobs in one transaction.
+const BATCH: usize = 100;
 
 #[derive(Debug, Default)]
 pub struct Freed {
@@ -22,8 +23,14 @@ impl Store {
     pub async fn clean_up(&self, keep: Option<Duration>) -> Result<Freed> {
         let mut freed = Freed::default();
         if let Some(age) = keep.map(|keep| keep.as_millis() as u64) {
-            while let count @ 1.. = self.free_jobs(age).await? {
-                freed.jobs += count;
+            // Found without the write lock. A build only ever stops being the latest, and a pin is checked again.
+            let sql = format!(
+                "SELECT id FROM jobs WHERE freed_at IS NULL AND finished_at < NOW_MS - $1 EXCEPT SELECT id FROM ({KEPT}) AS kept"
+            );
+            let old: Vec<String> =
+                self.db.read(&sql, values![age]).await?.iter().map(|row| row.get("id")).collect::<Result<_>>()?;
+            for ids in old.chunks(BATCH) {
+                freed.jobs += self.free_jobs(ids, age).await?;
             }
             // An upload or a new job sets `used_at` under the row's lock, and this condition is checked under it too.
             let sql = "DELETE FROM modules WHERE used_at < NOW_MS - $1 AND NOT EXISTS (SELECT 1 FROM job_modules m \
@@ -37,17 +44,23 @@ impl Store {
         Ok(freed)
     }
 
-    async fn free_jobs(&self, age: u64) -> Result<usize> {
-        let mut tx = self.db.begin().await?;
+    async fn free_jobs(&self, ids: &[String], age: u64) -> Result<usize> {
+        let (mut tx, mut values) = (self.db.begin().await?, values![age]);
         let sql = format!(
-            "UPDATE jobs SET freed_at = NOW_MS WHERE freed_at IS NULL AND id IN (SELECT id FROM jobs WHERE freed_at IS NULL \
-             AND finished_at < NOW_MS - $1 AND NOT {IS_KEPT} LIMIT 100) RETURNING id"
+            "UPDATE jobs SET freed_at = NOW_MS WHERE freed_at IS NULL AND finished_at < NOW_MS - $1 AND id IN ({}) \
+             AND NOT EXISTS (SELECT 1 FROM builds WHERE builds.id = jobs.id AND pinned = 1) RETURNING id",
+            bind_all(&mut values, ids)
         );
-        let ids: Vec<String> =
-            tx.run(&sql, values![age]).await?.iter().map(|row| row.get("id")).collect::<Result<_>>()?;
-        for table in ["job_tables", "comparisons"].into_iter().filter(|_| !ids.is_empty()) {
+        let ids: Vec<String> = tx.run(&sql, values).await?.iter().map(|row| row.get("id")).collect::<Result<_>>()?;
+        // Without its key, the same request makes a new build, which has locations again.
+        let statements = [
+            "DELETE FROM job_tables WHERE job",
+            "DELETE FROM comparisons WHERE job",
+            "UPDATE builds SET request_key = NULL WHERE id",
+        ];
+        for start in statements.into_iter().filter(|_| !ids.is_empty()) {
             let mut values = values![];
-            let sql = format!("DELETE FROM {table} WHERE job IN ({})", bind_all(&mut values, &ids));
+            let sql = format!("{start} IN ({})", bind_all(&mut values, &ids));
             tx.run(&sql, values).await?;
         }
         tx.commit().await?;

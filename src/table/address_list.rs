@@ -27,6 +27,18 @@ pub fn parse_address(text: &str) -> Result<u64> {
     value.ok_or_else(|| bad(format!("{} is not an address; write hex as 0x9b0 or decimal as 2480", quoted(trimmed))))
 }
 
+/// The addresses of flags or fields, each of which may hold several with commas or spaces between them.
+pub fn parse_addresses<'a>(texts: impl IntoIterator<Item = &'a str>) -> Result<Vec<u64>> {
+    let mut addresses = Vec::new();
+    for text in texts {
+        refuse_thousands(text)?;
+        let mut parts = text.split([',', ' ']).filter(|part| !part.is_empty());
+        addresses.push(parse_address(parts.next().unwrap_or(text))?);
+        addresses.extend(parts.map(parse_address).collect::<Result<Vec<_>>>()?);
+    }
+    Ok(addresses)
+}
+
 /// Addresses separated by lines, spaces, commas or semicolons, or the address column of a table with a header.
 /// `#` starts a comment, and a title may come first.
 pub fn parse_address_list(bytes: &[u8]) -> Result<Vec<u64>> {
@@ -92,12 +104,16 @@ impl Layout {
                 "this looks like several columns; keep only the addresses, or head their column `Address`",
             ));
         }
-        match uncommented(line).split([' ', '\t', ';', '"']).find(|text| has_thousands(text)) {
-            Some(text) => {
-                Err(bad(format!("{} may be one number or several; remove the commas, or add spaces", quoted(text))))
-            }
-            None => Ok(()),
+        refuse_thousands(uncommented(line))
+    }
+}
+
+fn refuse_thousands(line: &str) -> Result<()> {
+    match line.split([' ', '\t', ';', '"']).find(|text| has_thousands(text)) {
+        Some(text) => {
+            Err(bad(format!("{} may be one number or several; remove the commas, or add spaces", quoted(text))))
         }
+        None => Ok(()),
     }
 }
 

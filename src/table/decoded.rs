@@ -11,6 +11,7 @@ pub struct Decoded {
     pub id: KernelId,
     pub kernel: KernelInfo,
     pub fingerprint: String,
+    /// As the DWARF has it.
     pub simd_width: Option<u32>,
     /// Sorted by offset.
     pub instructions: Vec<Instruction>,
@@ -65,7 +66,7 @@ impl Decoded {
             id,
             kernel: KernelInfo::of(module, id),
             fingerprint: kernel.fingerprint(),
-            simd_width: kernel.simd_width,
+            simd_width: None,
             calls: kernel.calls(&instructions),
             chain_of: vec![None; instructions.len()],
             instructions,

@@ -18,7 +18,7 @@ mod query;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use address_list::{parse_address, parse_address_list};
+pub use address_list::{parse_address, parse_address_list, parse_addresses};
 pub use attribute::attribute;
 pub use chains::{Chains, FileId, Frame, FrameId, Function, FunctionId};
 pub use decoded::{Assembly, Decoded, UnitFacts};
@@ -136,6 +136,11 @@ impl Table {
         let index = self.rows.partition_point(|row| u64::from(row.offset) <= offset).checked_sub(1)?;
         let row = self.rows[index];
         (offset - u64::from(row.offset) < u64::from(row.size)).then_some(index)
+    }
+
+    /// The instruction that starts exactly at `offset`.
+    pub fn row_starting_at(&self, offset: i64) -> Option<Row> {
+        self.rows.binary_search_by_key(&offset, |row| row.offset.into()).ok().map(|index| self.rows[index])
     }
 
     pub fn place(&self, row: Row) -> &Place {

@@ -30,6 +30,11 @@ pub enum Address {
 }
 
 impl AddressSpace {
+    /// Unless one is named, a kernel's base implies run-time addresses.
+    pub fn implied(named: Option<Self>, kernel_base: Option<u64>) -> Self {
+        named.or(kernel_base.map(|_| Self::Runtime)).unwrap_or_default()
+    }
+
     pub fn address(self, value: u64, kernel_base: Option<u64>) -> Address {
         match self {
             Self::Kernel => Address::Kernel(value),

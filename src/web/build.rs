@@ -162,7 +162,7 @@ fn compared(comparisons: &[StoredComparison]) -> Markup {
             } }
             td.number { (percent(summary.agreement)) }
             td.number { (percent(summary.weighted_agreement)) }
-            td.number { (summary.matched) " of " (summary.reference_lines) }
+            td.number { (summary.matched) " of " (summary.reference_with_line) }
             td { (widgets::time(of.created_at)) }
         }
     } };

@@ -91,7 +91,7 @@ fn chart(figure: &Figure, builds: &[BuildSummary]) -> Markup {
     let line: Vec<String> = joined.map(|&(_, x, value)| format!("{x},{}", y(value))).collect();
     let size = if builds.len() > 30 { 2.0 } else { 4.0 };
     html! { figure.card {
-        figcaption { (figure.name) strong title="The latest" { (figure.text(&latest.metrics)) } }
+        figcaption { (figure.name) strong title="The newest build shown" { (figure.text(&latest.metrics)) } }
         svg viewBox=(VIEW) role="group" aria-label={ (figure.name) " over time" } {
             @for tick in ticks {
                 line x1=(LEFT) x2=(RIGHT) y1=(y(tick)) y2=(y(tick)) {}

@@ -53,7 +53,7 @@ fn summary(report: &Comparison) -> Markup {
             ("Agreement", percent(summary.agreement)),
             ("Weighted agreement", percent(summary.weighted_agreement)),
             ("Matched", summary.matched.to_string()),
-            ("Reference addresses with a line", summary.reference_lines.to_string()),
+            ("Reference addresses with a line", summary.reference_with_line.to_string()),
         ]))
         p.quiet {
             "Frame compared: " (report.frame.as_str()) ". Agreement by frame: innermost " (percent(by_frame.innermost))
@@ -69,7 +69,7 @@ fn listing(of: &StoredComparison, kernel: &str, image: u32) -> String {
 
 fn kernels(of: &StoredComparison) -> Markup {
     let mut worst: Vec<_> = of.report.kernels.iter().collect();
-    worst.sort_by_key(|kernel| std::cmp::Reverse(kernel.summary.reference_lines - kernel.summary.matched));
+    worst.sort_by_key(|kernel| std::cmp::Reverse(kernel.summary.reference_with_line - kernel.summary.matched));
     let counts = Category::ALL.map(|category| format!("#{}", words(category.as_str())));
     let columns: Vec<&str> =
         ["Kernel", "Device", "#Agreement"].into_iter().chain(counts.iter().map(String::as_str)).collect();

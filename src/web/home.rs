@@ -23,7 +23,7 @@ pub async fn show(
     let projects = app.service.projects(&caller.access, &fields.parse()?).await?;
     let columns = ["Project", "State", "Latest build", "#Line coverage", "#User attribution", "#Agreement", "Checked"];
     let body = html! {
-        @if projects.items.is_empty() {
+        @if projects.items.is_empty() && fields.get("cursor").is_none() {
             (first_steps(&caller, &headers))
         } @else {
             (widgets::table("Projects", &columns, html! { @for project in &projects.items { (row(project)) } }))
@@ -59,7 +59,7 @@ fn first_steps(caller: &Caller, headers: &HeaderMap) -> Markup {
     let host = text(header::HOST.as_str()).unwrap_or("localhost");
     let project = caller.access.projects().and_then(<[_]>::first).map_or("my-project", |project| project);
     html! {
-        p { "There are no projects yet. One exists from its first build: send a binary whose device code was compiled with " code { "-g" } "." }
+        p { "There are no projects yet. To start one, send a binary whose device code was compiled with " code { "-g" } "." }
         pre {
             "curl " @if caller.access.token.is_some() { "-H \"Authorization: Bearer $DPC_TOKEN\" " }
             "-F module=@app.so '" (scheme) "://" (host) "/v1/projects/" (link::encoded(project)) "/builds?format=text'"

@@ -57,9 +57,14 @@ impl Fields {
         pairs.collect::<Vec<_>>().join("&")
     }
 
+    pub fn without(&self, names: &[&str]) -> Self {
+        Self(self.0.iter().filter(|(name, _)| !names.contains(&name.as_str())).cloned().collect())
+    }
+
     /// The same fields, for another page of the list.
     pub fn at(&self, cursor: Option<&str>) -> Self {
-        let kept = self.0.iter().filter(|(name, _)| name != "cursor").cloned();
-        Self(kept.chain(cursor.map(|cursor| ("cursor".into(), cursor.into()))).collect())
+        let mut fields = self.without(&["cursor"]);
+        fields.0.extend(cursor.map(|cursor| ("cursor".into(), cursor.into())));
+        fields
     }
 }

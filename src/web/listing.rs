@@ -132,7 +132,13 @@ fn window(listing: &Listing, here: &str, at: Option<u64>) -> Markup {
             }
         }
     } };
+    let is_held = |at: u64| {
+        marked
+            .and_then(|index| lines.get(index))
+            .is_some_and(|(_, line)| at < u64::from(line.offset) + u64::from(line.size))
+    };
     html! {
+        @if let Some(at) = at.filter(|&at| !is_held(at)) { p.notice { "No instruction holds " (format!("{at:#x}")) ". The nearest is marked." } }
         div.listing { (table("Listing", &["Offset", if listing.weight.is_some() { "#Share" } else { "" }, "Instruction"], rows)) }
         @if lines.len() > WINDOW { nav.pager aria-label="Pages" {
             @if let Some(address) = start.checked_sub(1).and_then(to) { a rel="prev" href=(address) { "Earlier" } }

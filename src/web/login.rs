@@ -1,6 +1,6 @@
 //! Signing in with a token, and out again.
 
-use axum::extract::{Request, State};
+use axum::extract::{RawQuery, Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::html;
@@ -13,15 +13,22 @@ use crate::error::{Kind, Result};
 const MAX_FORM: u64 = 4096;
 const ATTRIBUTES: &str = "Path=/; HttpOnly; SameSite=Strict";
 
-pub async fn form() -> Page {
-    page(None)
+pub async fn form(RawQuery(query): RawQuery) -> Result<Page> {
+    Ok(page(&Fields::of(query.as_deref())?, None))
 }
 
-fn page(refusal: Option<&str>) -> Page {
+/// The page to go on to, which is never one of another site.
+fn next(fields: &Fields) -> &str {
+    let is_plain = |path: &str| path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    fields.get("next").filter(|path| path.starts_with('/') && !path.starts_with("//") && is_plain(path)).unwrap_or("/")
+}
+
+fn page(fields: &Fields, refusal: Option<&str>) -> Page {
     let body = html! {
         @if let Some(why) = refusal { p.notice.fail role="alert" { "You are not signed in: " (why) "." } }
         form.card.narrow method="post" action=(guard::LOGIN) {
             label { "Token" input type="password" name="token" required autofocus autocomplete="current-password"; }
+            input type="hidden" name="next" value=(next(fields));
             button { "Sign in" }
         }
         p.quiet { "Whoever runs this server makes one with " code { "dwarf-parser-check token create" } "." }
@@ -36,7 +43,7 @@ pub async fn sign_in(State(app): State<App>, request: Request) -> Result<Respons
     let token = fields.get("token").unwrap_or("").trim();
     let access = match app.service.authenticate(Some(token.into()), app.guard.options.may_be_open).await {
         Err(error) if error.kind == Kind::Unauthorized => {
-            return Ok((StatusCode::UNAUTHORIZED, page(Some(&error.message))).into_response());
+            return Ok((StatusCode::UNAUTHORIZED, page(&fields, Some(&error.message))).into_response());
         }
         outcome => outcome?,
     };
@@ -44,7 +51,7 @@ pub async fn sign_in(State(app): State<App>, request: Request) -> Result<Respons
     let secure = if is_secure { "; Secure" } else { "" };
     let cookie =
         access.token.map(|_| [(header::SET_COOKIE, format!("{}={token}; {ATTRIBUTES}{secure}", guard::COOKIE))]);
-    Ok((cookie, Redirect::to("/")).into_response())
+    Ok((cookie, Redirect::to(next(&fields))).into_response())
 }
 
 pub async fn sign_out() -> impl IntoResponse {

@@ -8,16 +8,17 @@ use super::link::Fields;
 use super::upload::project_field;
 use super::widgets::{self, choice, name, text_field};
 use crate::api::extract::Caller;
+use crate::api::resolve::Addresses;
 use crate::api::{App, upload};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::report::kernels::position;
-use crate::service::jobs::{Asking, Ip};
 use crate::source::Via;
 use crate::store::Rights;
 use crate::table::{Hit, Status};
 
 const ANSWERS_SHOWN: usize = 500;
-const SPACES: [(&str, &str); 3] = [("kernel", "Kernel offsets"), ("file", "File offsets"), ("runtime", "Run-time")];
+const SPACES: [(&str, &str); 3] =
+    [("", "Kernel offsets, or run-time with a base"), ("file", "File offsets"), ("runtime", "Run-time")];
 
 pub async fn form(caller: Caller) -> Result<Page> {
     let body = html! {
@@ -45,18 +46,8 @@ pub async fn answer(State(app): State<App>, caller: Caller, request: Request) ->
     let project_choice = project_field(&caller);
     let (project, files) = upload::receive_for(&app, caller, Rights::Read, request).await?;
     let fields = Fields::of(Some(&files.query))?;
-    let typed = fields.all("ip").flat_map(|list| list.split([',', ' '])).filter(|ip| !ip.is_empty());
-    let ips: Vec<Ip> = typed.map(|ip| Ip::Text(ip.into())).collect();
-    if ips.is_empty() {
-        return Err(Error::invalid("no_address", "give at least one address, such as 0x9b0"));
-    }
-    let asking = Asking {
-        ips: Some(ips),
-        kernel_base: fields.get("kernel_base").map(|base| Ip::Text(base.into())),
-        address_space: fields.parse::<Space>()?.address_space,
-        ..fields.parse::<crate::api::resolve::Choice>()?.asking()?
-    };
-    let found = app.service.resolve_posted(&project, &files.single()?, &asking.lookup()?).await?;
+    let lookup = fields.parse::<Addresses>()?.lookup(fields.parse()?)?;
+    let found = app.service.resolve_posted(&project, &files.single()?, &lookup).await?;
     let body = html! {
         (widgets::table("Answers", &["Address", "Kernel", "Source"], html! { @for hit in found.hits().take(ANSWERS_SHOWN) { (row(&hit)) } }))
         @if found.count() > ANSWERS_SHOWN { p.notice { "These are the first " (ANSWERS_SHOWN) " of " (found.count()) " answers. Name a kernel to get fewer." } }
@@ -65,11 +56,6 @@ pub async fn answer(State(app): State<App>, caller: Caller, request: Request) ->
         (fields_form(project_choice, &fields))
     };
     Ok(Page::new("Source lines", body).under("/lookup".into(), "Lookup"))
-}
-
-#[derive(serde::Deserialize)]
-struct Space {
-    address_space: Option<crate::table::AddressSpace>,
 }
 
 fn row(hit: &Hit<'_>) -> Markup {

@@ -17,7 +17,9 @@ mod upload;
 mod widgets;
 
 use axum::Router;
-use axum::http::header::CONTENT_TYPE;
+use axum::extract::Request;
+use axum::http::header::{ACCEPT, CONTENT_TYPE};
+use axum::middleware::Next;
 use axum::routing::{get, post};
 
 use crate::api::{App, guard};
@@ -39,4 +41,14 @@ pub fn pages() -> Router<App> {
         .route_layer(axum::middleware::from_fn(frame::surround))
         .route(frame::STYLESHEET, get(async || ([(CONTENT_TYPE, "text/css")], include_str!("style.css"))))
         .route(frame::ICON, get(async || ([(CONTENT_TYPE, "image/svg+xml")], include_str!("icon.svg"))))
+}
+
+/// Shows a browser the refusals that reach no page's handler, such as that of an unknown address.
+pub fn with_error_pages(router: Router) -> Router {
+    router.layer(axum::middleware::from_fn(async |request: Request, next: Next| {
+        let accepted = request.headers().get(ACCEPT).and_then(|value| value.to_str().ok());
+        let is_page =
+            accepted.is_some_and(|types| types.contains("text/html")) && !request.uri().path().starts_with("/v1/");
+        if is_page { frame::surround(request, next).await } else { next.run(request).await }
+    }))
 }

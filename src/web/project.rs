@@ -24,13 +24,13 @@ pub async fn show(
     caller.access.check(&project, Rights::Read)?;
     let fields = Fields::of(query.as_deref())?;
     let history = app.service.history(&project, &fields.parse::<HistoryQuery>()?.filter()?, &fields.parse()?).await?;
-    let filter = fields.at(None).query();
+    let filter = fields.without(&["cursor", "limit"]).query();
     let columns =
         ["Build", "Verdict", "Branch", "#Line coverage", "#User attribution", "#User lines", "#Agreement", "Checked"];
     let body = html! {
         details open[!filter.is_empty()] { summary { "Filter the history" } (filters(&project, &fields)) }
         @if history.items.is_empty() {
-            p.notice { @if filter.is_empty() { "No build has been checked." } @else { "No build fits these filters." } }
+            p.notice { @if fields.query().is_empty() { "No build has been checked." } @else { "No build fits these filters." } }
         } @else {
             (chart::all(&history.items))
             h2 #builds { "Builds" }

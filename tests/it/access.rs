@@ -48,11 +48,13 @@ fn every_route_refuses_no_token_and_another_projects(store: Store) {
         };
         let is_upload = body.len() > 1000;
         let ask = |api: &crate::server::Api, project: &str, body: &[u8]| {
-            let backend = if template.ends_with("listing") { "&backend=gimli" } else { "" };
-            send(
-                api.request(method.clone(), &format!("{path}?ip=0&reference={reference}{backend}{project}"))
-                    .body(body.to_vec()),
-            )
+            let query = match template.rsplit('/').next().unwrap() {
+                "resolve" => "ip=0".into(),
+                "hot-lines" => format!("reference={reference}"),
+                "listing" if template.contains("modules") => "backend=gimli".into(),
+                _ => String::new(),
+            };
+            send(api.request(method.clone(), &format!("{path}?{query}{project}")).body(body.to_vec()))
         };
         let what = format!("{method} {template}");
         assert_eq!(ask(&server, "&project=secret", &body).problem(), (401, "unauthorized".into()), "{what}");

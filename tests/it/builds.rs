@@ -4,7 +4,7 @@ use reqwest::Method;
 use reqwest::blocking::multipart::Form;
 use serde_json::{Value, json};
 
-use crate::program::{finish, module, place, run, testdata};
+use crate::program::{finish, module, run};
 use crate::server::{Store, on_both_databases, psql, send};
 use crate::service::all_pages;
 
@@ -12,16 +12,18 @@ on_both_databases!(
     builds_pass_and_fail_for_the_right_reasons,
     a_failed_build_is_the_baseline_only_once_accepted,
     a_retry_or_a_dry_run_makes_no_second_build,
-    a_later_reference_enters_history_and_carries_forward,
     history_filters_and_keeps_names_as_text,
+    other_options_or_settings_make_a_new_build,
+    a_commit_is_found_whole_or_by_the_start_of_its_hex_id,
+    a_release_build_takes_the_lines_of_its_own_commit,
 );
 
-fn failed_gates(build: &Value) -> Vec<&str> {
+pub fn failed_gates(build: &Value) -> Vec<&str> {
     let gates = build["gates"].as_array().unwrap().iter();
     gates.filter(|gate| gate["status"] == "fail").map(|gate| gate["name"].as_str().unwrap()).collect()
 }
 
-fn gate<'a>(build: &'a Value, name: &str) -> &'a Value {
+pub fn gate<'a>(build: &'a Value, name: &str) -> &'a Value {
     build["gates"].as_array().unwrap().iter().find(|gate| gate["name"] == name).unwrap()
 }
 
@@ -96,40 +98,49 @@ fn a_retry_or_a_dry_run_makes_no_second_build(store: Store) {
     assert_ne!(server.build("p", "commit=1&label=a=c", "basic-bmg.zebin")["id"], replies[0].id());
 }
 
-fn a_later_reference_enters_history_and_carries_forward(store: Store) {
+fn other_options_or_settings_make_a_new_build(store: Store) {
     let server = store.serve(&[]);
-    let id = server.build("p", "commit=0123456789abcdef", "gemm-bmg.zebin")["id"].as_str().unwrap().to_owned();
-    let revised = server
-        .post_file(&format!("/v1/builds/{id}/references"), &testdata("references/activate-vtune-planted.csv"))
-        .json();
-    assert_eq!(json!([revised["verdict"], revised["comparisons"].as_array().unwrap().len()]), json!(["pass", 1]));
-    assert_eq!(server.get("/v1/projects/p/history").json()["items"][0]["metrics"]["agreement"], 0.947644);
+    let id = |query: &str| server.build("p", query, "basic-bmg.zebin")["id"].as_str().unwrap().to_owned();
+    let mut ids = ["commit=1", "commit=1&exclude=a", "commit=1&image=0", "commit=1&baseline=main"].map(id).to_vec();
+    send(server.request(Method::PUT, "/v1/projects/p/settings").json(&json!({"excludes": ["b"]}))).json();
+    ids.push(id("commit=1"));
+    assert!(ids.is_sorted_by(|a, b| a < b), "{ids:?}");
+    let form = Form::new().text("brnach", "topic").file("module", module("basic-bmg.zebin")).unwrap();
+    assert_eq!(send(server.request(Method::POST, "/v1/projects/p/builds").multipart(form)).problem().0, 400);
+    assert_eq!(server.get("/v1/projects/p/history?commit=1").problem().0, 400);
+}
 
-    let later = server.build("p", "commit=2", "gemm-dwarf5-relative.so");
-    assert_eq!(json!([later["metrics"]["agreement"], gate(&later, "agreement")["status"]]), json!([0.947644, "pass"]));
-    assert_eq!(server.build("p", "commit=3", "gemm-bmg-O0.so")["metrics"]["agreement"], Value::Null);
+fn a_commit_is_found_whole_or_by_the_start_of_its_hex_id(store: Store) {
+    let server = store.serve(&[]);
+    let commits = ["build-12", "build-123", "abcdef012", "abcdef013"];
+    let ids = commits.map(|commit| server.build("p", &format!("commit={commit}"), "basic-bmg.zebin")["id"].take());
+    let from = |name: &str| {
+        server.post_file(&format!("/v1/projects/p/builds?dry_run=true&baseline={name}"), &module("basic-bmg.zebin"))
+    };
+    assert_eq!(
+        json!([from("build-12").json()["baseline"], from("abcdef012").json()["baseline"]]),
+        json!([ids[0], ids[2]])
+    );
+    assert_eq!([from("build-1").problem().1, from("abcdef0").problem().1], ["unknown_baseline", "ambiguous_commit"]);
+}
 
-    let form = Form::new()
-        .text("commit", "4")
-        .file("module", module("gemm-bmg.zebin"))
-        .unwrap()
-        .file("module", module("esimd-bmg.so"))
-        .unwrap();
-    let form = form.file("reference", testdata("references/activate.txt")).unwrap();
-    let own = send(server.request(Method::POST, "/v1/projects/p/builds").multipart(form)).json();
-    assert_eq!(json!([own["commit"], own["metrics"]["agreement"], own["metrics"]["kernels"]]), json!(["4", 1.0, 5]));
+fn a_release_build_takes_the_lines_of_its_own_commit(store: Store) {
+    let server = store.serve(&[]);
+    server.build("p", "commit=1&label=g=1", "gemm-bmg.so");
+    server.build("p", "commit=1", "gemm-release.so");
+    server.build("p", "commit=2&label=g=1", "gemm-dwarf5-relative.so");
+    server.build("p", "commit=3", "gemm-release.so");
+    let file = |commit: u32| {
+        server.get(&format!("/v1/projects/p/resolve?commit={commit}&kernel=_ZTS4Gemm&ip=0x398")).json()["locations"][0]
+            ["file"]
+            .take()
+    };
+    assert_eq!([file(1), file(3)], ["/home/ci/app/gemm.cpp", "gemm.cpp"]);
+    let asked = run(&["--server", &server.url, "--project", "p", "--commit", "3", "-k", "_ZTS4Gemm", "--all-ips"]);
+    assert!(asked.status == 0 && asked.stderr.contains("[debug_twin]"), "{}", asked.stderr);
 
-    let form = Form::new().text("branch", "topic").file("module", module("gemm-bmg.zebin")).unwrap();
-    let form = form.file("reference", testdata("references/activate-planted.txt")).unwrap();
-    let worse = send(server.request(Method::POST, "/v1/projects/p/builds").multipart(form)).json();
-    assert_eq!(failed_gates(&worse), ["agreement"]);
-    assert_eq!(server.build("p", "commit=5", "gemm-bmg.zebin")["metrics"]["agreement"], 1.0);
-
-    let found = server.get("/v1/projects/p/resolve?commit=0123456&kernel=Activate&ip=0x9b0").json();
-    assert_eq!(place(&found["locations"][0]), "numerics.hpp:16");
-    let asked = ["--server", &server.url, "--project", "p", "--commit", "2", "--kernel", "Activate", "--ip", "0x9b0"];
-    assert!(run(&asked).ok().contains(" include/numerics.hpp:16"));
-    assert_eq!(server.get("/v1/projects/p/resolve?commit=012&ip=0").problem().0, 404);
+    let whole = server.build("q", "commit=1", "gemm-bmg-O0.so")["metrics"]["kernels"].take();
+    assert_eq!(server.get("/v1/projects/q/history?device=bmg").json()["items"][0]["metrics"]["kernels"], whole);
 }
 
 fn history_filters_and_keeps_names_as_text(store: Store) {

@@ -101,6 +101,14 @@ fn a_token_signs_in_and_a_form_from_another_site_is_refused() {
     for (refused, status) in [(sign_in("wrong", &server.url), 401), (sign_in(&token, "https://other.example"), 403)] {
         assert_eq!((refused.status, refused.headers.get("set-cookie")), (status, None));
     }
+    assert_eq!(target(server.get("/lookup?a=1")), "/login?next=%2Flookup%3Fa%3D1");
+    for (next, expected) in [("%2Flookup%3Fa%3D1", "/lookup?a=1"), ("//other.example", "/"), ("/%5Cother.example", "/")]
+    {
+        assert_eq!(target(sign_in(&format!("{token}&next={next}"), &server.url)), expected);
+    }
+    let unknown = |path: &str| send(server.with_token(&token).request(Method::GET, path).header("accept", "text/html"));
+    assert!(unknown("/nowhere").status == 404 && unknown("/nowhere").body.starts_with(b"<!DOCTYPE"));
+    assert_eq!(unknown("/v1/nowhere").problem().0, 404);
     let cookie = format!("dpc_token={token}");
     let set = format!("{cookie}; Path=/; HttpOnly; SameSite=Strict");
     assert_eq!(sign_in(&token, &server.url).headers["set-cookie"], set);

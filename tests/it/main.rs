@@ -3,6 +3,7 @@
 mod access;
 mod backends;
 mod builds;
+mod builds_references;
 mod chaos;
 mod containers;
 mod corpus;

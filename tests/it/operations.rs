@@ -89,17 +89,24 @@ fn a_full_disk_is_a_clear_error_and_passes() {
 fn retention_keeps_figures_baselines_and_pins(store: Store) {
     let server = store.serve(&[]);
     let names = ["basic-bmg.zebin", "basic-bmg-lines.zebin", "twins-bmg.zebin", "basic-bmg-nodebug.zebin"];
-    let ids = names.map(|name| server.build("p", &format!("commit={name}"), name)["id"].as_str().unwrap().to_owned());
+    let ids = names.map(|name| {
+        server.build("p", &format!("commit={name}&label=run={name}"), name)["id"].as_str().unwrap().to_owned()
+    });
     server.post(&format!("/v1/builds/{}/accept", ids[2]), json!(null)).json();
     send(server.request(Method::PATCH, &format!("/v1/builds/{}", ids[0])).json(&json!({"pinned": true}))).json();
     let (history, old) =
         (server.get("/v1/projects/p/history").json(), server.get(&format!("/v1/builds/{}", ids[1])).json());
+    assert!(store.run(&["clean", "--retention", "30"]).stderr.contains("with its unit"));
     assert!(store.run(&["clean", "--retention", "1h"]).ok().contains("of 0 jobs, and 0 modules"));
-    assert!(store.run(&["clean", "--retention", "0"]).ok().contains("of 2 jobs, and 2 modules"));
+    assert!(store.run(&["clean", "--retention", "0s"]).ok().contains("of 2 jobs, and 2 modules"));
     assert_eq!(ids.each_ref().map(|id| server.get(&format!("/v1/jobs/{id}/locations")).status), [200, 409, 200, 409]);
     assert_eq!((server.get("/v1/projects/p/history").json(), store.blobs()), (history, 2));
     assert_eq!(server.get(&format!("/v1/builds/{}", ids[1])).json(), old);
     assert_eq!(server.build("p", "commit=next", "twins-bmg.zebin")["baseline"], ids[2]);
+    let pinned = send(server.request(Method::PATCH, &format!("/v1/builds/{}", ids[1])).json(&json!({"pinned": true})));
+    assert_eq!(pinned.problem(), (409, "locations_freed".into()));
+    let again = server.build("p", &format!("commit={0}&label=run={0}", names[1]), names[1]);
+    assert_eq!(server.get(&format!("/v1/jobs/{}/locations", again["id"].as_str().unwrap())).status, 200);
 }
 
 fn cleaning_up_never_takes_the_bytes_of_an_upload(store: Store) {
@@ -122,6 +129,18 @@ fn cleaning_up_never_takes_the_bytes_of_an_upload(store: Store) {
         }
     });
     assert_eq!(store.blobs(), 0);
+}
+
+#[test]
+fn a_mistyped_folder_does_not_pass_for_an_empty_store() {
+    let store = Store::sqlite();
+    let copy = store.path("copy");
+    for args in
+        [&["backup", "--output", copy.to_str().unwrap()][..], &["token", "list"], &["clean", "--retention", "1d"]]
+    {
+        assert!(store.run(args).error().contains("there is no store at"));
+    }
+    assert_eq!(store.folder.path().read_dir().unwrap().count(), 0);
 }
 
 fn a_backup_restores_everything(store: Store) {

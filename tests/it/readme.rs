@@ -1,4 +1,4 @@
-//! The README's commands work as printed, and the manual's links lead somewhere.
+//! The README's commands work as printed, the manual's links lead somewhere, and it lists every code.
 
 use std::path::Path;
 use std::process::Command;
@@ -62,4 +62,26 @@ fn completions_and_the_manual_page_cover_the_subcommands() {
             && page.contains("OPTIONS OF SERVE")
             && page.contains(r"\-\-all\-ips")
     );
+}
+
+fn sources(folder: &Path) -> String {
+    let text =
+        |path: std::path::PathBuf| if path.is_dir() { sources(&path) } else { std::fs::read_to_string(path).unwrap() };
+    folder.read_dir().unwrap().map(|entry| text(entry.unwrap().path())).collect()
+}
+
+#[test]
+fn the_manual_lists_every_code() {
+    let root = Path::new(ROOT);
+    let (code, manual) =
+        (sources(&root.join("src")).replace(char::is_whitespace, ""), std::fs::read_dir(root.join("docs")).unwrap());
+    let manual: String = manual.filter_map(|page| std::fs::read_to_string(page.unwrap().path()).ok()).collect();
+    let makers = ["::invalid(", "::unusable(", "::too_large(", "::warning(", "::info(", "(Kind::", "(Severity::"];
+    let made = makers.iter().flat_map(|maker| code.split(maker).skip(1));
+    let first_text = made.filter_map(|rest| {
+        rest.trim_start_matches(|c: char| c.is_alphabetic() || c == ',').strip_prefix('"')?.split('"').next()
+    });
+    let codes: std::collections::BTreeSet<&str> = first_text.collect();
+    let missing: Vec<_> = codes.iter().filter(|code| !manual.contains(&format!("`{code}`"))).collect();
+    assert!(codes.len() > 80 && missing.is_empty(), "{missing:?}");
 }

@@ -90,6 +90,46 @@ fn hot_lines_are_the_same_from_vtune_and_unitrace() {
     assert!(with(GEMM, sample("activate.txt"), &["hot"]).error().contains("no sample or stall counts"));
 }
 
+fn total(name: &str, reference: &str, args: &[&str]) -> Value {
+    with(name, reference, &[&["hot", "--format", "json"], args].concat()).json()["total"]["weight"].take()
+}
+
+#[test]
+fn a_chosen_kernel_keeps_its_samples_in_shared_functions() {
+    let (name, mut text) = ("gemm-bmg-O0.so", "Computing Task,Address,Stall Count\n".to_owned());
+    let kernels = run(&["kernels", "-f", &module(name), "--format", "json"]).json();
+    for kernel in kernels["kernels"].as_array().unwrap() {
+        let (own, base) = (kernel["name"].as_str().unwrap(), &kernel["file_offset"].as_str().unwrap()[2..]);
+        for at in locations(&module(name), &["-k", own, "--all-ips"])
+            .iter()
+            .filter(|_| own == "_ZTS4Gemm" || own.starts_with("Intel"))
+        {
+            text += &format!("Gemm,{:#x},1\n", u64::from_str_radix(base, 16).unwrap() + at["offset"].as_u64().unwrap());
+        }
+    }
+    assert_eq!(total(name, &text, &["-k", "_ZTS4Gemm"]), (text.lines().count() - 1) as f64);
+    with(name, &text, &["listing", "-k", "_ZTS4Gemm", "--backend", "gimli"]).ok();
+}
+
+#[test]
+fn each_sample_counts_once() {
+    let two_breakdowns = "Kernel Offset,Stall Count by Stall Type:Send,Stall Count by Pipe:ALU\n0x0,5,5\n";
+    assert_eq!(total(GEMM, two_breakdowns, &["-k", "Activate"]), 5.0);
+    let unnamed = "Computing Task,Kernel Offset,Stall Count\nGemm,0x0,5\n[Unknown],0x0,3\n";
+    assert_eq!(total(GEMM, unnamed, &[]), 5.0);
+    let folded = with(GEMM, "Kernel Offset,GPU Time\n0x0,300ns\n", &["hot", "-k", "Activate", "--format", "folded"]);
+    assert!(folded.ok().ends_with(" 300\n"));
+}
+
+#[test]
+fn a_listing_puts_a_shifted_weight_where_it_was_meant() {
+    let row =
+        |at: &Value| format!("{:#x},{}\n", at["offset"].as_u64().unwrap() + 0x20, u8::from(at["offset"] == 0x9b0));
+    let text = "Kernel Offset,Stall Count\n".to_owned() + &activate().iter().map(row).collect::<String>();
+    let listing = with(GEMM, text, &["listing", "-k", "Activate", "--backend", "gimli"]).ok();
+    assert!(listing.lines().any(|line| line.contains("100.0%") && line.contains("0x09b0")), "{listing}");
+}
+
 #[test]
 fn inferno_draws_the_folded_stacks() {
     let folded = with(GEMM, sample("activate-vtune.csv"), &["hot", "--format", "folded"]).ok();

@@ -140,9 +140,6 @@ fn a_release_build_takes_lines_only_from_a_twin_with_the_same_code() {
     }
     assert_eq!(borrowed, locations(&module("gemm-bmg.so"), &["--all-ips"]));
     assert!(with("gemm-bmg-O0.so").iter().all(|location| location["status"] == "no_debug_info"));
-    let args =
-        ["quality", "--format", "json", "-f", &module("gemm-release.so"), "--debug-file", &module("gemm-bmg.so")];
-    assert_eq!(run(&args).json()["summary"]["with_line"], 0);
 }
 
 #[test]
@@ -233,4 +230,12 @@ fn output_that_threads_write_in_pieces_is_one_ordered_document() {
     let length = run(&["--dwarf-file", &path, "--all-ips", "--format", "ndjson"]).ok().len();
     std::io::Read::read_exact(&mut child.stdout.take().unwrap(), &mut vec![0; length / 2]).unwrap();
     assert!(child.wait().unwrap().success(), "a reader that leaves early ends all threads");
+}
+
+#[test]
+fn an_address_that_could_be_misread_is_refused() {
+    let ask = |args: &[&str]| run(&[&["-f", &module("gemm-bmg.zebin"), "-k", "Activate"], args].concat());
+    assert!(ask(&["--ip", "2,480"]).error().contains("one number or several"));
+    assert!(ask(&["--ip", "0x398", "--kernel-base", "0x100", "--address-space", "kernel"]).error().contains("base"));
+    assert_eq!(ask(&["--ip", "0x10,16, 32", "--format", "ndjson"]).ok().lines().count(), 3);
 }

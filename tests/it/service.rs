@@ -37,6 +37,11 @@ fn a_lookup_names_the_users_line_and_a_job_outlives_a_restart(store: Store) {
     );
 
     let route = format!("/v1/modules/{}/resolve", server.upload("gemm-bmg.zebin"));
+    let mixed = server.post(&format!("{route}?ip=0x9b0&path_map=/home/ci=/x"), json!({"kernels": ["Activate"]})).json();
+    assert_eq!(
+        json!([mixed["locations"][0]["file"], mixed["locations"][1]]),
+        json!(["/x/app/include/numerics.hpp", null])
+    );
     assert_eq!(server.get(&format!("{route}?kernel=Activate&ip=0x9b0")).json(), posted);
     assert_eq!(server.post(&route, json!({"kernel": "Activate", "ips": [2480]})).json(), posted);
 

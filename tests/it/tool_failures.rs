@@ -83,7 +83,7 @@ fn garbage_and_silence_are_not_answers() {
 
 #[test]
 fn endless_output_is_cut_off() {
-    assert_fails("yes", &["--tool-output", "1"], "wrote more than 1 MiB");
+    assert_fails("yes", &["--tool-output", "1MiB"], "wrote more than 1 MiB");
 }
 
 #[test]

@@ -83,7 +83,7 @@ impl From<gimli::Error> for Broken {
 pub fn read_lines(kernel: &Kernel, decoded: &mut Decoded) {
     let (dwarf, units) = (kernel.debug.dwarf(kernel.slot), kernel.debug.units(kernel.slot));
     let read = units.iter().try_for_each(|&at| read_unit(kernel, &dwarf, at, decoded));
-    let lost = kernel.debug.lost_units().filter(|_| units.is_empty()).map(str::to_owned);
+    let lost = units.is_empty().then(|| kernel.debug.lost_units()).flatten().map(str::to_owned);
     if let Some(cause) = read.err().map(|broken| broken.0).or(lost) {
         decoded.chain_of.fill(None);
         (decoded.chains, decoded.unit) = (Chains::default(), None);

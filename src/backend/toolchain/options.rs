@@ -1,17 +1,18 @@
 //! What the operator decides about outside tools. No request can set any of it.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, ValueEnum, value_parser};
 
+use crate::units::{parse_size, parse_time};
+
 const HEADING: &str = "Outside tools";
-const IMAGE: &str = "dpc-toolchain";
-const TIMEOUT: u64 = 600;
-const MEMORY: u64 = 4096;
-const OUTPUT: u64 = 2048;
-const PROCESSES: u64 = 256;
-/// Keeps every product of a cap within 64 bits.
-const MOST: u64 = 1 << 30;
+
+/// A bare `4096` is bytes, as in every other flag, and far too few to be meant.
+fn parse_cap(text: &str) -> Result<u64, String> {
+    Some(parse_size(text)?).filter(|bytes| *bytes >= 1 << 20).ok_or_else(|| "write at least 1MiB, with its unit".into())
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
 pub enum Mode {
@@ -31,39 +32,30 @@ pub struct ToolOptions {
     #[arg(long, help_heading = HEADING, env = "DPC_TOOLCHAIN", value_enum, default_value_t, value_name = "WHERE")]
     pub toolchain: Mode,
     /// The image built from docker/toolchain.Dockerfile; it is never pulled
-    #[arg(long, help_heading = HEADING, env = "DPC_TOOLCHAIN_IMAGE", default_value = IMAGE, value_name = "IMAGE")]
+    #[arg(long, help_heading = HEADING, env = "DPC_TOOLCHAIN_IMAGE", default_value = "dpc-toolchain", value_name = "IMAGE")]
     pub toolchain_image: String,
-    /// Seconds that the tools of one run may take together
-    #[arg(long, help_heading = HEADING, env = "DPC_TOOL_TIMEOUT", default_value_t = TIMEOUT, value_name = "SECONDS")]
-    #[arg(value_parser = value_parser!(u64).range(1..MOST))]
-    pub tool_timeout: u64,
-    /// MiB of memory for a tool
-    #[arg(long, help_heading = HEADING, env = "DPC_TOOL_MEMORY", default_value_t = MEMORY, value_name = "MIB")]
-    #[arg(value_parser = value_parser!(u64).range(16..MOST))]
+    /// How long the tools of one run may take together
+    #[arg(long, help_heading = HEADING, env = "DPC_TOOL_TIMEOUT", default_value = "10m", value_name = "TIME", value_parser = parse_time)]
+    pub tool_timeout: Duration,
+    /// Memory for a tool
+    #[arg(long, help_heading = HEADING, env = "DPC_TOOL_MEMORY", default_value = "4GiB", value_name = "SIZE", value_parser = parse_cap)]
     pub tool_memory: u64,
-    /// MiB that a tool may print, or write to one file
-    #[arg(long, help_heading = HEADING, env = "DPC_TOOL_OUTPUT", default_value_t = OUTPUT, value_name = "MIB")]
-    #[arg(value_parser = value_parser!(u64).range(1..MOST))]
+    /// How much a tool may print, or write to one file
+    #[arg(long, help_heading = HEADING, env = "DPC_TOOL_OUTPUT", default_value = "2GiB", value_name = "SIZE", value_parser = parse_cap)]
     pub tool_output: u64,
     /// Processes and threads in a container
-    #[arg(long, help_heading = HEADING, env = "DPC_TOOL_PROCESSES", default_value_t = PROCESSES, value_name = "N")]
-    #[arg(value_parser = value_parser!(u64).range(16..MOST))]
+    #[arg(long, help_heading = HEADING, env = "DPC_TOOL_PROCESSES", default_value_t = 256, value_name = "N")]
+    #[arg(value_parser = value_parser!(u64).range(16..1 << 30))]
     pub tool_processes: u64,
     /// The program behind the `command` backend; docs/backends.md has its protocol
     #[arg(long, help_heading = HEADING, env = "DPC_BACKEND_COMMAND", value_name = "PROGRAM")]
     pub backend_command: Option<PathBuf>,
 }
 
+#[cfg(test)]
 impl Default for ToolOptions {
     fn default() -> Self {
-        Self {
-            toolchain: Mode::Auto,
-            toolchain_image: IMAGE.into(),
-            tool_timeout: TIMEOUT,
-            tool_memory: MEMORY,
-            tool_output: OUTPUT,
-            tool_processes: PROCESSES,
-            backend_command: None,
-        }
+        let flags = Self::augment_args(clap::Command::new("test")).get_matches_from(["test"]);
+        clap::FromArgMatches::from_arg_matches(&flags).unwrap()
     }
 }

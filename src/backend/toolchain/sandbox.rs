@@ -103,7 +103,7 @@ impl Drop for Sandbox {
 }
 
 fn docker_run(name: &str, options: &ToolOptions) -> Command {
-    let memory = format!("{}m", options.tool_memory);
+    let memory = options.tool_memory.to_string();
     let mut command = Command::new("docker");
     command.args(["run", "--rm", "--interactive", "--pull", "never", "--name", name, "--label", "dwarf-parser-check"]);
     command.args(["--network", "none", "--read-only", "--user", "65534:65534", "--log-driver", "none"]);

@@ -62,7 +62,7 @@ impl<'a> Session<'a> {
     pub fn run(&mut self, program: &str, command: &[impl AsRef<OsStr>], input: &[u8]) -> Result<Output> {
         let options = self.limits.options;
         // In KiB, and in blocks of 512 bytes.
-        let caps = [(options.tool_memory << 10).to_string(), (options.tool_output << 11).to_string()];
+        let caps = [(options.tool_memory >> 10).to_string(), options.tool_output.div_ceil(512).to_string()];
         let mut arguments = ["-c", LAUNCH, "sh", &caps[0], &caps[1]].map(OsStr::new).to_vec();
         arguments.extend(command.iter().map(AsRef::as_ref));
         let output = self.launch(program, &arguments, input, true)?;
@@ -121,8 +121,8 @@ impl<'a> Session<'a> {
 impl Limits<'_> {
     fn check(&self, program: &str) -> Result<()> {
         self.cancel.check()?;
-        let seconds = self.options.tool_timeout;
-        if self.start.elapsed() > Duration::from_secs(seconds) {
+        if self.start.elapsed() > self.options.tool_timeout {
+            let seconds = self.options.tool_timeout.as_secs_f64();
             let message = format!("{program} did not finish within {seconds} s and was stopped; raise --tool-timeout");
             return Err(Error::unusable("tool_timeout", message));
         }
@@ -133,7 +133,7 @@ impl Limits<'_> {
         let start = Instant::now();
         loop {
             let status = child.try_wait()?;
-            if outputs[0].metadata()?.len() + outputs[1].metadata()?.len() >= self.options.tool_output << 20 {
+            if outputs[0].metadata()?.len() + outputs[1].metadata()?.len() >= self.options.tool_output {
                 return Err(self.too_much_output(program));
             }
             if let Some(status) = status {
@@ -145,7 +145,7 @@ impl Limits<'_> {
     }
 
     fn too_much_output(&self, program: &str) -> Error {
-        let most = self.options.tool_output;
+        let most = self.options.tool_output >> 20;
         Error::too_large("tool_output_limit", format!("{program} wrote more than {most} MiB; raise --tool-output"))
     }
 
@@ -155,7 +155,10 @@ impl Limits<'_> {
         let cause = match signal {
             Some(libc::SIGXFSZ) => return self.too_much_output(program),
             Some(libc::SIGKILL) => {
-                format!("was killed, perhaps for using more than --tool-memory ({} MiB)", self.options.tool_memory)
+                format!(
+                    "was killed, perhaps for using more than --tool-memory ({} MiB)",
+                    self.options.tool_memory >> 20
+                )
             }
             Some(signal) => format!("crashed with signal {signal}"),
             None => format!("exited with status {}", status.code().unwrap_or(-1)),

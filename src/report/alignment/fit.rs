@@ -1,11 +1,8 @@
 //! How well one reading of a group's addresses puts them on instructions.
 
 use super::groups::{Group, Scope};
-use crate::module::SHARED_FUNCTIONS;
+use crate::module::{ADDRESS_MASK, SHARED_FUNCTIONS};
 use crate::table::AddressSpace;
-
-/// A GPU address has 48 bits, and tools differ on whether they extend its sign.
-const RUNTIME_BITS: u64 = (1 << 48) - 1;
 
 /// Stray rows that even a short reference may have.
 const STRAYS: usize = 2;
@@ -30,7 +27,7 @@ pub struct Fit {
 }
 
 fn significant(space: AddressSpace, address: u64) -> u64 {
-    if space == AddressSpace::Runtime { address & RUNTIME_BITS } else { address }
+    if space == AddressSpace::Runtime { address & ADDRESS_MASK } else { address }
 }
 
 impl Fit {

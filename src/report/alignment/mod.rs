@@ -80,7 +80,9 @@ pub fn align(reference: &Reference, tables: &[Arc<Table>], options: &AlignOption
     for (group, fit) in placed {
         for &index in &group.rows {
             let row = &reference.rows[index as usize];
-            let Some((part, offset)) = fit.locate(row.address).filter(|(part, _)| scope.chosen[part.table]) else {
+            // What a chosen kernel's rows say of the shared functions that it calls is its own.
+            let is_wanted = |table: usize| scope.chosen[table] || group.name.is_some();
+            let Some((part, offset)) = fit.locate(row.address).filter(|(part, _)| is_wanted(part.table)) else {
                 left_out += 1;
                 continue;
             };

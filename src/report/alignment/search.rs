@@ -36,10 +36,16 @@ pub fn place<'a>(
     };
     let search = Search { reference, scope, spaces, kernel_base: options.kernel_base };
     let (mut placed, mut strangers): (Placed<'a>, _) = (Vec::new(), Vec::new());
+    let has_names = groups.iter().any(|group| group.name.is_some());
     for (group, fits) in groups.iter().zip(search.in_best_space(groups)?) {
-        match search.settle(group, &fits, diagnostics)? {
-            Some(fit) => placed.push((group, fit)),
-            None => strangers.push(group),
+        match search.settle(group, &fits, diagnostics) {
+            Ok(Some(fit)) => placed.push((group, fit)),
+            Ok(None) => strangers.push(group),
+            Err(error) if group.name.is_none() && has_names => {
+                let message = format!("{} rows that name no kernel were left out: they fit several", group.rows.len());
+                diagnostics.push(Diagnostic::warning(error.code, message));
+            }
+            Err(error) => return Err(error),
         }
     }
     let Some(space) = placed.first().map(|(_, fit)| fit.space) else {

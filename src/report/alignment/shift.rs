@@ -3,7 +3,7 @@
 use super::fit::Fit;
 use super::groups::{Group, Scope};
 use crate::reference::{Reference, Row};
-use crate::table::{self, Table};
+use crate::table::Table;
 
 /// Fewer addresses than this fit some shift by chance.
 const LEAST_ADDRESSES: usize = 8;
@@ -58,8 +58,9 @@ pub fn find(
     }
     // Another build with one more instruction at the top nearly fits a shift, so the addresses must fit all but exactly.
     found.retain(|(_, start)| {
-        let is_off =
-            |address: &&u64| instruction(&scope.tables[start.table], address.wrapping_sub(start.address)).is_none();
+        let is_off = |address: &&u64| {
+            scope.tables[start.table].row_starting_at(address.wrapping_sub(start.address) as i64).is_none()
+        };
         group.addresses.iter().filter(is_off).count() <= count / 50
     });
     found.sort_by_key(|(misfits, _)| *misfits);
@@ -69,12 +70,8 @@ pub fn find(
     }
 }
 
-fn instruction(table: &Table, offset: u64) -> Option<table::Row> {
-    table.row_at(offset).map(|index| table.rows[index]).filter(|at| u64::from(at.offset) == offset)
-}
-
 fn is_explained(table: &Table, row: &Row, offset: u64) -> bool {
-    instruction(table, offset).is_some_and(|instruction| {
+    table.row_starting_at(offset as i64).is_some_and(|instruction| {
         let (place, line) = (table.place(instruction), row.position.line);
         line == 0
             || table.chain(place).any(|frame| frame.line == line)

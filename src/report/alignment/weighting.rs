@@ -30,7 +30,11 @@ impl<'a> Weighting<'a> {
         let is_wanted = |name: &str| name.eq_ignore_ascii_case(wanted.trim());
         let of_measure = || columns.iter().filter(|column| is_wanted(&column.measure));
         if let Some(first) = of_measure().next() {
-            let reasons: Vec<_> = of_measure().filter(|column| column.reason.is_some()).collect();
+            // Two breakdowns of one measure, such as by stall type and by pipe, each hold all of it.
+            let breakdown = |column: &'a WeightColumn| column.name.split_once(':').map(|(family, _)| family);
+            let parts = || of_measure().filter(|column| column.reason.is_some());
+            let chosen = parts().next().map(breakdown);
+            let reasons: Vec<_> = parts().filter(|column| Some(breakdown(column)) == chosen).collect();
             let summed =
                 of_measure().find(|column| column.reason.is_none()).map_or(reasons.clone(), |total| vec![total]);
             return Ok(Some(Self { name: &first.measure, summed, reasons }));

@@ -10,15 +10,18 @@ use utoipa::ToSchema;
 use super::carried::{self, KernelReference};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::module::SHARED_FUNCTIONS;
+use crate::report::quality::QualityFigures;
 use crate::report::{share, weighted_share};
 use crate::source::{Rules, path};
-use crate::table::{Site, Table};
+use crate::table::{RESOLVER_VERSION, Site, Table};
 
 /// How many lines a gate names for one kernel.
 pub const BLAMED_LINES: usize = 5;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Digest {
+    /// Of the code that made it.
+    pub(super) resolver_version: String,
     pub kernels: Vec<KernelDigest>,
     /// Relative to the project root, or else to the folder of the build.
     pub(super) files: Vec<String>,
@@ -64,10 +67,10 @@ pub struct Figures {
     /// Distinct within a kernel, so a sum counts a shared line once for each.
     pub user_lines: u64,
     /// The reference's addresses that have a line.
-    pub reference_lines: u64,
+    pub reference_with_line: u64,
     /// Those of them that agree.
     pub matched: u64,
-    /// The weight of `reference_lines`.
+    /// The weight of `reference_with_line`.
     pub weight: f64,
     pub matched_weight: f64,
 }
@@ -100,7 +103,7 @@ impl Figures {
     }
 
     pub fn agreement(&self) -> Option<f64> {
-        share(self.matched, self.reference_lines)
+        share(self.matched, self.reference_with_line)
     }
 
     pub fn weighted_agreement(&self) -> Option<f64> {
@@ -115,7 +118,7 @@ impl std::iter::Sum for Figures {
             with_line: a.with_line + b.with_line,
             with_user_line: a.with_user_line + b.with_user_line,
             user_lines: a.user_lines + b.user_lines,
-            reference_lines: a.reference_lines + b.reference_lines,
+            reference_with_line: a.reference_with_line + b.reference_with_line,
             matched: a.matched + b.matched,
             weight: a.weight + b.weight,
             matched_weight: a.matched_weight + b.matched_weight,
@@ -141,7 +144,8 @@ impl Digest {
         references.iter().for_each(|reference| by_code.entry(&reference.fingerprint).or_default().push(reference));
         let present: FxHashSet<(&str, &str)> =
             tables.iter().map(|t| (t.fingerprint.as_str(), t.kernel.name.as_str())).collect();
-        let (mut digest, mut file_ids) = (Self::default(), FxHashMap::default());
+        let mut digest = Self { resolver_version: RESOLVER_VERSION.into(), ..Self::default() };
+        let mut file_ids = FxHashMap::default();
         for table in tables {
             // Two kernels with the same code have their own lines, so neither takes the other's reference.
             let is_its_own = |reference: &&KernelReference| {
@@ -201,14 +205,11 @@ impl Digest {
 }
 
 fn kernel(table: &Table, references: &[&KernelReference], mut line: impl FnMut(Site) -> Line) -> KernelDigest {
-    let (mut figures, mut lines) = (Figures::default(), BTreeMap::<Line, u64>::new());
+    let QualityFigures { instructions, with_line, with_user_line, .. } = QualityFigures::of([table]);
+    let mut figures = Figures { instructions, with_line, with_user_line, ..Figures::default() };
+    let mut lines = BTreeMap::<Line, u64>::new();
     for (place, count) in table.places.iter().zip(table.place_counts()) {
-        figures.instructions += count;
-        if table.chain(place).next().is_some_and(|frame| frame.line > 0) {
-            figures.with_line += count;
-        }
         if let Some(site) = place.user_site() {
-            figures.with_user_line += count;
             *lines.entry(line(site)).or_default() += count;
         }
     }

@@ -107,7 +107,9 @@ impl Figure {
         }
         match limits.floor {
             Some(floor) if now < floor => {
-                faults.push(format!("{} is below the floor of {}", self.show(Some(now)), self.show(Some(floor))));
+                let (own, least) = (self.show(Some(now)), self.show(Some(floor)));
+                let own = if own == least && self.is_share { format!("{}%", amount(now * 100.0)) } else { own };
+                faults.push(format!("{own} is below the floor of {least}"));
                 if blamed.is_empty() && self.is_share {
                     let mut low: Vec<_> =
                         new.kernels.iter().filter_map(|kernel| Some((value(kernel)?, kernel))).collect();

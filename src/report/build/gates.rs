@@ -100,6 +100,9 @@ fn devices(new: &Digest, baseline: Option<&Digest>) -> Gate {
 fn warnings(new: &Digest, baseline: Option<&Digest>, ignored: &[String]) -> Gate {
     let gate = counting("warnings", new, baseline, |digest| digest.warnings.len());
     let Some(old) = baseline else { return gate.skip(NO_BASELINE) };
+    if old.resolver_version != new.resolver_version {
+        return gate.skip("the baseline was checked by a release that may know other warnings");
+    }
     let fresh = || new.warnings.iter().filter(|(code, _)| !old.warnings.contains_key(*code) && !ignored.contains(code));
     let reasons: Vec<String> = fresh().map(|(code, warning)| format!("{code} ({})", warning.message)).collect();
     if reasons.is_empty() {

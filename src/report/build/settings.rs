@@ -139,7 +139,7 @@ impl GateSettings {
                 };
                 if let Some(value) = value.filter(|value| !(0.0..=most).contains(value)) {
                     return Err(Error::invalid(
-                        "bad_settings",
+                        "bad_setting",
                         format!("{}.{key} is {value}; write {form}", figure.name),
                     ));
                 }

@@ -228,3 +228,24 @@ fn names_stay_text_and_a_comment_stays_small() {
     assert_eq!((count("testcase"), count("failure"), count("img")), (9, failures(&judgement).len(), 0));
     assert!(!xml.contains(['\u{1b}', '\u{ffff}']));
 }
+
+#[test]
+fn a_renamed_file_keeps_its_agreement() {
+    let renamed = edited(|table| {
+        for file in &mut table.files {
+            (file.path, file.raw) =
+                (file.path.replace("gemm.cpp", "matmul.cpp"), file.raw.replace("gemm.cpp", "matmul.cpp"));
+        }
+    });
+    for (name, agreement) in [("activate-vtune.csv", 1.0), ("activate-planted.txt", 0.947644)] {
+        assert_eq!(digest(&renamed, &profile(name)).metrics().agreement, Some(agreement), "{name}");
+    }
+}
+
+#[test]
+fn a_later_releases_new_warning_fails_no_build() {
+    let (old, new) = (digest(&tables("gemm-bmg.so"), &[]), digest(&tables("gemm-mixed.so"), &[]));
+    let status = |old: &Digest| gate(&judge(&new, Some(old), &GateSettings::default()), "warnings").status;
+    assert_eq!(status(&old), GateStatus::Fail);
+    assert_eq!(status(&Digest { resolver_version: "0".into(), ..old }), GateStatus::Skipped);
+}

@@ -157,8 +157,8 @@ pub struct Summary {
     pub only_in_reference: u64,
     pub only_in_backend: u64,
     /// The reference's addresses that have a line.
-    pub reference_lines: u64,
-    /// `matched` ÷ `reference_lines`; null when there are none.
+    pub reference_with_line: u64,
+    /// `matched` ÷ `reference_with_line`; null when there are none.
     pub agreement: Option<f64>,
     pub agreement_by_frame: AgreementByFrame,
     /// The same share by weight; null without weights.

@@ -65,13 +65,13 @@ pub fn csv_rows(entries: &[Entry]) -> impl Iterator<Item = String> + '_ {
 }
 
 fn headline(comparison: &Comparison) -> String {
-    let Summary { agreement, weighted_agreement, matched, reference_lines, .. } = comparison.summary;
+    let Summary { agreement, weighted_agreement, matched, reference_with_line, .. } = comparison.summary;
     if agreement.is_none() {
         return "No agreement to measure: the reference has no lines".into();
     }
     let weighted = comparison.weight.as_ref().map(|name| format!(", {} by {name}", percent(weighted_agreement)));
     let weighted = weighted.unwrap_or_default();
-    format!("Agreement {} ({matched} of {reference_lines} addresses with a line){weighted}", percent(agreement))
+    format!("Agreement {} ({matched} of {reference_with_line} addresses with a line){weighted}", percent(agreement))
 }
 
 fn method(comparison: &Comparison) -> String {
@@ -91,7 +91,7 @@ fn kernels(comparison: &Comparison) -> Grid {
         grid.row(counts.into_iter().chain([percent(summary.agreement), device.into(), shortened(name)]));
     };
     let mut worst: Vec<_> = comparison.kernels.iter().collect();
-    worst.sort_by_key(|kernel| std::cmp::Reverse(kernel.summary.reference_lines - kernel.summary.matched));
+    worst.sort_by_key(|kernel| std::cmp::Reverse(kernel.summary.reference_with_line - kernel.summary.matched));
     worst.iter().take(KERNELS_SHOWN).for_each(|kernel| add(&kernel.summary, &kernel.device, &kernel.display_name));
     if worst.len() > 1 {
         let cut =

@@ -48,7 +48,7 @@ impl Tally {
             unresolved,
             only_in_reference,
             only_in_backend,
-            reference_lines: self.lines[frame as usize],
+            reference_with_line: self.lines[frame as usize],
             agreement: agreement(frame),
             agreement_by_frame: AgreementByFrame { innermost, user, any },
             weighted_agreement: weighted_share(self.matched_weight, self.weight),

@@ -26,9 +26,9 @@ pub fn of(table: &Table, kernel: &str, place: Option<&Place>) -> String {
 }
 
 impl HotLines {
-    /// Viewers take whole numbers, so a measure with fractions is written in millionths.
+    /// Viewers take whole numbers, so a measure with fractions is written in billionths.
     pub fn folded(&self) -> String {
-        let scale = if self.stacks.values().all(|weight| weight.fract() == 0.0) { 1.0 } else { 1e6 };
+        let scale = if self.stacks.values().all(|weight| weight.fract() == 0.0) { 1.0 } else { 1e9 };
         self.stacks.iter().map(|(stack, weight)| format!("{stack} {:.0}\n", weight * scale)).collect()
     }
 }
