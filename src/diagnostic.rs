@@ -51,3 +51,13 @@ impl Diagnostic {
         self
     }
 }
+
+/// A list for a message, as in `a, b and 7 more`.
+pub fn first_few(items: impl IntoIterator<Item = impl ToString>, most: usize) -> String {
+    let mut items = items.into_iter();
+    let first = items.by_ref().take(most).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => first,
+        more => format!("{first} and {more} more"),
+    }
+}

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::header::{WeightHeader, key};
 use super::numbers::{self, Number};
 use super::{KernelLabel, Position, Reference, Row, WeightColumn, bad_row, quoted};
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::diagnostic::{Diagnostic, Severity, first_few};
 use crate::error::{Error, Result};
 
 /// Far more than any profiler writes. Each column costs memory for every row.
@@ -185,10 +185,8 @@ impl Collector {
         }
         for (remark, lines) in self.remarks {
             let (severity, code, what) = remark.describe();
-            let first: Vec<String> = lines.iter().take(3).map(usize::to_string).collect();
-            let more = if lines.len() > 3 { format!(" and {} more", lines.len() - 3) } else { String::new() };
             let noun = if lines.len() == 1 { "line" } else { "lines" };
-            let message = format!("{noun} {}{more} of the reference: {what}", first.join(", "));
+            let message = format!("{noun} {} of the reference: {what}", first_few(&lines, 3));
             reference.diagnostics.push(Diagnostic::new(severity, code, message));
         }
         Ok(reference)

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{KernelInfo, names};
+use crate::diagnostic::first_few;
 use crate::error::{Error, Result};
 use crate::module::{ADDRESS_MASK, Device};
 
@@ -134,10 +135,7 @@ pub fn kernel_by_name<'a>(wanted: &str, all: impl Iterator<Item = &'a str> + Clo
 }
 
 fn list(items: impl Iterator<Item = String>) -> String {
-    let items: Vec<String> = items.collect::<std::collections::BTreeSet<_>>().into_iter().collect();
-    let more = items.len().saturating_sub(MAX_LISTED);
-    let rest = if more > 0 { format!(", and {more} more") } else { String::new() };
-    items[..items.len() - more].join(", ") + &rest
+    first_few(items.collect::<std::collections::BTreeSet<_>>(), MAX_LISTED)
 }
 
 /// An address that was asked for, in one kernel or in none.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::AlignOptions;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, first_few};
 use crate::error::{Error, Result};
 use crate::reference::{KernelLabel, Reference};
 use crate::report::shortened;
@@ -99,13 +99,7 @@ pub fn other_kernels(rows: usize) -> Diagnostic {
 
 /// The first few names, each cut to a readable length.
 pub fn listed(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let mut names = names.into_iter();
-    let cut = |name: &str| format!("`{}`", shortened(name));
-    let first: Vec<String> = names.by_ref().take(5).map(|name| cut(name.as_ref())).collect();
-    match names.count() {
-        0 => first.join(", "),
-        more => format!("{} and {more} more", first.join(", ")),
-    }
+    first_few(names.into_iter().map(|name| format!("`{}`", shortened(name.as_ref()))), 5)
 }
 
 struct Names<'a> {
