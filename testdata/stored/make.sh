@@ -17,6 +17,11 @@ fill() { # NAME [SERVER FLAGS]
     id() { api "$@" | jq -r .id; }
 
     api /v1/projects/default/settings -X PUT -d '{"project_roots": ["/home/ci/app"], "gates": {"user_lines": {"floor": 2}}}' > /dev/null
+    api /v1/projects/other/settings -X PUT -d '{"baseline_labels": ["flags"], "excludes": ["third_party"],
+        "origin_rules": [{"pattern": "*/numerics.hpp", "origin": "generated"}], "path_maps": [{"from": "/home/ci", "to": "ci"}]}' > /dev/null
+    local freed
+    freed=$(id '/v1/projects/other/builds?commit=0' --data-binary @modules/basic-bmg-nodebug.zebin)
+    "$program" clean --retention 0s --data-dir "$data" "${@:2}" > /dev/null
     local module reference job calls comparison first failed
     module=$(id /v1/modules --data-binary @modules/gemm-bmg.zebin.zst)
     reference=$(id /v1/references --data-binary @references/activate-vtune-planted.csv)
@@ -28,12 +33,36 @@ fill() { # NAME [SERVER FLAGS]
     comparison=$(id /v1/comparisons -d "{\"job\": \"$job\", \"reference\": \"$reference\"}")
     first=$(id '/v1/projects/default/builds?commit=1&label=flags=-O2' -F module=@modules/gemm-bmg.zebin.zst -F reference=@references/activate-vtune-planted.csv)
     failed=$(id '/v1/projects/default/builds?commit=2&branch=topic' --data-binary @modules/basic-bmg-nodebug.zebin)
-    for route in modules "modules/$module" "modules/$module/resolve?kernel=Activate&ip=0x9b0" "references/$reference" jobs \
+    local release twinned jit compiled loaded scorecard broken of_runs moved
+    release=$(id /v1/modules --data-binary @modules/gemm-release.so)
+    twinned=$(id '/v1/jobs?wait=100' -d "{\"module\": \"$release\", \"debug_module\": \"$module\"}")
+    jit=$(id /v1/modules --data-binary @modules/gemm-jit.so)
+    compiled=$(id '/v1/jobs?wait=100' -d "{\"module\": \"$jit\", \"device\": \"bmg\"}")
+    broken=$(id '/v1/jobs?wait=100' -d "{\"module\": \"$jit\", \"device\": \"nonesuch\"}")
+    loaded=$(id '/v1/projects/other/builds?commit=1&label=flags=-O2' --data-binary @modules/gemm-bmg-loaded.zebin)
+    moved=$(id '/v1/projects/other/builds?commit=2&label=flags=-O2' --data-binary @modules/gemm-inserted-kernel.so)
+    api "/v1/builds/$moved" -X PATCH -d '{"accepted": true, "pinned": true}' > /dev/null
+    scorecard=$(id '/v1/scorecards?wait=100' -d "{\"module\": \"$module\", \"reference\": \"$reference\"}")
+    of_runs=$(id /v1/comparisons -d "{\"job\": \"$job\", \"baseline_job\": \"$twinned\"}")
+    for route in "builds/$freed" "jobs/$freed" "modules/$release/resolve?kernel=Activate&ip=0x9b0" "jobs/$twinned/locations?limit=3" \
+        "modules/$jit/resolve?device=bmg&kernel=Activate&ip=0x9b0" "jobs/$compiled/locations?limit=3" "jobs/$broken" \
+        "projects/other/resolve?commit=1&address_space=runtime&ip=0x8000ffee09b0" "builds/$loaded" "builds/$moved" \
+        "scorecards/$scorecard" "comparisons/$of_runs" projects/other/settings modules "modules/$module" "modules/$module/resolve?kernel=Activate&ip=0x9b0" "references/$reference" jobs \
         "jobs/$job/locations?limit=500&raw=true" "jobs/$job/listing?kernel=Gemm" "jobs/$with_calls/locations" "comparisons/$comparison" \
         "comparisons/$comparison/entries?category=line_mismatch" "builds/$first" "builds/$failed" projects/default/settings \
         projects/default/history "projects/default/history?kernel=Gemm&label=flags=-O2"; do
         api "/v1/$route" | jq -c --arg route "/v1/$route" --arg token "$token" '{$route, $token, reply: .}'
     done | zstd -q -19 -o "$out/$name-replies.jsonl.zst"
+    kill "$server"
+    wait "$server"
+    # A job that the next release has to run, a token for one project, and a revoked one.
+    "$program" serve --listen "${url#http://}" --data-dir "$data" --log warn --workers 0 "${@:2}" > /dev/null &
+    server=$!
+    jq -n --arg queued "$(id '/v1/projects/other/builds?commit=3&label=flags=-O2&wait=0' --data-binary @modules/gemm-bmg.zebin.zst)" \
+        --arg revoked "$("$program" token create --name old --data-dir "$data" "${@:2}")" \
+        --arg scoped "$("$program" token create --rights read --project other --data-dir "$data" "${@:2}")" \
+        '$ARGS.named' > "$out/$name-state.json"
+    "$program" token revoke old --data-dir "$data" "${@:2}"
     kill "$server"
     wait "$server"
     rm -r "$data"/{tmp,workers}

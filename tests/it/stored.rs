@@ -19,7 +19,9 @@ fn unpacked(path: &Path) -> Vec<u8> {
 fn assert_holds(now: &Value, then: &Value, at: &str) {
     match (now, then) {
         (Value::Object(_), Value::Object(fields)) => {
-            fields.iter().for_each(|(key, old)| assert_holds(&now[key], old, &format!("{at}.{key}")))
+            for (key, old) in fields {
+                assert_holds(now.get(key).unwrap_or_else(|| panic!("{at}.{key} is gone")), old, &format!("{at}.{key}"));
+            }
         }
         (Value::Array(items), Value::Array(old)) if items.len() == old.len() => {
             items.iter().zip(old).for_each(|(item, old)| assert_holds(item, old, at))
@@ -42,11 +44,19 @@ fn the_first_stored_format_opens(store: Store) {
     let replies: Vec<Value> = replies.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let server = store.serve(&[]);
     let api = server.with_token(replies[0]["token"].as_str().unwrap());
-    assert_eq!(replies.len(), 15);
+    assert_eq!(replies.len(), 28);
     for old in &replies {
         let route = old["route"].as_str().unwrap();
         assert_holds(&api.get(route).json(), &old["reply"], route);
     }
+    let state: Value =
+        serde_json::from_slice(&std::fs::read(folder.join(format!("{name}-state.json"))).unwrap()).unwrap();
+    let known = |key: &str| state[key].as_str().unwrap();
+    assert_eq!(api.get(&format!("/v1/builds/{}?wait=100", known("queued"))).json()["baseline_commit"], "2");
+    let status = |token: &str, project: &str| {
+        server.with_token(known(token)).get(&format!("/v1/projects/{project}/history")).status
+    };
+    assert_eq!([status("scoped", "other"), status("scoped", "default"), status("revoked", "other")], [200, 403, 401]);
     // The stored baseline and its reference still judge a new build.
     let next = api.build("default", "commit=3", "gemm-dwarf5-relative.so");
     assert_eq!(
