@@ -28,7 +28,7 @@ enum LogFormat {
     Text,
 }
 
-/// What a server and a worker share.
+// What a server and a worker share. A doc comment here would replace their descriptions.
 #[derive(clap::Args)]
 pub struct ProcessArgs {
     #[command(flatten)]

@@ -20,7 +20,7 @@ const CHANNEL: &str = "dpc_jobs";
 /// How long a request waits for a connection before it gets 503.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// Where the data is.
+// Where the data is. A doc comment here would replace the description of each command that has these flags.
 #[derive(clap::Args, Clone)]
 pub struct Location {
     /// The folder for the SQLite database, module bytes and scratch files

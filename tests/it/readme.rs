@@ -85,3 +85,15 @@ fn the_manual_lists_every_code() {
     let missing: Vec<_> = codes.iter().filter(|code| !manual.contains(&format!("`{code}`"))).collect();
     assert!(codes.len() > 80 && missing.is_empty(), "{missing:?}");
 }
+
+#[test]
+fn each_subcommand_keeps_its_description_in_its_help_and_the_manual_page() {
+    let (help, page) = (run(&["--help"]).ok(), run(&["man"]).ok().replace("\\*(Aq", "'").replace('\\', ""));
+    let listed =
+        help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.contains("  help"));
+    let commands: Vec<_> = listed.map(|line| line.trim().split_once(' ').unwrap()).collect();
+    assert!(commands.len() > 10 && page.contains("--rights"));
+    for (name, about) in commands {
+        assert!(run(&[name, "--help"]).ok().starts_with(about.trim()) && page.contains(about.trim()), "{name}");
+    }
+}

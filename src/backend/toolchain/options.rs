@@ -26,7 +26,6 @@ pub enum Mode {
 }
 
 #[derive(Clone, Debug, Args)]
-#[command(about = None, long_about = None)]
 pub struct ToolOptions {
     /// Where ocloc, iga64 and the DWARF tools run
     #[arg(long, help_heading = HEADING, env = "DPC_TOOLCHAIN", value_enum, default_value_t, value_name = "WHERE")]
