@@ -2,12 +2,15 @@
 
 #[path = "../../src/backend/toolchain/output.rs"]
 mod output;
+#[path = "../../src/backend/toolchain/tool.rs"]
+mod tool;
 
 use std::ffi::OsStr;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 
 pub use output::{Output, excerpt};
+pub use tool::Tool;
 
 use super::{BackendInfo, Cancel, Supplier};
 use crate::diagnostic::Diagnostic;
@@ -18,21 +21,6 @@ pub struct ToolOptions {
     pub backend_command: Option<PathBuf>,
     /// What the tools of one session print, in turn.
     pub printed: Vec<Vec<u8>>,
-}
-
-#[derive(Clone, Copy)]
-pub enum Tool {
-    Ocloc,
-    Iga,
-    Llvm,
-    Libdw,
-    Libdwarf,
-}
-
-impl Tool {
-    pub fn program(self) -> &'static str {
-        "the tool"
-    }
 }
 
 pub enum Place {

@@ -190,6 +190,9 @@ impl Service {
             None => self.store.twins(project, &identities, commit.filter(|commit| !commit.is_empty())).await?,
         };
         for id in twins {
+            if resolution.tables.iter().all(|table| table.unit.is_some()) && lookup.debug_module.is_none() {
+                break;
+            }
             let code = self
                 .stored_code(project, &id, &Lookup { rules: lookup.rules.clone(), ..Lookup::default() }, cancel)
                 .await?;

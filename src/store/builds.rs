@@ -199,7 +199,7 @@ impl Store {
         let is_short_id = |text: &&str| text.len() >= 7 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
         let Some(start) = key.commit.filter(is_short_id).filter(|_| exact.is_none()) else { return Ok(exact) };
         let sql =
-            "SELECT DISTINCT commit_id FROM builds WHERE project = $1 AND commit_id > $2 AND commit_id < $3 LIMIT 2";
+            "SELECT DISTINCT commit_id FROM builds WHERE project = $1 AND commit_id >= $2 AND commit_id < $3 LIMIT 2";
         let start = start.to_lowercase();
         match &self.db.read(sql, values![project, &start, format!("{start}~")]).await?[..] {
             [] => Ok(None),

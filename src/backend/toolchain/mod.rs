@@ -6,6 +6,7 @@ mod options;
 mod output;
 mod sandbox;
 mod session;
+mod tool;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -17,6 +18,7 @@ pub use options::ToolOptions;
 pub use output::{Output, excerpt};
 pub use sandbox::Place;
 pub use session::{Session, Usage};
+pub use tool::Tool;
 
 use super::{BackendInfo, Cancel, Supplier};
 use crate::error::{Error, Result};
@@ -24,34 +26,6 @@ use crate::error::{Error, Result};
 /// How long a missing image is believed to stay missing, so that a running server notices a new one.
 const RECHECK: Duration = Duration::from_secs(30);
 const BUILD: &str = "build the image with `docker build -t dpc-toolchain - < docker/toolchain.Dockerfile`";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tool {
-    Ocloc,
-    Iga,
-    Llvm,
-    Libdw,
-    Libdwarf,
-}
-
-impl Tool {
-    const ALL: [Self; 5] = [Self::Ocloc, Self::Iga, Self::Llvm, Self::Libdw, Self::Libdwarf];
-
-    /// The program, the flag that makes it print its version, and its Debian packages.
-    fn facts(self) -> (&'static str, &'static str, &'static str) {
-        match self {
-            Self::Ocloc => ("ocloc", "--version", "intel-ocloc libigc2 libigdfcl2"),
-            Self::Iga => ("iga64", "--help", "libigc2-tools"),
-            Self::Llvm => ("llvm-symbolizer", "--version", "llvm"),
-            Self::Libdw => ("eu-addr2line", "--version", "elfutils"),
-            Self::Libdwarf => ("dwarfdump", "-V", "dwarfdump"),
-        }
-    }
-
-    pub fn program(self) -> &'static str {
-        self.facts().0
-    }
-}
 
 pub struct Toolchain {
     pub options: ToolOptions,
