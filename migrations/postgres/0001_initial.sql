@@ -144,8 +144,6 @@ CREATE TABLE builds (
     branch TEXT COLLATE "C" NOT NULL,
     labels TEXT NOT NULL,
     backend TEXT COLLATE "C" NOT NULL,
-    -- A hash of the labels that its baseline had to share: its place in a build matrix.
-    matrix_key TEXT NOT NULL,
     -- A hash of the request, so that a retry finds this build.
     request_key TEXT COLLATE "C",
     created_at BIGINT NOT NULL,

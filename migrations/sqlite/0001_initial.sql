@@ -144,8 +144,6 @@ CREATE TABLE builds (
     branch TEXT NOT NULL,
     labels TEXT NOT NULL,
     backend TEXT NOT NULL,
-    -- A hash of the labels that its baseline had to share: its place in a build matrix.
-    matrix_key TEXT NOT NULL,
     -- A hash of the request, so that a retry finds this build.
     request_key TEXT,
     created_at BIGINT NOT NULL,

@@ -149,7 +149,7 @@ pub async fn posted(State(app): State<App>, caller: Caller, request: Request) ->
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct WhichBuild {
-    /// Its id, or at least the first seven characters. The latest build unless given.
+    /// Its id, or at least the first seven hex digits. The latest build unless given.
     commit: Option<String>,
     branch: Option<String>,
     /// `name=value`, where a commit has several builds.

@@ -61,6 +61,7 @@ impl Args {
     }
 
     fn query(&self) -> Result<Query> {
+        self.ip.iter().try_for_each(|text| table::refuse_thousands(text))?;
         let mut ips = table::parse_addresses(self.ip.iter().map(String::as_str))?;
         if let Some(path) = &self.ip_file {
             ips.extend(table::parse_address_list(&input::read(path)?).map_err(|error| error.about(path.display()))?);

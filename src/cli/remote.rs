@@ -20,7 +20,7 @@ pub struct RemoteArgs {
     /// Ask this server, in place of reading --dwarf-file
     #[arg(long, value_name = "URL", conflicts_with_all = ["dwarf_file", "reference", "debug_file", "backend", "project_root", "path_map", "exclude", "origin_rule"])]
     pub server: Option<String>,
-    /// The build's commit, or at least its first seven characters [default: the latest build of any branch]
+    /// The build's commit, or at least its first seven hex digits [default: the latest build of any branch]
     #[arg(long, requires = "server")]
     commit: Option<String>,
     /// The build's branch

@@ -71,6 +71,10 @@ impl Collector {
         self.remarks.entry(remark).or_default().push(line);
     }
 
+    pub fn has_remark(&self, remark: Remark) -> bool {
+        self.remarks.contains_key(&remark)
+    }
+
     pub fn kernel(&mut self, name: Option<&str>, image: Option<u32>, device: Option<&str>) -> u32 {
         let Reference { kernels, rows, .. } = &mut self.reference;
         let is_same = |id: &u32| {

@@ -26,7 +26,16 @@ struct Reader {
 }
 
 pub fn read(text: &str) -> Result<Reference> {
-    let (mut reader, mut lines, mut cells) = (Reader::default(), Lines::new(text), Vec::new());
+    let reader = read_rows(text, Reader::default())?;
+    // A file may show only late that it has blocks, which settles the doubtful rows before that.
+    let is_settled_late = reader.has_blocks && reader.collector.has_remark(Remark::MaybeSubtotal);
+    if is_settled_late { read_rows(text, Reader { has_blocks: true, ..Reader::default() })? } else { reader }
+        .collector
+        .finish()
+}
+
+fn read_rows(text: &str, mut reader: Reader) -> Result<Reader> {
+    let (mut lines, mut cells) = (Lines::new(text), Vec::new());
     let mut layout: Option<Layout> = None;
     let mut section: Option<(Splitter, usize)> = None;
     while let Some(line) = lines.next() {
@@ -58,7 +67,7 @@ pub fn read(text: &str) -> Result<Reference> {
             reader.collector.remark(remark, line.number);
         }
     }
-    reader.collector.finish()
+    Ok(reader)
 }
 
 fn address_in(layout: &Layout, cells: &Cells<'_>) -> Option<u64> {
@@ -166,7 +175,7 @@ impl Reader {
         // Without the assembly, a block's subtotal shows only as a row with no line before another at its address.
         let is_subtotal =
             |last: &Row| (last.kernel, last.address, last.position) == (kernel, address, Position::default());
-        let hides_blocks = layout.format.starts_with("vtune") && layout.assembly.is_none() && layout.line.is_some();
+        let hides_blocks = layout.format.starts_with("vtune") && layout.assembly.is_none();
         if hides_blocks && self.collector.reference.rows.last().is_some_and(is_subtotal) {
             self.has_blocks |= position != Position::default();
             if self.has_blocks {

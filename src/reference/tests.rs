@@ -41,6 +41,10 @@ fn a_subtotal_is_known_without_the_assembly_column() {
 #[test]
 fn repeated_samples_are_not_taken_for_subtotals() {
     assert_eq!(rows("Kernel Offset,Stall Count\n0x0,5\n0x0,7\n"), ["- 0x0 :0 5", "- 0x0 :0 7"]);
+    assert_eq!(
+        rows("Address,Source Line,Stall Count\n0x0,,9\n0x0,,9\n0x10,,5\n0x10,3,5\n"),
+        ["- 0x0 :0 9", "- 0x10 :3 5"]
+    );
     let unclear = parse(b"Address,Source Line,Stall Count\n0x0,,5\n0x0,,7\n").unwrap();
     assert_eq!((unclear.rows.len(), &*unclear.diagnostics[0].code), (2, "reference_unclear_repeats"));
 }

@@ -60,6 +60,11 @@ impl Measured {
     }
 }
 
+/// Those whose references a build takes: its own, the default one, and its baseline's.
+fn branches<'a>(own: &'a str, settings: &'a Settings, baseline: Option<&'a BuildRow>) -> Vec<&'a str> {
+    [own, &settings.default_branch].into_iter().chain(baseline.map(|row| &*row.branch)).collect()
+}
+
 impl Service {
     /// The latest good build of the default branch, or of the branch or commit that is `named`.
     pub(super) async fn baseline(
@@ -119,7 +124,7 @@ impl Service {
         &self,
         project: &Project,
         job: &JobId,
-        branches: [&str; 2],
+        branches: &[&str],
         build: &Resolution,
         rules: &Rules,
         references: &[(LoadedReference, AlignOptions)],
@@ -184,10 +189,10 @@ impl Service {
         }
         let (settings, (resolution, provenance)) =
             (self.settings(project).await?, self.resolve_all(&modules, lookup, cancel)?);
-        let branches = [&*row.branch, &settings.default_branch];
+        let baseline = self.baseline(project, &settings, order.baseline.as_deref(), &row.labels, Some(&row.id)).await?;
+        let branches = &branches(&row.branch, &settings, baseline.as_ref());
         let measured =
             self.measure_build(project, &job.id, branches, &resolution, &modules[0].rules, &references).await?;
-        let baseline = self.baseline(project, &settings, order.baseline.as_deref(), &row.labels, Some(&row.id)).await?;
         let report = self.judge_build(&measured.digest, baseline.as_ref(), &settings).await?;
         Ok(JobOutput {
             build: Some(measured.outcome(&report, baseline.map(|row| row.id))?),
@@ -209,11 +214,11 @@ impl Service {
         }
         let (resolution, _) = self.resolve_all(&modules, &lookup, &Cancel::default())?;
         let branch = submission.branch.unwrap_or(settings.default_branch.clone());
-        let (id, branches) = (JobId::generate(), [&*branch, &settings.default_branch]);
-        let Measured { digest, remarks, .. } =
-            self.measure_build(project, &id, branches, &resolution, &modules[0].rules, &references).await?;
         let baseline =
             self.baseline(project, &settings, submission.baseline.as_deref(), &submission.labels, None).await?;
+        let (id, branches) = (JobId::generate(), &branches(&branch, &settings, baseline.as_ref()));
+        let Measured { digest, remarks, .. } =
+            self.measure_build(project, &id, branches, &resolution, &modules[0].rules, &references).await?;
         let report = self.judge_build(&digest, baseline.as_ref(), &settings).await?;
         let mut build =
             Build::unchecked(project.clone(), submission.commit, branch, submission.labels, resolution.backend.clone());
@@ -240,7 +245,11 @@ impl Service {
         let references = [(self.read_reference(&row.project, &blob, options.kernel.first().cloned()).await?, options)];
         let settings = self.settings(&row.project).await?;
         let rules = job.order.asking.clone().lookup()?.rules.then(&settings.rules());
-        let branches = [&*row.branch, &settings.default_branch];
+        let baseline = match &row.baseline {
+            Some(baseline) => self.store.build(baseline).await?,
+            None => None,
+        };
+        let branches = &branches(&row.branch, &settings, baseline.as_ref());
         let mut blob = Some(blob);
         // Two references may be added at once, and each must count.
         loop {

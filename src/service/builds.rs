@@ -92,8 +92,7 @@ impl Service {
         let asked = (commit, branch, labels, content, &order.asking, &order.baseline, &settings);
         let request_key = ContentId::of_parts([&*to_json(&asked)?]);
         let job = self.new_job(project, JobKind::Build, &order).await?;
-        let matrix = settings.matrix(labels);
-        self.store.add_build(&NewBuild { job, commit, branch, labels, matrix, request_key }, self.limits.queue).await
+        self.store.add_build(&NewBuild { job, commit, branch, labels, request_key }, self.limits.queue).await
     }
 
     /// Holds the answer for up to `wait`, until the build has been checked.

@@ -29,9 +29,11 @@ pub fn score(
     let mut query = Query { selector: selector.clone(), ..Query::default() };
     // A profile of a kernel has rows in the shared functions that it calls.
     let shared = Selector { kernels: vec![SHARED_FUNCTIONS.into()], ..selector.clone() };
-    if reference.is_some() && !selector.kernels.is_empty() && shared.select(&Catalog::of(module).kernels).is_ok() {
-        query.selector.kernels.extend(shared.kernels);
-    }
+    let all = Catalog::of(module).kernels;
+    let is_shared = |&index: &usize| all[index].name == SHARED_FUNCTIONS;
+    let adds_shared =
+        reference.is_some() && shared.select(&all).is_ok() && !selector.select(&all)?.iter().any(is_shared);
+    query.selector.kernels.extend(adds_shared.then(|| SHARED_FUNCTIONS.into()));
     let placing = AlignOptions { kernel: selector.kernels.clone(), ..AlignOptions::default() };
     let (mut scores, mut contenders, mut diagnostics) = (Vec::new(), Vec::new(), module.diagnostics.clone());
     for backend in backends.iter() {
@@ -47,7 +49,9 @@ pub fn score(
                 let mut own = resolution.diagnostics();
                 own.retain(|found| OF_A_BACKEND.contains(&&*found.code));
                 let (tables, line_decoder) = (resolution.tables, provenance.lines.name.clone());
-                let mut result = Measured::of(&tables, seconds, provenance, own);
+                let mut chosen = tables.clone();
+                chosen.retain(|table| !adds_shared || table.kernel.name != SHARED_FUNCTIONS);
+                let mut result = Measured::of(&chosen, seconds, provenance, own);
                 if let Some(reference) = &reference {
                     let aligned = align(reference, &tables, &placing);
                     match aligned.and_then(|aligned| with_reference(&aligned, &tables, &CompareOptions::default())) {
@@ -60,7 +64,7 @@ pub fn score(
                     }
                 }
                 score.result = Some(result);
-                contenders.push(Contender { name: backend.name(), tables, line_decoder });
+                contenders.push(Contender { name: backend.name(), tables: chosen, line_decoder });
             }
             Some(Err(error)) if is_first => return Err(error),
             Some(Err(error)) => score.error = Some(error.message),

@@ -16,8 +16,6 @@ pub struct NewBuild<'a> {
     pub commit: &'a str,
     pub branch: &'a str,
     pub labels: &'a Labels,
-    /// The labels that its baseline must share.
-    pub matrix: Vec<String>,
     pub request_key: ContentId,
 }
 
@@ -160,8 +158,8 @@ impl Store {
             }
             let mut tx = self.db.begin().await?;
             jobs::insert(&mut tx, &new.job, max_queue).await?;
-            let sql = "INSERT INTO builds (id, project, commit_id, branch, labels, backend, matrix_key, request_key, \
-                created_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING RETURNING id";
+            let sql = "INSERT INTO builds (id, project, commit_id, branch, labels, backend, request_key, created_at) \
+                VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING RETURNING id";
             let values = values![
                 id,
                 project,
@@ -169,7 +167,6 @@ impl Store {
                 new.branch,
                 to_json(new.labels)?,
                 &new.job.backend,
-                ContentId::of_parts(new.matrix.iter().map(String::as_str)).short(),
                 &new.request_key,
                 id.time()
             ];
@@ -199,9 +196,8 @@ impl Store {
         let is_short_id = |text: &&str| text.len() >= 7 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
         let Some(start) = key.commit.filter(is_short_id).filter(|_| exact.is_none()) else { return Ok(exact) };
         let sql =
-            "SELECT DISTINCT commit_id FROM builds WHERE project = $1 AND commit_id >= $2 AND commit_id < $3 LIMIT 2";
-        let start = start.to_lowercase();
-        match &self.db.read(sql, values![project, &start, format!("{start}~")]).await?[..] {
+            "SELECT DISTINCT commit_id FROM builds WHERE project = $1 AND commit_id > $2 AND commit_id < $3 LIMIT 2";
+        match &self.db.read(sql, values![project, start, format!("{start}~")]).await?[..] {
             [] => Ok(None),
             [only] => self.latest_of_commit(project, key, Some(&only.get::<String>("commit_id")?)).await,
             _ => Err(Error::unusable(

@@ -52,17 +52,18 @@ impl Store {
         &self,
         project: &Project,
         build: &BuildId,
-        branches: [&str; 2],
+        branches: &[&str],
         fingerprints: &[&str],
     ) -> Result<Vec<Vec<u8>>> {
         let mut found = Vec::new();
         for some in fingerprints.chunks(200) {
-            let mut values = values![project, build, branches[0], branches[1]];
+            let mut values = values![project, build];
             let sql = format!(
                 "SELECT r.rows_json FROM kernel_references r JOIN builds b ON b.id = r.build \
-                 WHERE r.project = $1 AND r.fingerprint IN ({}) AND (b.id = $2 OR (b.is_good = 1 AND b.branch IN ($3, $4))) \
+                 WHERE r.project = $1 AND r.fingerprint IN ({}) AND (b.id = $2 OR (b.is_good = 1 AND b.branch IN ({}))) \
                  ORDER BY b.id = $2, r.added_at, b.id",
-                bind_all(&mut values, some.iter().copied())
+                bind_all(&mut values, some.iter().copied()),
+                bind_all(&mut values, branches.iter().copied())
             );
             for row in self.db.read(&sql, values).await? {
                 found.push(row.get("rows_json")?);

@@ -1,14 +1,12 @@
 //! Frees old locations, comparisons and modules. Builds keep their figures and verdicts for ever.
 
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use super::Store;
-use super::sql::{bind_all, values};
+use super::sql::{bind_all, from_json, values};
+use super::{Labels, Store};
 use crate::error::Result;
 
-/// Pinned builds, and the latest good one of each branch and place in a build matrix, which is a baseline.
-const KEPT: &str = "SELECT id FROM builds WHERE pinned = 1 \
-    UNION ALL SELECT MAX(id) FROM builds WHERE is_good = 1 GROUP BY project, branch, matrix_key";
 /// Jobs in one transaction.
 const BATCH: usize = 100;
 
@@ -23,12 +21,12 @@ impl Store {
     pub async fn clean_up(&self, keep: Option<Duration>) -> Result<Freed> {
         let mut freed = Freed::default();
         if let Some(age) = keep.map(|keep| keep.as_millis() as u64) {
-            // Found without the write lock. A build only ever stops being the latest, and a pin is checked again.
-            let sql = format!(
-                "SELECT id FROM jobs WHERE freed_at IS NULL AND finished_at < NOW_MS - $1 EXCEPT SELECT id FROM ({KEPT}) AS kept"
-            );
-            let old: Vec<String> =
-                self.db.read(&sql, values![age]).await?.iter().map(|row| row.get("id")).collect::<Result<_>>()?;
+            // Found without the write lock. A build only ever stops being a baseline, and a pin is checked under it.
+            let sql = "SELECT id FROM jobs WHERE freed_at IS NULL AND finished_at < NOW_MS - $1";
+            let mut old: Vec<String> =
+                self.db.read(sql, values![age]).await?.iter().map(|row| row.get("id")).collect::<Result<_>>()?;
+            let baselines = self.baselines().await?;
+            old.retain(|id| !baselines.contains(id));
             for ids in old.chunks(BATCH) {
                 freed.jobs += self.free_jobs(ids, age).await?;
             }
@@ -42,6 +40,29 @@ impl Store {
         self.forget_workers().await?;
         self.clear_scratch();
         Ok(freed)
+    }
+
+    /// The latest good build of each branch and place in its project's build matrix.
+    async fn baselines(&self) -> Result<HashSet<String>> {
+        #[derive(serde::Deserialize)]
+        struct Matrix {
+            #[serde(default)]
+            baseline_labels: Vec<String>,
+        }
+        let mut matrices = HashMap::<String, Matrix>::new();
+        for row in self.db.read("SELECT name, settings FROM projects", values![]).await? {
+            matrices.insert(row.get("name")?, from_json(&row.get::<String>("settings")?)?);
+        }
+        let sql = "SELECT b.id, b.project, b.branch, b.labels FROM jobs JOIN builds b ON b.id = jobs.id \
+            WHERE jobs.freed_at IS NULL AND b.is_good = 1 ORDER BY b.id";
+        let mut latest = HashMap::new();
+        for row in self.db.read(sql, values![]).await? {
+            let (project, mut labels): (String, Labels) =
+                (row.get("project")?, from_json(&row.get::<String>("labels")?)?);
+            labels.retain(|name, _| matrices.get(&project).is_none_or(|matrix| matrix.baseline_labels.contains(name)));
+            latest.insert((project, row.get::<String>("branch")?, labels), row.get("id")?);
+        }
+        Ok(latest.into_values().collect())
     }
 
     async fn free_jobs(&self, ids: &[String], age: u64) -> Result<usize> {

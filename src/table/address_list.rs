@@ -31,7 +31,6 @@ pub fn parse_address(text: &str) -> Result<u64> {
 pub fn parse_addresses<'a>(texts: impl IntoIterator<Item = &'a str>) -> Result<Vec<u64>> {
     let mut addresses = Vec::new();
     for text in texts {
-        refuse_thousands(text)?;
         let mut parts = text.split([',', ' ']).filter(|part| !part.is_empty());
         addresses.push(parse_address(parts.next().unwrap_or(text))?);
         addresses.extend(parts.map(parse_address).collect::<Result<Vec<_>>>()?);
@@ -108,7 +107,8 @@ impl Layout {
     }
 }
 
-fn refuse_thousands(line: &str) -> Result<()> {
+/// For text that a person typed, where `2,480` may be one number.
+pub fn refuse_thousands(line: &str) -> Result<()> {
     match line.split([' ', '\t', ';', '"']).find(|text| has_thousands(text)) {
         Some(text) => {
             Err(bad(format!("{} may be one number or several; remove the commas, or add spaces", quoted(text))))

@@ -18,7 +18,7 @@ mod query;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use address_list::{parse_address, parse_address_list, parse_addresses};
+pub use address_list::{parse_address, parse_address_list, parse_addresses, refuse_thousands};
 pub use attribute::attribute;
 pub use chains::{Chains, FileId, Frame, FrameId, Function, FunctionId};
 pub use decoded::{Assembly, Decoded, UnitFacts};

@@ -81,6 +81,7 @@ fn a_side_branchs_reference_stays_on_that_branch(store: Store) {
     server.post_file(&route, &testdata("references/activate-vtune-planted.csv")).json();
     let agreement = |query: &str| server.build("p", query, "gemm-bmg.so")["metrics"]["agreement"].take();
     assert_eq!([agreement("commit=3&branch=topic"), agreement("commit=4")], [0.947644, 1.0]);
+    assert_eq!(agreement("commit=5&branch=fix&baseline=topic"), 0.947644);
 }
 
 fn a_builds_own_reference_goes_before_a_carried_one(store: Store) {

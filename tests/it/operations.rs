@@ -105,6 +105,11 @@ fn retention_keeps_figures_baselines_and_pins(store: Store) {
     assert_eq!(server.build("p", "commit=next", "twins-bmg.zebin")["baseline"], ids[2]);
     let pinned = send(server.request(Method::PATCH, &format!("/v1/builds/{}", ids[1])).json(&json!({"pinned": true})));
     assert_eq!(pinned.problem(), (409, "locations_freed".into()));
+    let matrix =
+        ["a", "b"].map(|cc| server.build("m", &format!("label=cc={cc}"), names[0])["id"].as_str().unwrap().to_owned());
+    send(server.request(Method::PUT, "/v1/projects/m/settings").json(&json!({"baseline_labels": ["cc"]}))).json();
+    store.run(&["clean", "--retention", "0s"]).ok();
+    assert_eq!(matrix.map(|id| server.get(&format!("/v1/jobs/{id}/locations")).status), [200, 200]);
     let again = server.build("p", &format!("commit={0}&label=run={0}", names[1]), names[1]);
     assert_eq!(server.get(&format!("/v1/jobs/{}/locations", again["id"].as_str().unwrap())).status, 200);
 }

@@ -109,6 +109,12 @@ fn a_chosen_kernel_keeps_its_samples_in_shared_functions() {
     }
     assert_eq!(total(name, &text, &["-k", "_ZTS4Gemm"]), (text.lines().count() - 1) as f64);
     with(name, &text, &["listing", "-k", "_ZTS4Gemm", "--backend", "gimli"]).ok();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, &text).unwrap();
+    let mut scorecard = std::process::Command::new(crate::program::BINARY);
+    scorecard.args(["scorecard", "-f", &module(name), "-k", "_ZTS4Gemm", "--format", "json", "-r"]).arg(file.path());
+    let card = crate::program::finish(scorecard.env("PATH", "")).json();
+    assert_eq!(card["backends"][0]["result"]["kernels"], 1, "{card}");
 }
 
 #[test]
