@@ -4,19 +4,10 @@
 //! folders.
 
 mod api;
-mod backend;
 mod cli;
-mod diagnostic;
-mod error;
 mod jobs;
-mod module;
-mod reference;
-mod report;
 mod service;
-mod source;
 mod store;
-mod table;
-mod units;
 mod web;
 
 pub use cli::main;

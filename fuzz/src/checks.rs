@@ -1,14 +1,17 @@
 //! What each target does with its input, and what must hold afterwards.
 
 use std::path::Path;
-use std::sync::{LazyLock, Once};
+use std::sync::{Arc, LazyLock, Once};
 
 use bytes::Bytes;
+use dpc_core::backend::gimli::Gimli;
+use dpc_core::backend::{Backend, Cancel};
+use dpc_core::module::{InMemory, KernelId, Limits, Module, Part, PartSymbol, Parts, elf};
+use dpc_core::source::Rules;
+use dpc_core::table::{self, Hit, Table};
+use dpc_tools::Backends;
 
-use crate::backend::{self, Backends, Cancel, ToolOptions};
-use crate::module::{InMemory, KernelId, Limits, Module, Part, PartSymbol, Parts, elf};
-use crate::source::Rules;
-use crate::table::{self, Hit, Table};
+use crate::replay::Replay;
 
 const LIMITS: Limits = Limits { unpacked: 4 << 20, ..Limits::DEFAULT };
 /// What the replayed tools are asked about.
@@ -18,13 +21,13 @@ fn parse(bytes: &[u8]) -> Option<Module> {
     Module::parse(Bytes::copy_from_slice(bytes), &InMemory, LIMITS).ok()
 }
 
-fn tables(module: &Module, backend: &str, options: &ToolOptions) -> Vec<Table> {
+fn tables(module: &Module, backend: &dyn Backend) -> Vec<Table> {
     static ONE_THREAD: Once = Once::new();
     ONE_THREAD
         .call_once(|| rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global().unwrap());
     let kernels: Vec<KernelId> = module.kernel_ids().collect();
-    let run = Backends::new(options).get(backend).unwrap().decode(module, &kernels, &Cancel::default());
-    run.map_or(Vec::new(), |run| table::attribute(run.kernels, &Rules::default(), backend))
+    let run = backend.decode(module, &kernels, &Cancel::default());
+    run.map_or(Vec::new(), |run| table::attribute(run.kernels, &Rules::default(), backend.name()))
 }
 
 /// Every answer can be shown, and the stored form reads back the same.
@@ -52,7 +55,7 @@ pub fn containers(input: &[u8]) {
 
 pub fn relocation(input: &[u8]) {
     let Some(module) = parse(input) else { return };
-    tables(&module, backend::DEFAULT, &ToolOptions::default()).iter().for_each(exercise);
+    tables(&module, &Gimli).iter().for_each(exercise);
     for kernel in module.images.iter().filter_map(|image| image.kernels.first()) {
         if let Ok(relinked) = kernel.relink() {
             elf::Elf::parse(&relinked.elf.into()).unwrap();
@@ -82,14 +85,14 @@ pub fn instructions(input: &[u8]) {
     for call in kernel.calls(&instructions).calls {
         assert!(instructions.binary_search_by_key(&call.offset, |instruction| instruction.offset).is_ok());
     }
-    tables(&module, backend::DEFAULT, &ToolOptions::default()).iter().for_each(exercise);
+    tables(&module, &Gimli).iter().for_each(exercise);
 }
 
 /// With `DPC_FUZZ_SEEDS` set, the input is a module, and its tables are saved in that folder as seeds.
 pub fn encoding(input: &[u8]) {
     if let Some((folder, module)) = std::env::var_os("DPC_FUZZ_SEEDS").and_then(|folder| Some((folder, parse(input)?)))
     {
-        for table in tables(&module, backend::DEFAULT, &ToolOptions::default()) {
+        for table in tables(&module, &Gimli) {
             std::fs::write(Path::new(&folder).join(&table.fingerprint), table.to_plain().unwrap()).unwrap();
         }
     }
@@ -97,7 +100,7 @@ pub fn encoding(input: &[u8]) {
 }
 
 pub fn references(input: &[u8]) {
-    let Ok(reference) = crate::reference::parse(input) else { return };
+    let Ok(reference) = dpc_analysis::reference::parse(input) else { return };
     for row in &reference.rows {
         assert!((row.kernel as usize) < reference.kernels.len());
         let files = [Some(row.position), row.answer].into_iter().filter_map(|position| position?.file);
@@ -118,5 +121,6 @@ pub fn tool_output(input: &[u8]) {
         return;
     };
     let printed = rest.splitn(if name == "libdwarf" { 2 } else { 1 }, |&byte| byte == 0x0c).map(Vec::from).collect();
-    tables(&MODULE, name, &ToolOptions { backend_command: Some("program".into()), printed }).iter().for_each(exercise);
+    let backends = Backends::with_runner(Arc::new(Replay { printed }));
+    tables(&MODULE, backends.get(name).unwrap()).iter().for_each(exercise);
 }

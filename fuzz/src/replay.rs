@@ -1,87 +1,59 @@
-//! Takes the place of `backend::toolchain` in a fuzzing build: it starts nothing, and each tool prints given bytes.
-
-#[path = "../../src/backend/toolchain/output.rs"]
-mod output;
-#[path = "../../src/backend/toolchain/tool.rs"]
-mod tool;
+//! A tool runner that starts nothing: each tool prints given bytes.
 
 use std::ffi::OsStr;
 use std::io::{Seek, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-pub use output::{Output, excerpt};
-pub use tool::Tool;
+use dpc_core::Result;
+use dpc_core::backend::{Cancel, Supplier};
+use dpc_tools::{Output, Session, Tool, ToolRunner, Usage};
 
-use super::{BackendInfo, Cancel, Supplier};
-use crate::diagnostic::Diagnostic;
-use crate::error::Result;
-
-#[derive(Clone, Default)]
-pub struct ToolOptions {
-    pub backend_command: Option<PathBuf>,
+pub struct Replay {
     /// What the tools of one session print, in turn.
     pub printed: Vec<Vec<u8>>,
 }
 
-pub enum Place {
-    Local,
-}
-
-pub struct Toolchain {
-    pub options: ToolOptions,
-}
-
-impl Toolchain {
-    pub fn new(options: &ToolOptions) -> Self {
-        Self { options: options.clone() }
-    }
-
-    pub fn place(&self, _: Tool) -> Result<Place> {
-        Ok(Place::Local)
-    }
-
-    pub fn open<'a>(&'a self, _: Tool, cancel: &'a Cancel) -> Result<(Session<'a>, Supplier)> {
-        Ok((Session::open(Place::Local, &self.options, cancel)?, Supplier::built_in()))
-    }
-
-    pub fn describe(&self, _: Tool, name: &str, description: &str) -> BackendInfo {
-        BackendInfo::new(name, description, Ok(String::new()))
-    }
-}
-
-pub fn find_program(program: &Path) -> Option<PathBuf> {
-    Some(program.into())
-}
-
-#[derive(Default)]
-pub struct Usage {
-    pub tool_seconds: f64,
-    pub sandbox_seconds: f64,
-    pub peak_bytes: Option<u64>,
-    pub messages: Vec<Diagnostic>,
-}
-
-pub struct Session<'a>(std::slice::Iter<'a, Vec<u8>>);
-
-impl<'a> Session<'a> {
-    pub fn open(_: Place, options: &'a ToolOptions, _: &'a Cancel) -> Result<Self> {
-        Ok(Self(options.printed.iter()))
-    }
-
-    pub fn put(&mut self, _: &'static str, _: &[u8]) -> Result<()> {
+impl ToolRunner for Replay {
+    fn check(&self, _: Tool) -> Result<()> {
         Ok(())
     }
 
-    pub fn run(&mut self, program: &str, _: &[impl AsRef<OsStr>], _: &[u8]) -> Result<Output> {
+    fn version(&self, _: Tool) -> Result<String> {
+        Ok(String::new())
+    }
+
+    fn open<'a>(&'a self, _: Tool, cancel: &'a Cancel) -> Result<(Box<dyn Session + 'a>, Supplier)> {
+        Ok((self.open_local(cancel)?, Supplier::built_in()))
+    }
+
+    fn command_path(&self) -> Result<PathBuf> {
+        Ok("program".into())
+    }
+
+    fn open_local<'a>(&'a self, _: &'a Cancel) -> Result<Box<dyn Session + 'a>> {
+        Ok(Box::new(ReplaySession { remaining: self.printed.iter() }))
+    }
+}
+
+struct ReplaySession<'a> {
+    remaining: std::slice::Iter<'a, Vec<u8>>,
+}
+
+impl Session for ReplaySession<'_> {
+    fn put(&mut self, _: &'static str, _: &[u8]) -> Result<()> {
+        Ok(())
+    }
+
+    fn run(&mut self, program: &str, _: &[&OsStr], _: &[u8]) -> Result<Output> {
         let mut file = tempfile::tempfile()?;
-        file.write_all(self.0.next().map_or(&[], Vec::as_slice))?;
+        file.write_all(self.remaining.next().map_or(&[], Vec::as_slice))?;
         file.rewind()?;
         Ok(Output { program: program.into(), file, messages: String::new() })
     }
 
-    pub fn keep_message(&mut self, _: &str, _: &str) {}
+    fn keep_message(&mut self, _: &str, _: &str) {}
 
-    pub fn close(self) -> Usage {
+    fn close(self: Box<Self>) -> Usage {
         Usage::default()
     }
 }

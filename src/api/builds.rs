@@ -6,15 +6,16 @@ use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use dpc_core::Result;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
 use super::extract::{Body, Caller, InProject, Params, Path, Wait, bad_request, parse_query};
+use super::problem::ApiResult;
 use super::references::Placing;
 use super::resolve::Choice;
 use super::upload::{self, Binary, Files, Form};
 use super::{App, MARKDOWN, PLAIN, text};
-use crate::error::Result;
 use crate::service::builds::{Build, Rendering, Submission};
 use crate::store::{BuildId, Labels, Project, Rights};
 
@@ -115,14 +116,14 @@ pub async fn add(
     caller: Caller,
     Path(project): Path<Project>,
     request: Request,
-) -> Result<Response> {
+) -> ApiResult<Response> {
     caller.access.check(&project, Rights::Write)?;
     let files = upload::receive(&app, request).await?;
     let (wait, style): (_, BuildStyle) =
         (parse_query::<Wait>(&files.query)?.or(DEFAULT_WAIT)?, parse_query(&files.query)?);
     let (submission, is_dry_run) = submission(project, files)?;
     if is_dry_run {
-        return style.reply(app.service.dry_run(submission).await?);
+        return Ok(style.reply(app.service.dry_run(submission).await?)?);
     }
     let (id, is_new) = app.service.submit(submission).await?;
     let build = app.service.build(&caller.access, &id, wait).await?;
@@ -143,8 +144,8 @@ pub async fn show(
     Path(id): Path<BuildId>,
     Params(wait): Params<Wait>,
     Params(style): Params<BuildStyle>,
-) -> Result<Response> {
-    style.reply(app.service.build(&caller.access, &id, wait.or(Duration::ZERO)?).await?)
+) -> ApiResult<Response> {
+    Ok(style.reply(app.service.build(&caller.access, &id, wait.or(Duration::ZERO)?).await?)?)
 }
 
 /// What is left out stays as it is.
@@ -164,13 +165,13 @@ pub async fn mark(
     caller: Caller,
     Path(id): Path<BuildId>,
     Body(marks): Body<BuildMarks>,
-) -> Result<Json<Build>> {
+) -> ApiResult<Json<Build>> {
     Ok(Json(app.service.mark_build(&caller.access, &id, marks.accepted, marks.pinned).await?))
 }
 
 /// Let a failed build become the baseline
 #[utoipa::path(post, path = "/v1/builds/{id}/accept", tag = "builds", params(("id" = BuildId, Path), InProject), responses((status = 200, body = Build)))]
-pub async fn accept(State(app): State<App>, caller: Caller, Path(id): Path<BuildId>) -> Result<Json<Build>> {
+pub async fn accept(State(app): State<App>, caller: Caller, Path(id): Path<BuildId>) -> ApiResult<Json<Build>> {
     Ok(Json(app.service.mark_build(&caller.access, &id, Some(true), None).await?))
 }
 
@@ -184,7 +185,7 @@ pub async fn add_reference(
     caller: Caller,
     Path(id): Path<BuildId>,
     request: Request,
-) -> Result<(StatusCode, Json<Build>)> {
+) -> ApiResult<(StatusCode, Json<Build>)> {
     caller.access.has(Rights::Write)?;
     app.service.build(&caller.access, &id, Duration::ZERO).await?;
     let files = upload::receive(&app, request).await?;

@@ -5,14 +5,14 @@ use axum::body::Body as Reply;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use dpc_analysis::comparison::{self, Category, Entry};
 use futures_util::{StreamExt, stream};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
 use super::extract::{Body, Caller, InProject, Params, Path, Strict};
+use super::problem::ApiResult;
 use super::{App, CSV, MARKDOWN, PLAIN, text};
-use crate::error::Result;
-use crate::report::comparison::{self, Category, Entry};
 use crate::service::comparisons::{ComparisonRequest, StoredComparison};
 use crate::service::page::{Page, Paging};
 use crate::store::ComparisonId;
@@ -23,7 +23,7 @@ pub async fn add(
     State(app): State<App>,
     caller: Caller,
     Body(request): Body<Strict<ComparisonRequest>>,
-) -> Result<(StatusCode, Json<StoredComparison>)> {
+) -> ApiResult<(StatusCode, Json<StoredComparison>)> {
     let request = request.known()?;
     Ok((
         StatusCode::CREATED,
@@ -58,7 +58,7 @@ pub async fn show(
     caller: Caller,
     Path(id): Path<ComparisonId>,
     Params(style): Params<ReportStyle>,
-) -> Result<Response> {
+) -> ApiResult<Response> {
     let stored = app.service.comparison(&caller.access, &id).await?;
     Ok(match style.format {
         ReportFormat::Json => Json(stored).into_response(),
@@ -69,7 +69,7 @@ pub async fn show(
                 let Some(paging) = paging else { return Ok(None) };
                 let page = app.service.entries(&stored, None, None, &paging).await?;
                 let next = page.next.map(|cursor| Paging { cursor: Some(cursor), ..paging });
-                Ok::<_, crate::error::Error>(Some((
+                Ok::<_, dpc_core::Error>(Some((
                     comparison::csv_rows(&page.items).collect::<String>(),
                     (app, stored, next),
                 )))
@@ -96,7 +96,7 @@ pub async fn entries(
     Path(id): Path<ComparisonId>,
     Params(filter): Params<EntryFilter>,
     Params(paging): Params<Paging>,
-) -> Result<Json<Page<Entry>>> {
+) -> ApiResult<Json<Page<Entry>>> {
     let stored = app.service.comparison(&caller.access, &id).await?;
     Ok(Json(app.service.entries(&stored, filter.kernel.as_deref(), filter.category, &paging).await?))
 }

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
+use dpc_core::{Error, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use utoipa::IntoParams;
 
+use super::problem::{ApiError, ApiResult};
 use super::{App, upload};
-use crate::error::{Error, Result};
 use crate::service::access::Access;
 use crate::store::{Project, Rights};
 
@@ -28,10 +29,10 @@ pub fn parse_query<T: DeserializeOwned>(query: &str) -> Result<T> {
 pub struct Params<T>(pub T);
 
 impl<T: DeserializeOwned> FromRequestParts<App> for Params<T> {
-    type Rejection = Error;
+    type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self> {
-        parse_query(parts.uri.query().unwrap_or("")).map(Self)
+    async fn from_request_parts(parts: &mut Parts, _: &App) -> ApiResult<Self> {
+        Ok(parse_query(parts.uri.query().unwrap_or("")).map(Self)?)
     }
 }
 
@@ -39,13 +40,13 @@ impl<T: DeserializeOwned> FromRequestParts<App> for Params<T> {
 pub struct Path<T>(pub T);
 
 impl<T: TryFrom<String, Error = Error>> FromRequestParts<App> for Path<T> {
-    type Rejection = Error;
+    type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> ApiResult<Self> {
         let text = axum::extract::Path::<String>::from_request_parts(parts, app)
             .await
             .map_err(|error| bad_request(error.body_text()))?;
-        T::try_from(text.0).map(Self).map_err(|error| Error::not_found(error.message))
+        Ok(T::try_from(text.0).map(Self).map_err(|error| Error::not_found(error.message))?)
     }
 }
 
@@ -53,13 +54,13 @@ impl<T: TryFrom<String, Error = Error>> FromRequestParts<App> for Path<T> {
 pub struct Body<T>(pub T);
 
 impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
-    type Rejection = Error;
+    type Rejection = ApiError;
 
-    async fn from_request(request: Request, app: &App) -> Result<Self> {
+    async fn from_request(request: Request, app: &App) -> ApiResult<Self> {
         let bytes = upload::in_memory(app, request, MAX_JSON).await?;
-        serde_json::from_slice(if bytes.is_empty() { b"null" } else { &bytes })
+        Ok(serde_json::from_slice(if bytes.is_empty() { b"null" } else { &bytes })
             .map(Self)
-            .map_err(|error| bad_request(format!("the JSON body is wrong: {error}")))
+            .map_err(|error| bad_request(format!("the JSON body is wrong: {error}")))?)
     }
 }
 
@@ -78,13 +79,13 @@ pub struct Caller {
 }
 
 impl FromRequestParts<App> for Caller {
-    type Rejection = Error;
+    type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self> {
+    async fn from_request_parts(parts: &mut Parts, _: &App) -> ApiResult<Self> {
         let access = parts.extensions.get().cloned().ok_or_else(|| Error::internal("the route is not guarded"))?;
         let InProject { project } =
             parse_query(parts.uri.query().filter(|query| query.contains("project=")).unwrap_or(""))?;
-        Self { access, named: None }.naming(project)
+        Ok(Self { access, named: None }.naming(project)?)
     }
 }
 

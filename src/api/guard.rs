@@ -11,11 +11,12 @@ use axum::http::uri::{Authority, PathAndQuery};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Uri, header, request};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
+use dpc_core::{Error, Kind, Result};
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use tracing::Instrument;
 
+use super::problem::ApiError;
 use super::{App, openapi};
-use crate::error::{Error, Kind, Result};
 
 /// Holds the dashboard's token.
 pub const COOKIE: &str = "dpc_token";
@@ -161,7 +162,7 @@ pub async fn admit(State(app): State<App>, request: Request, next: Next) -> Resp
         match check(&app, &mut parts, route).await {
             Ok(()) => next.run(Request::from_parts(parts, body)).await,
             Err(error) if error.kind == Kind::Unauthorized && is_page => to_login(&method, &uri).into_response(),
-            Err(error) => error.into_response(),
+            Err(error) => ApiError(error).into_response(),
         }
     };
     let mut response = respond.instrument(tracing::info_span!("request", request_id = id)).await;

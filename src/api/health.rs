@@ -3,7 +3,7 @@
 use axum::extract::State;
 
 use super::App;
-use crate::error::Result;
+use super::problem::ApiResult;
 
 /// Say that the process is alive
 #[utoipa::path(get, path = "/healthz", tag = "health", responses((status = 200, body = String, example = "ok")))]
@@ -13,8 +13,8 @@ pub async fn healthz() -> &'static str {
 
 /// Say whether the database and the blob store answer
 #[utoipa::path(get, path = "/readyz", tag = "health", responses((status = 200, body = String, example = "ok")))]
-pub async fn readyz(State(app): State<App>) -> Result<&'static str> {
-    app.service.check_ready().await.map(|()| "ok\n")
+pub async fn readyz(State(app): State<App>) -> ApiResult<&'static str> {
+    Ok(app.service.check_ready().await.map(|()| "ok\n")?)
 }
 
 /// Read this process's metrics, in Prometheus's format

@@ -6,6 +6,10 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use dpc_core::backend::BackendInfo;
+use dpc_core::resolver::Query;
+use dpc_core::table::Selector;
+use dpc_core::{Error, Result};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
@@ -13,14 +17,11 @@ use super::App;
 use super::extract::{Body, Caller, InProject, Params, Path, Strict, Wait, bad_request};
 use super::locations::{self, Format, LocationPage, Style};
 use super::modules::ListingStyle;
-use crate::backend::BackendInfo;
-use crate::error::{Error, Result};
+use super::problem::ApiResult;
 use crate::service::inspection::Listings;
 use crate::service::jobs::{Asking, Job, Order};
 use crate::service::page::{Page, Paging};
-use crate::service::resolver::Query;
 use crate::store::{ComparisonId, ContentId, JobId, JobKind, JobStatus, Project, Rights};
-use crate::table::Selector;
 
 #[derive(Deserialize, ToSchema)]
 pub struct JobRequest {
@@ -57,8 +58,8 @@ pub async fn add(
     caller: Caller,
     Params(wait): Params<Wait>,
     Body(request): Body<JobRequest>,
-) -> Result<Response> {
-    queue(&app, caller, JobKind::Resolve, &wait, request).await
+) -> ApiResult<Response> {
+    Ok(queue(&app, caller, JobKind::Resolve, &wait, request).await?)
 }
 
 /// Queue a job that runs every available backend on one module
@@ -69,20 +70,20 @@ pub async fn score(
     caller: Caller,
     Params(wait): Params<Wait>,
     Body(request): Body<JobRequest>,
-) -> Result<Response> {
-    queue(&app, caller, JobKind::Scorecard, &wait, request).await
+) -> ApiResult<Response> {
+    Ok(queue(&app, caller, JobKind::Scorecard, &wait, request).await?)
 }
 
 /// Read a scorecard's job
 #[utoipa::path(get, path = "/v1/scorecards/{id}", tag = "backends", params(("id" = JobId, Path), InProject, Wait), responses((status = 200, body = Job)))]
-pub async fn scorecard(app: State<App>, caller: Caller, id: Path<JobId>, wait: Params<Wait>) -> Result<Json<Job>> {
+pub async fn scorecard(app: State<App>, caller: Caller, id: Path<JobId>, wait: Params<Wait>) -> ApiResult<Json<Job>> {
     let job = show(app, caller, id, wait).await?;
-    if job.kind == JobKind::Scorecard { Ok(job) } else { Err(Error::not_found("that job is not a scorecard")) }
+    if job.kind == JobKind::Scorecard { Ok(job) } else { Err(Error::not_found("that job is not a scorecard").into()) }
 }
 
 /// Say which backends this server or a living worker has
 #[utoipa::path(get, path = "/v1/backends", tag = "backends", responses((status = 200, body = Page<BackendInfo>)))]
-pub async fn backends(State(app): State<App>) -> Result<Json<Page<BackendInfo>>> {
+pub async fn backends(State(app): State<App>) -> ApiResult<Json<Page<BackendInfo>>> {
     Ok(Json(Page { items: app.service.available_backends().await?, next: None }))
 }
 
@@ -99,7 +100,7 @@ pub async fn list(
     caller: Caller,
     Params(filter): Params<JobFilter>,
     Params(paging): Params<Paging>,
-) -> Result<Json<Page<Job>>> {
+) -> ApiResult<Json<Page<Job>>> {
     Ok(Json(app.service.jobs(&caller.project(Rights::Read)?, filter.status, &paging).await?))
 }
 
@@ -110,13 +111,13 @@ pub async fn show(
     caller: Caller,
     Path(id): Path<JobId>,
     Params(wait): Params<Wait>,
-) -> Result<Json<Job>> {
+) -> ApiResult<Json<Job>> {
     Ok(Json(app.service.job(&caller.access, &id, wait.or(Duration::ZERO)?).await?))
 }
 
 /// Cancel a job. One that has ended stays as it is
 #[utoipa::path(delete, path = "/v1/jobs/{id}", tag = "jobs", params(("id" = JobId, Path), InProject), responses((status = 200, body = Job)))]
-pub async fn cancel(State(app): State<App>, caller: Caller, Path(id): Path<JobId>) -> Result<Json<Job>> {
+pub async fn cancel(State(app): State<App>, caller: Caller, Path(id): Path<JobId>) -> ApiResult<Json<Job>> {
     Ok(Json(app.service.cancel_job(&caller.access, &id).await?))
 }
 
@@ -147,16 +148,16 @@ pub async fn locations(
     Params(narrowing): Params<Narrowing>,
     Params(style): Params<Style>,
     Params(paging): Params<Paging>,
-) -> Result<Response> {
+) -> ApiResult<Response> {
     let job = app.service.job(&caller.access, &id, Duration::ZERO).await?;
     let (mut stored, selector) = (app.service.locations(&job).await?, narrowing.selector());
     if selector != Selector::default() {
         stored = app.service.narrow(&stored, &Query { selector, ..job.order.asking.lookup()?.query }).await?.into();
     }
     if style.format == Format::Json {
-        app.service.compute(|| locations::page(&stored, style, &paging)).await
+        Ok(app.service.compute(|| locations::page(&stored, style, &paging)).await?)
     } else {
-        locations::all(stored, style)
+        Ok(locations::all(stored, style)?)
     }
 }
 
@@ -178,7 +179,7 @@ pub async fn listing(
     Params(narrowing): Params<Narrowing>,
     Params(marks): Params<Marks>,
     Params(style): Params<ListingStyle>,
-) -> Result<Response> {
+) -> ApiResult<Response> {
     Ok(style
         .reply(app.service.job_listing(&caller.access, &id, &narrowing.selector(), marks.comparison.as_ref()).await?))
 }

@@ -5,16 +5,15 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::response::Response;
+use dpc_analysis::locations::{self, Layout, Writer};
+use dpc_core::resolver::Resolution;
+use dpc_core::table::Location;
+use dpc_core::{Diagnostic, Result};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
 use super::{CSV, PLAIN, text};
-use crate::diagnostic::Diagnostic;
-use crate::error::Result;
-use crate::report::locations::{self, Layout, Writer};
 use crate::service::page::Paging;
-use crate::service::resolver::Resolution;
-use crate::table::Location;
 
 /// Locations in one piece of a streamed reply.
 const PIECE: usize = 1024;

@@ -23,6 +23,7 @@ use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::http::{HeaderValue, Method, header};
 use axum::response::IntoResponse;
+use dpc_core::Error;
 use metrics_exporter_prometheus::PrometheusHandle;
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::cors::{AllowOrigin, CorsLayer};
@@ -31,7 +32,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
-use crate::error::Error;
+use self::problem::ApiError;
 use crate::service::Service;
 
 /// What handlers share.
@@ -96,10 +97,10 @@ pub fn router(app: App, pages: Router<App>) -> Router {
     let router = api
         .merge(docs)
         .merge(pages)
-        .fallback(async || Error::not_found("there is no such route; /docs lists them"))
+        .fallback(async || ApiError(Error::not_found("there is no such route; /docs lists them")))
         .method_not_allowed_fallback(problem::wrong_method)
         .layer(DefaultBodyLimit::disable())
-        .layer(CatchPanicLayer::custom(|_| Error::internal("a handler panicked").into_response()))
+        .layer(CatchPanicLayer::custom(|_| ApiError(Error::internal("a handler panicked")).into_response()))
         .layer(axum::middleware::from_fn_with_state(app.clone(), guard::admit));
     let origins = &app.guard.options.cors_origins;
     if origins.is_empty() {

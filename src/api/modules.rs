@@ -5,18 +5,19 @@ use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use dpc_analysis::listing::Listing;
+use dpc_analysis::quality::Quality;
+use dpc_core::Result;
 use serde::Deserialize;
 use tokio_util::io::ReaderStream;
 use utoipa::{IntoParams, ToSchema};
 
 use super::extract::{Caller, InProject, Params, Path};
 use super::jobs::Narrowing;
+use super::problem::ApiResult;
 use super::resolve::Choice;
 use super::upload::{self, Binary, Form};
 use super::{App, PLAIN, text};
-use crate::error::Result;
-use crate::report::listing::Listing;
-use crate::report::quality::Quality;
 use crate::service::inspection::Listings;
 use crate::service::modules::{ModuleSummary, ModuleView};
 use crate::service::page::{Page, Paging};
@@ -27,7 +28,11 @@ const BYTES: &str = "application/octet-stream";
 /// Store a module. Repeating this is harmless
 #[utoipa::path(post, path = "/v1/modules", tag = "modules", params(InProject),
     request_body(content((Binary = "application/octet-stream"), (Form = "multipart/form-data"))), responses((status = 201, body = ModuleView)))]
-pub async fn add(State(app): State<App>, caller: Caller, request: Request) -> Result<(StatusCode, Json<ModuleView>)> {
+pub async fn add(
+    State(app): State<App>,
+    caller: Caller,
+    request: Request,
+) -> ApiResult<(StatusCode, Json<ModuleView>)> {
     let (project, files) = upload::receive_for(&app, caller, Rights::Write, request).await?;
     Ok((StatusCode::CREATED, Json(app.service.add_module(&project, files.single()?).await?)))
 }
@@ -38,20 +43,20 @@ pub async fn list(
     State(app): State<App>,
     caller: Caller,
     Params(paging): Params<Paging>,
-) -> Result<Json<Page<ModuleSummary>>> {
+) -> ApiResult<Json<Page<ModuleSummary>>> {
     Ok(Json(app.service.modules(&caller.project(Rights::Read)?, &paging).await?))
 }
 
 /// Describe a module
 #[utoipa::path(get, path = "/v1/modules/{id}", tag = "modules", params(("id" = ContentId, Path), InProject), responses((status = 200, body = ModuleView)))]
-pub async fn show(State(app): State<App>, caller: Caller, Path(id): Path<ContentId>) -> Result<Json<ModuleView>> {
+pub async fn show(State(app): State<App>, caller: Caller, Path(id): Path<ContentId>) -> ApiResult<Json<ModuleView>> {
     Ok(Json(app.service.module(&caller.project(Rights::Read)?, &id).await?))
 }
 
 /// Remove a module from a project. Its jobs keep their locations
 #[utoipa::path(delete, path = "/v1/modules/{id}", tag = "modules", params(("id" = ContentId, Path), InProject), responses((status = 204)))]
-pub async fn remove(State(app): State<App>, caller: Caller, Path(id): Path<ContentId>) -> Result<StatusCode> {
-    app.service.remove_module(&caller.project(Rights::Admin)?, &id).await.map(|()| StatusCode::NO_CONTENT)
+pub async fn remove(State(app): State<App>, caller: Caller, Path(id): Path<ContentId>) -> ApiResult<StatusCode> {
+    Ok(app.service.remove_module(&caller.project(Rights::Admin)?, &id).await.map(|()| StatusCode::NO_CONTENT)?)
 }
 
 pub fn download(file: std::fs::File) -> Result<Response> {
@@ -63,8 +68,8 @@ pub fn download(file: std::fs::File) -> Result<Response> {
 /// Download a module as it was sent
 #[utoipa::path(get, path = "/v1/modules/{id}/content", tag = "modules", params(("id" = ContentId, Path), InProject),
     responses((status = 200, body = Binary, content_type = "application/octet-stream")))]
-pub async fn content(State(app): State<App>, caller: Caller, Path(id): Path<ContentId>) -> Result<Response> {
-    download(app.service.module_content(&caller.project(Rights::Read)?, &id).await?)
+pub async fn content(State(app): State<App>, caller: Caller, Path(id): Path<ContentId>) -> ApiResult<Response> {
+    Ok(download(app.service.module_content(&caller.project(Rights::Read)?, &id).await?)?)
 }
 
 /// Download one image as a plain ELF file, in which each kernel has a symbol and an address of its own
@@ -75,7 +80,7 @@ pub async fn elf(
     caller: Caller,
     Path(id): Path<ContentId>,
     Params(narrowing): Params<Narrowing>,
-) -> Result<Response> {
+) -> ApiResult<Response> {
     Ok(text(BYTES, app.service.relinked(&caller.project(Rights::Read)?, &id, narrowing.selector()).await?))
 }
 
@@ -86,7 +91,7 @@ pub async fn quality(
     caller: Caller,
     Path(id): Path<ContentId>,
     Params(choice): Params<Choice>,
-) -> Result<Json<Quality>> {
+) -> ApiResult<Json<Quality>> {
     Ok(Json(app.service.quality(&caller.project(Rights::Read)?, &id, &choice.asking()?.lookup()?).await?))
 }
 
@@ -124,7 +129,7 @@ pub async fn listing(
     Path(id): Path<ContentId>,
     Params(choice): Params<Choice>,
     Params(style): Params<ListingStyle>,
-) -> Result<Response> {
+) -> ApiResult<Response> {
     Ok(style.reply(
         app.service.module_listing(&caller.access, &caller.project(Rights::Read)?, &id, choice.asking()?).await?,
     ))

@@ -1,5 +1,6 @@
 //! What the document says beyond the routes themselves.
 
+use dpc_core::Result;
 use rustc_hash::FxHashMap;
 use utoipa::OpenApi;
 use utoipa::openapi::path::{Operation, ParameterIn, PathItem};
@@ -8,12 +9,16 @@ use utoipa::openapi::{ContentBuilder, Ref, RefOr, ResponseBuilder};
 
 use super::extract::bad_request;
 use super::problem::{self, Problem};
-use crate::error::Result;
 
 #[derive(OpenApi)]
 #[openapi(
     info(description = "Maps Intel GPU kernel instruction pointers to the user's source lines."),
-    components(schemas(Problem, super::locations::LocationPage, crate::store::JobStatus, crate::table::AddressSpace))
+    components(schemas(
+        Problem,
+        super::locations::LocationPage,
+        crate::store::JobStatus,
+        dpc_core::table::AddressSpace
+    ))
 )]
 pub struct Document;
 

@@ -3,10 +3,9 @@
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use dpc_core::{Error, Kind};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-
-use crate::error::{Error, Kind};
 
 pub const MEDIA_TYPE: &str = "application/problem+json";
 
@@ -46,9 +45,22 @@ fn respond(status: StatusCode, code: &str, detail: String) -> Response {
     response
 }
 
-impl IntoResponse for Error {
+/// An error on its way to becoming a problem document.
+pub struct ApiError(pub Error);
+
+/// What a handler returns.
+pub type ApiResult<T> = Result<T, ApiError>;
+
+impl<E: Into<Error>> From<E> for ApiError {
+    fn from(error: E) -> Self {
+        Self(error.into())
+    }
+}
+
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let status = match self.kind {
+        let Self(error) = self;
+        let status = match error.kind {
             Kind::Invalid => StatusCode::BAD_REQUEST,
             Kind::Unusable => StatusCode::UNPROCESSABLE_ENTITY,
             Kind::NotFound => StatusCode::NOT_FOUND,
@@ -60,12 +72,12 @@ impl IntoResponse for Error {
             Kind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
             Kind::DiskFull => StatusCode::INSUFFICIENT_STORAGE,
             Kind::Internal => {
-                tracing::error!(error = self.message, "the request failed");
+                tracing::error!(error = error.message, "the request failed");
                 let detail = "the server failed; its log has the cause under this reply's X-Request-Id";
-                return respond(StatusCode::INTERNAL_SERVER_ERROR, self.code, detail.into());
+                return respond(StatusCode::INTERNAL_SERVER_ERROR, error.code, detail.into());
             }
         };
-        respond(status, self.code, self.message)
+        respond(status, error.code, error.message)
     }
 }
 

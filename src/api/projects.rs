@@ -3,13 +3,14 @@
 use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
+use dpc_analysis::grid::Grid;
+use dpc_core::Result;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
 use super::extract::{Body, Caller, Params, Path};
+use super::problem::ApiResult;
 use super::{App, CSV, text};
-use crate::error::Result;
-use crate::report::grid::Grid;
 use crate::service::builds::BuildSummary;
 use crate::service::page::{Page, Paging};
 use crate::service::projects::{ProjectSummary, Settings};
@@ -21,7 +22,7 @@ pub async fn list(
     State(app): State<App>,
     caller: Caller,
     Params(paging): Params<Paging>,
-) -> Result<Json<Page<ProjectSummary>>> {
+) -> ApiResult<Json<Page<ProjectSummary>>> {
     Ok(Json(app.service.projects(&caller.access, &paging).await?))
 }
 
@@ -112,7 +113,7 @@ pub async fn history(
     Path(project): Path<Project>,
     Params(query): Params<HistoryQuery>,
     Params(mut paging): Params<Paging>,
-) -> Result<Response> {
+) -> ApiResult<Response> {
     caller.access.check(&project, Rights::Read)?;
     // A spreadsheet's user does not look for a header that says there is more.
     paging.limit = paging.limit.or(matches!(query.format, HistoryFormat::Csv).then_some(10_000));
@@ -125,7 +126,11 @@ pub async fn history(
 
 /// Read a project's settings and gates: the defaults, until they are set
 #[utoipa::path(get, path = "/v1/projects/{project}/settings", tag = "projects", params(("project" = Project, Path)), responses((status = 200, body = Settings)))]
-pub async fn settings(State(app): State<App>, caller: Caller, Path(project): Path<Project>) -> Result<Json<Settings>> {
+pub async fn settings(
+    State(app): State<App>,
+    caller: Caller,
+    Path(project): Path<Project>,
+) -> ApiResult<Json<Settings>> {
     caller.access.check(&project, Rights::Read)?;
     Ok(Json(app.service.settings(&project).await?))
 }
@@ -137,7 +142,7 @@ pub async fn set_settings(
     caller: Caller,
     Path(project): Path<Project>,
     Body(settings): Body<Settings>,
-) -> Result<Json<Settings>> {
+) -> ApiResult<Json<Settings>> {
     caller.access.check(&project, Rights::Admin)?;
-    app.service.set_settings(&project, &settings).await.map(|()| Json(settings))
+    Ok(app.service.set_settings(&project, &settings).await.map(|()| Json(settings))?)
 }

@@ -6,18 +6,19 @@ use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use dpc_analysis::alignment::AlignOptions;
+use dpc_analysis::hot::HotLines;
+use dpc_core::Result;
+use dpc_core::table::{self, AddressSpace};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
 use super::extract::{Caller, InProject, Params, Path, parse_query};
+use super::problem::ApiResult;
 use super::upload::{self, Binary, Form};
 use super::{App, CSV, MARKDOWN, PLAIN, text};
-use crate::error::Result;
-use crate::report::alignment::AlignOptions;
-use crate::report::hot::HotLines;
 use crate::service::references::ReferenceView;
 use crate::store::{ContentId, JobId, Rights};
-use crate::table::{self, AddressSpace};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -58,7 +59,7 @@ pub async fn add(
     State(app): State<App>,
     caller: Caller,
     request: Request,
-) -> Result<(StatusCode, Json<ReferenceView>)> {
+) -> ApiResult<(StatusCode, Json<ReferenceView>)> {
     let (project, files) = upload::receive_for(&app, caller, Rights::Write, request).await?;
     let ForKernel { kernel } = parse_query(&files.query)?;
     Ok((StatusCode::CREATED, Json(app.service.add_reference(&project, files.single()?, kernel).await?)))
@@ -66,15 +67,15 @@ pub async fn add(
 
 /// Describe a reference
 #[utoipa::path(get, path = "/v1/references/{id}", tag = "references", params(("id" = ContentId, Path), InProject), responses((status = 200, body = ReferenceView)))]
-pub async fn show(State(app): State<App>, caller: Caller, Path(id): Path<ContentId>) -> Result<Json<ReferenceView>> {
+pub async fn show(State(app): State<App>, caller: Caller, Path(id): Path<ContentId>) -> ApiResult<Json<ReferenceView>> {
     Ok(Json(app.service.reference(&caller.project(Rights::Read)?, &id).await?.0))
 }
 
 /// Download a reference as it was sent
 #[utoipa::path(get, path = "/v1/references/{id}/content", tag = "references", params(("id" = ContentId, Path), InProject),
     responses((status = 200, body = Binary, content_type = "application/octet-stream")))]
-pub async fn content(State(app): State<App>, caller: Caller, Path(id): Path<ContentId>) -> Result<Response> {
-    super::modules::download(app.service.reference_content(&caller.project(Rights::Read)?, &id).await?)
+pub async fn content(State(app): State<App>, caller: Caller, Path(id): Path<ContentId>) -> ApiResult<Response> {
+    Ok(super::modules::download(app.service.reference_content(&caller.project(Rights::Read)?, &id).await?)?)
 }
 
 #[derive(Clone, Copy, Default, Deserialize, ToSchema)]
@@ -111,7 +112,7 @@ pub async fn hot_lines(
     Path(id): Path<JobId>,
     Params(samples): Params<Samples>,
     Params(placing): Params<Placing>,
-) -> Result<Response> {
+) -> ApiResult<Response> {
     let job = app.service.job(&caller.access, &id, Duration::ZERO).await?;
     let hot = app.service.hot_lines(&job, &samples.reference, &placing.options()?, samples.weight.as_deref()).await?;
     Ok(match samples.format {

@@ -2,18 +2,19 @@
 
 use axum::extract::{Request, State};
 use axum::response::Response;
+use dpc_core::table::{self, AddressSpace};
+use dpc_core::{Error, Result};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::App;
 use super::extract::{Body, Caller, InProject, Params, Path, Strict, bad_request, parse_query};
 use super::locations::{self, Resolved, Style};
+use super::problem::ApiResult;
 use super::upload::{self, Binary, Form};
-use crate::error::{Error, Result};
 use crate::service::jobs::{Asking, Ip};
 use crate::service::lookup::Lookup;
 use crate::store::{BuildKey, ContentId, Project, Rights};
-use crate::table::{self, AddressSpace};
 
 /// Which kernels are meant, and how the module is read.
 #[derive(Default, Deserialize, IntoParams)]
@@ -108,10 +109,10 @@ pub async fn stored(
     Params(choice): Params<Choice>,
     Params(addresses): Params<Addresses>,
     Params(style): Params<Style>,
-) -> Result<Response> {
+) -> ApiResult<Response> {
     let resolution =
         app.service.resolve_stored(&caller.project(Rights::Read)?, &id, &addresses.lookup(choice)?).await?;
-    locations::all(resolution.into(), style)
+    Ok(locations::all(resolution.into(), style)?)
 }
 
 /// Look many addresses up in a stored module
@@ -126,24 +127,24 @@ pub async fn stored_many(
     Params(addresses): Params<Addresses>,
     Params(style): Params<Style>,
     Body(asking): Body<Option<Strict<Asking>>>,
-) -> Result<Response> {
+) -> ApiResult<Response> {
     let project = caller.project(Rights::Read)?;
     let lookup = match asking {
         Some(asking) => asking.known()?.with(addresses.asking(choice)?).lookup()?,
         None => addresses.lookup(choice)?,
     };
-    locations::all(app.service.resolve_stored(&project, &id, &lookup).await?.into(), style)
+    Ok(locations::all(app.service.resolve_stored(&project, &id, &lookup).await?.into(), style)?)
 }
 
 /// Look addresses up in the module that is the body, and keep nothing
 #[utoipa::path(post, path = "/v1/resolve", tag = "resolve", params(InProject, Choice, Addresses, Style),
     request_body(content((Binary = "application/octet-stream"), (Form = "multipart/form-data"))),
     responses((status = 200, content((Resolved = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"), (String = "text/plain")))))]
-pub async fn posted(State(app): State<App>, caller: Caller, request: Request) -> Result<Response> {
+pub async fn posted(State(app): State<App>, caller: Caller, request: Request) -> ApiResult<Response> {
     let (project, files) = upload::receive_for(&app, caller, Rights::Read, request).await?;
     let (lookup, style) =
         (parse_query::<Addresses>(&files.query)?.lookup(parse_query(&files.query)?)?, parse_query(&files.query)?);
-    locations::all(app.service.resolve_posted(&project, &files.single()?, &lookup).await?.into(), style)
+    Ok(locations::all(app.service.resolve_posted(&project, &files.single()?, &lookup).await?.into(), style)?)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -168,10 +169,10 @@ pub async fn by_commit(
     Params(choice): Params<Choice>,
     Params(addresses): Params<Addresses>,
     Params(style): Params<Style>,
-) -> Result<Response> {
+) -> ApiResult<Response> {
     caller.access.check(&project, Rights::Read)?;
     let (labels, lookup) = (super::builds::label_filters(&build.label)?, addresses.lookup(choice)?);
     let key =
         BuildKey { commit: build.commit.as_deref(), branch: build.branch.as_deref(), labels, ..BuildKey::default() };
-    locations::all(app.service.resolve_build(&caller.access, &project, &key, &lookup).await?.into(), style)
+    Ok(locations::all(app.service.resolve_build(&caller.access, &project, &key, &lookup).await?.into(), style)?)
 }

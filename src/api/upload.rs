@@ -5,12 +5,12 @@ use std::time::Duration;
 use axum::extract::{FromRequest, MatchedPath, Multipart, Request};
 use axum::http::header;
 use bytes::Bytes;
+use dpc_core::{Error, Result};
 use futures_util::{Stream, StreamExt};
 use utoipa::ToSchema;
 
 use super::App;
 use super::extract::{Caller, InProject, bad_request, parse_query};
-use crate::error::{Error, Result};
 use crate::store::{Blob, Project, Rights};
 
 const MAX_PARTS: usize = 256;

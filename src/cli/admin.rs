@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use dpc_analysis::grid::Grid;
+use dpc_core::{Error, Result};
+
 use super::{Outcome, block_on, output};
-use crate::error::{Error, Result};
-use crate::report::grid::Grid;
 use crate::service::STALE_FOR;
 use crate::store::{Location, Opening, Project, Rights, Store};
 
@@ -52,7 +53,7 @@ pub struct BackupArgs {
 #[derive(clap::Args)]
 pub struct CleanArgs {
     /// Free modules and locations that are unused for this long, such as 90d
-    #[arg(long, env = "DPC_RETENTION", value_name = "TIME", value_parser = crate::units::parse_age)]
+    #[arg(long, env = "DPC_RETENTION", value_name = "TIME", value_parser = super::units::parse_age)]
     retention: Duration,
     #[command(flatten)]
     location: Location,

@@ -1,11 +1,12 @@
 //! `backends`.
 
+use dpc_analysis::grid::Grid;
+use dpc_core::Result;
+use dpc_core::backend::Backend;
 use serde_json::json;
 
+use super::tools::ToolArgs;
 use super::{Outcome, output};
-use crate::backend::{Backend, Backends, ToolOptions};
-use crate::error::Result;
-use crate::report::grid::Grid;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
@@ -19,11 +20,11 @@ pub struct Args {
     #[arg(long, value_enum, default_value = "text", ignore_case = true)]
     format: Format,
     #[command(flatten)]
-    tools: ToolOptions,
+    tools: ToolArgs,
 }
 
 pub fn run(args: Args) -> Result<Outcome> {
-    let backends: Vec<_> = Backends::new(&args.tools).iter().map(Backend::describe).collect();
+    let backends: Vec<_> = args.tools.backends().iter().map(Backend::describe).collect();
     if args.format == Format::Json {
         output::print_json(&json!({ "backends": backends }))?;
         return Ok(Outcome::Done);

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use dpc_analysis::escape;
+use dpc_core::{Error, Result};
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 
 use crate::api::problem::Problem;
-use crate::error::{Error, Result};
-use crate::report::escape;
 use crate::store::Project;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);

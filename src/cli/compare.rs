@@ -2,15 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use dpc_analysis::alignment::{self, AlignOptions, Aligned};
+use dpc_analysis::comparison::{self, CompareOptions, Comparison, FrameChoice};
+use dpc_analysis::reference;
+use dpc_core::resolver::{Query, Resolution};
+use dpc_core::table::Selector;
+use dpc_core::{Diagnostic, Result, Severity};
+
 use super::input::{self, LineArgs, PlacingArgs};
-use super::{Outcome, output};
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::error::Result;
-use crate::reference;
-use crate::report::alignment::{self, AlignOptions, Aligned};
-use crate::report::comparison::{self, CompareOptions, Comparison, FrameChoice};
-use crate::service::resolver::{Query, Resolution};
-use crate::table::Selector;
+use super::{Outcome, choices, output};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Comparing with a reference")]
@@ -19,7 +19,7 @@ pub struct CompareArgs {
     #[arg(long, short, value_name = "FILE")]
     pub reference: Option<PathBuf>,
     /// The frame to compare [default: innermost]
-    #[arg(long, value_enum, ignore_case = true, requires = "reference")]
+    #[arg(long, value_parser = choices::frame(), ignore_case = true, requires = "reference")]
     frame: Option<FrameChoice>,
     /// The reference's column that weighs each address [default: its stall count]
     #[arg(long, value_name = "COLUMN", requires = "reference")]

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use dpc_analysis::hot;
+use dpc_core::Result;
+
 use super::compare::Profile;
 use super::input::{LineArgs, PlacingArgs};
 use super::{Outcome, output};
-use crate::error::Result;
-use crate::report::hot;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {

@@ -5,17 +5,19 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use bytes::Bytes;
+use dpc_core::backend::{self, Cancel};
+use dpc_core::module::disk::{self, Spill};
+use dpc_core::module::{Limits, Module, Space};
+use dpc_core::resolver::{Query, Resolution, Resolver};
+use dpc_core::source::{OriginRule, PathMap, Rules};
+use dpc_core::table::{self, AddressSpace, Selector};
+use dpc_core::{Error, Result};
+use dpc_tools::Backends;
 
-use super::output;
-use crate::backend::{self, Backends, Cancel, ToolOptions};
-use crate::error::{Error, Result};
-use crate::module::{Limits, Module, Space};
-use crate::service::disk::{self, Spill};
+use super::tools::ToolArgs;
+use super::units::parse_size;
+use super::{choices, output};
 use crate::service::recompile;
-use crate::service::resolver::{Query, Resolution, Resolver};
-use crate::source::{OriginRule, PathMap, Rules};
-use crate::table::{self, AddressSpace, Selector};
-use crate::units::parse_size;
 
 #[derive(clap::Args)]
 pub struct InputArgs {
@@ -40,7 +42,7 @@ pub struct LineArgs {
 #[derive(Clone, Copy, clap::Args)]
 pub struct PlacingArgs {
     /// What the addresses are relative to [default: kernel, or runtime with --kernel-base; a reference's is worked out]
-    #[arg(long, value_enum, value_name = "SPACE", ignore_case = true)]
+    #[arg(long, value_name = "SPACE", ignore_case = true, value_parser = choices::address_space())]
     pub address_space: Option<AddressSpace>,
     /// The run-time address of the kernel's first instruction
     #[arg(long, value_name = "ADDRESS", value_parser = table::parse_address)]
@@ -64,7 +66,7 @@ pub struct ModuleArgs {
     #[command(flatten)]
     pub limits: UnpackArgs,
     #[command(flatten)]
-    pub tools: ToolOptions,
+    pub tools: ToolArgs,
     #[arg(skip)]
     backends: OnceLock<Backends>,
 }
@@ -158,7 +160,7 @@ impl ModuleArgs {
     }
 
     pub fn backends(&self) -> &Backends {
-        self.backends.get_or_init(|| Backends::new(&self.tools))
+        self.backends.get_or_init(|| self.tools.backends())
     }
 
     /// The module or, where only its SPIR-V can serve `--device`, what that compiles to and the compiler's version.

@@ -3,16 +3,14 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use dpc_analysis::escape;
+use dpc_analysis::grid::Grid;
+use dpc_analysis::quality::Quality;
+use dpc_core::{Error, Result, Severity, resolver};
 use serde_json::json;
 
 use super::input::{InputArgs, LineArgs, ModuleArgs};
 use super::{Outcome, output};
-use crate::diagnostic::Severity;
-use crate::error::{Error, Result};
-use crate::report::grid::Grid;
-use crate::report::quality::Quality;
-use crate::report::{self, escape};
-use crate::service::resolver;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
@@ -54,7 +52,7 @@ pub fn kernels(args: ReportArgs<LineArgs>) -> Result<Outcome> {
     if args.format == Format::Json {
         output::print_json(&json!({"kernels": kernels, "diagnostics": resolution.diagnostics()}))?;
     } else {
-        print_grid(&report::kernels::grid(&kernels), args.format)?;
+        print_grid(&dpc_analysis::kernels::grid(&kernels), args.format)?;
         output::warn(&resolution.diagnostics());
     }
     Ok(Outcome::Done)

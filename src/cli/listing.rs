@@ -2,18 +2,16 @@
 
 use std::path::PathBuf;
 
+use dpc_analysis::listing::{Listing, Notes, listing};
+use dpc_core::resolver::Resolution;
+use dpc_core::table::Table;
+use dpc_core::{Diagnostic, Result, backend};
 use serde_json::json;
 
 use super::compare::Profile;
 use super::input::{LineArgs, PlacingArgs};
 use super::source_root::SourceRoot;
 use super::{Outcome, output};
-use crate::backend;
-use crate::diagnostic::Diagnostic;
-use crate::error::Result;
-use crate::report::listing::{Listing, Notes, listing};
-use crate::service::resolver::Resolution;
-use crate::table::Table;
 
 const AUTO: &str = "auto";
 

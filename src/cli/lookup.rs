@@ -3,15 +3,16 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use dpc_analysis::comparison::{self, Comparison};
+use dpc_analysis::locations::{self, Layout, Writer};
+use dpc_core::resolver::{Query, Resolution};
+use dpc_core::table::{self, AddressSpace};
+use dpc_core::{Error, Result};
+
 use super::compare::{CompareArgs, Profile};
 use super::input::{self, LineArgs, PlacingArgs};
 use super::remote::RemoteArgs;
 use super::{Outcome, output};
-use crate::error::{Error, Result};
-use crate::report::comparison::{self, Comparison};
-use crate::report::locations::{self, Layout, Writer};
-use crate::service::resolver::{Query, Resolution};
-use crate::table::{self, AddressSpace};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

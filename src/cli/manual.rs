@@ -4,9 +4,9 @@ use std::io::Write;
 
 use clap::Command;
 use clap_mangen::Man;
+use dpc_core::Result;
 
 use super::Outcome;
-use crate::error::Result;
 
 pub fn completions(shell: clap_complete::Shell, mut command: Command) -> Result<Outcome> {
     let mut script = Vec::new();

@@ -5,6 +5,7 @@
 mod admin;
 mod backends;
 mod checkout;
+mod choices;
 mod client;
 mod compare;
 mod hot;
@@ -19,13 +20,14 @@ mod scorecard;
 mod serve;
 mod source_root;
 mod submit;
+mod tools;
+mod units;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-
-use crate::error::Result;
-use crate::report::escape;
+use dpc_analysis::escape;
+use dpc_core::Result;
 
 /// Maps Intel GPU kernel instruction pointers to your source lines.
 #[derive(Parser)]

@@ -5,12 +5,10 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::time::Duration;
 
+use dpc_analysis::escape;
+use dpc_core::{Diagnostic, Result, Severity};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
-
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::error::Result;
-use crate::report::escape;
 
 /// Without the standard handle's line buffering, which searches every write for a line end.
 pub fn stdout() -> io::Result<BufWriter<File>> {
@@ -32,7 +30,8 @@ pub fn diagnostic_lines(diagnostics: &[Diagnostic], least: Severity) -> String {
     let line = |group: &[&Diagnostic]| {
         let Diagnostic { code, severity, message, kernel } = group[0];
         let others = if group.len() > 1 { format!(" and {} more", group.len() - 1) } else { String::new() };
-        let subject = kernel.as_ref().map(|kernel| format!("{}{others}: ", crate::table::names::display_name(kernel)));
+        let subject =
+            kernel.as_ref().map(|kernel| format!("{}{others}: ", dpc_core::table::names::display_name(kernel)));
         format!(
             "{}\n",
             escape::terminal(&format!("{} [{code}]: {}{message}", severity.as_str(), subject.unwrap_or_default()))

@@ -2,14 +2,13 @@
 
 use std::io::Write;
 
+use dpc_core::resolver::Query;
+use dpc_core::table::AddressSpace;
+use dpc_core::{Diagnostic, Error, Result};
 use reqwest::Method;
 
 use super::client::{Client, ServerArgs, failed};
 use super::{Outcome, block_on, output};
-use crate::diagnostic::Diagnostic;
-use crate::error::{Error, Result};
-use crate::service::resolver::Query;
-use crate::table::AddressSpace;
 
 /// They go in the request's URL.
 const MAX_ADDRESSES: usize = 2000;

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use dpc_core::Result;
+use dpc_core::backend::Cancel;
+
 use super::input::{self, ModuleArgs, RuleArgs};
 use super::{Outcome, output};
-use crate::backend::Cancel;
-use crate::error::Result;
-use crate::service::{recompile, scorecard};
+use crate::service::scorecard;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
@@ -36,7 +37,7 @@ pub fn run(args: Args) -> Result<Outcome> {
     let (selector, rules) = (input.selector(), args.rules.rules());
     let mut card =
         scorecard::score(&module, &selector, &rules, reference.as_deref(), input.backends(), &Cancel::default())?;
-    card.diagnostics.extend(compiler.as_deref().map(recompile::remark));
+    card.diagnostics.extend(compiler.as_deref().map(dpc_core::resolver::recompiled_notice));
     drop(progress);
     match args.format {
         Format::Json => return output::print_json(&card).map(|()| Outcome::Done),

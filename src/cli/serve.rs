@@ -5,19 +5,19 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use dpc_core::{Error, Result};
 use metrics_exporter_prometheus::PrometheusBuilder;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
 use super::input::UnpackArgs;
+use super::tools::ToolArgs;
+use super::units::{parse_age, parse_size, parse_time};
 use super::{Outcome, block_on};
 use crate::api::{self, guard};
-use crate::backend::{Backends, ToolOptions};
-use crate::error::{Error, Result};
 use crate::service::{Limits, Service};
 use crate::store::{Location, Opening, Store};
-use crate::units::{parse_age, parse_size, parse_time};
 use crate::{jobs, web};
 
 const BUCKETS: [f64; 12] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 60.0, 300.0];
@@ -75,7 +75,7 @@ pub struct ProcessArgs {
     #[arg(long, env = "DPC_LOG", value_name = "FILTER", default_value = "warn,dwarf_parser_check=info")]
     log: String,
     #[command(flatten)]
-    tools: ToolOptions,
+    tools: ToolArgs,
 }
 
 #[derive(clap::Args)]
@@ -132,7 +132,7 @@ impl ProcessArgs {
             LogFormat::Json => log.json().flatten_event(true).with_span_list(false).with_target(false).init(),
             LogFormat::Text => log.with_ansi(is_terminal).with_target(false).init(),
         }
-        let backends = Backends::new(&self.tools);
+        let backends = self.tools.backends();
         for name in &self.require_backend {
             if let Some(reason) =
                 Some(backends.require(name)?.describe()).filter(|info| !info.available).and_then(|info| info.reason)

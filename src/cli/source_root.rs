@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use dpc_core::source::path;
+use dpc_core::{Error, Result};
 use rustc_hash::FxHashMap;
-
-use crate::error::{Error, Result};
-use crate::source::path;
 
 pub struct SourceRoot {
     /// With its links followed.

@@ -5,6 +5,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use dpc_analysis::build::Verdict;
+use dpc_core::module::Module;
+use dpc_core::module::disk::{self, Spill};
+use dpc_core::{Error, Result};
 use futures_util::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::Method;
@@ -13,11 +17,7 @@ use reqwest::multipart::{Form, Part};
 use super::client::{Client, ServerArgs, failed};
 use super::input::{self, RuleArgs, UnpackArgs};
 use super::{Outcome, block_on, checkout, output};
-use crate::error::{Error, Result};
-use crate::module::Module;
-use crate::report::build::Verdict;
 use crate::service::builds::{Build, Rendering};
-use crate::service::disk::{self, Spill};
 
 const PIECE: usize = 256 << 10;
 /// Short enough for any proxy's time-out.
@@ -81,7 +81,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     markdown: Option<PathBuf>,
     /// How long to wait for the verdict
-    #[arg(long, value_name = "TIME", default_value = "30m", value_parser = crate::units::parse_time)]
+    #[arg(long, value_name = "TIME", default_value = "30m", value_parser = super::units::parse_time)]
     timeout: Duration,
     #[command(flatten)]
     rules: RuleArgs,
@@ -182,7 +182,7 @@ pub fn run(args: Args) -> Result<Outcome> {
             (sent?.json().await.map_err(failed)?, output::spinner("waiting for the verdict"));
         while let Some(id) = build.id.clone().filter(|_| !build.status.has_ended() && started.elapsed() < args.timeout)
         {
-            build.waiting_for.iter().for_each(|why| eprintln!("waiting: {}", crate::report::escape::terminal(why)));
+            build.waiting_for.iter().for_each(|why| eprintln!("waiting: {}", dpc_analysis::escape::terminal(why)));
             let poll = async || Ok(client.request(Method::GET, &["builds", &id]).query(&[("wait", WAIT_SECONDS)]));
             build = client.send(poll).await?.json().await.map_err(failed)?;
         }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use dpc_core::backend::Cancel;
+use dpc_core::{Error, Kind, Result};
 use tracing::Instrument;
 
 use super::Options;
-use crate::backend::Cancel;
-use crate::error::{Error, Kind, Result};
 use crate::service::Service;
 use crate::service::jobs::Failure;
 use crate::store::{Claim, JobOutput, to_json};

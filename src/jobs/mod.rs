@@ -6,9 +6,9 @@ mod upkeep;
 use std::sync::Arc;
 use std::time::Duration;
 
+use dpc_core::Result;
 use tokio::task::JoinSet;
 
-use crate::error::Result;
 use crate::service::Service;
 use crate::store::WorkerId;
 
@@ -36,7 +36,7 @@ struct Worker {
 
 /// Takes back the jobs of the process that this one replaces, and starts working. The tasks end once the service stops.
 pub async fn start(service: Arc<Service>, options: Options) -> Result<JoinSet<()>> {
-    let meets = vec![crate::backend::DEFAULT.to_owned()].into();
+    let meets = vec![dpc_core::backend::DEFAULT.to_owned()].into();
     let worker = Arc::new(Worker { id: service.store.new_worker()?, service, options, meets });
     worker.recover().await?;
     let mut tasks = JoinSet::new();

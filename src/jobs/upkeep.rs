@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use dpc_core::{Error, Result};
+
 use super::{Worker, attempt};
-use crate::error::{Error, Result};
 use crate::store::to_json;
 
 const REPORT_EVERY: Duration = Duration::from_secs(5);

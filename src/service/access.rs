@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use dpc_core::{Error, Kind, Result};
+
 use super::Service;
-use crate::error::{Error, Kind, Result};
 use crate::store::{Project, Rights};
 
 #[derive(Clone)]

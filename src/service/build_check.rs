@@ -4,6 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use dpc_analysis::alignment::{self, AlignOptions};
+use dpc_analysis::build::{Digest, Judgement, KernelReference, judge};
+use dpc_analysis::comparison::{self, CompareOptions};
+use dpc_core::backend::{Cancel, Provenance};
+use dpc_core::resolver::Resolution;
+use dpc_core::source::Rules;
+use dpc_core::table::Table;
+use dpc_core::{Diagnostic, Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Service;
@@ -15,19 +23,10 @@ use super::lookup::{Code, Lookup};
 use super::modules::identity;
 use super::projects::Settings;
 use super::references::LoadedReference;
-use super::resolver::Resolution;
-use crate::backend::{Cancel, Provenance};
-use crate::diagnostic::Diagnostic;
-use crate::error::{Error, Result};
-use crate::report::alignment::{self, AlignOptions};
-use crate::report::build::{Digest, Judgement, KernelReference, judge};
-use crate::report::comparison::{self, CompareOptions};
-use crate::source::Rules;
 use crate::store::{
-    Blob, BuildId, BuildKey, BuildOutcome, BuildRow, CarriedReference, JobId, JobOutput, JobRow, JobStatus,
+    Blob, BuildId, BuildKey, BuildOutcome, BuildRow, CarriedReference, JobId, JobOutput, JobRow, JobStatus, Labels,
+    NewComparison, Project, Rights, pack, unpack,
 };
-use crate::store::{Labels, NewComparison, Project, Rights, pack, unpack};
-use crate::table::Table;
 
 /// What is stored of a verdict.
 #[derive(Serialize, Deserialize)]

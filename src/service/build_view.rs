@@ -1,13 +1,12 @@
 //! A build as the API, the pages and `submit` show it.
 
+use dpc_analysis::build::{self, Changes, Gate, Heading, Judgement, Metrics, Verdict};
+use dpc_core::{Diagnostic, Error, Kind, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::build_check::BuildReport;
 use super::jobs::Failure;
-use crate::diagnostic::Diagnostic;
-use crate::error::{Error, Kind, Result};
-use crate::report::build::{self, Changes, Gate, Heading, Judgement, Metrics, Verdict};
 use crate::store::{BuildId, BuildRow, ComparisonId, ContentId, JobStatus, Labels, Project, Time};
 
 #[derive(Serialize, Deserialize, ToSchema)]

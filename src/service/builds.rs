@@ -2,20 +2,21 @@
 
 use std::time::Duration;
 
+use dpc_core::backend::Cancel;
+use dpc_core::resolver::{Query, Resolution};
+use dpc_core::source::Rules;
+use dpc_core::table::kernel_by_name;
+use dpc_core::{Error, Result};
+
 use super::Service;
 use super::access::Access;
 pub use super::build_view::{Build, BuildSummary, Rendering};
 use super::jobs::{Asking, Order};
 use super::lookup::Lookup;
 use super::page::{Page, Paging};
-use super::resolver::{Query, Resolution};
-use crate::backend::Cancel;
-use crate::error::{Error, Result};
-use crate::source::Rules;
 use crate::store::{
     Blob, BuildId, BuildKey, ContentId, HistoryFilter, JobKind, JobStatus, Labels, NewBuild, Project, to_json, unpack,
 };
-use crate::table::kernel_by_name;
 
 const MAX_TEXT: usize = 500;
 const MAX_LABELS: usize = 32;

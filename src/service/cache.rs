@@ -4,14 +4,14 @@ use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
 
+use dpc_core::module::Module;
+use dpc_core::resolver::{Catalog, Resolution};
+use dpc_core::source::Rules;
+use dpc_core::table::{Selector, Table};
 use rustc_hash::FxBuildHasher;
 
 use super::access::Access;
-use super::resolver::{Catalog, Resolution};
-use crate::module::Module;
-use crate::source::Rules;
 use crate::store::{ContentId, JobId, Project};
-use crate::table::{Selector, Table};
 
 /// How long a process may act on a token, a setting or a module that another process has changed.
 pub const STALE_FOR: Duration = Duration::from_millis(250);

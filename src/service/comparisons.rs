@@ -3,6 +3,10 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use dpc_analysis::alignment::{self, AlignOptions, Aligned};
+use dpc_analysis::comparison::{self, Category, CompareOptions, Comparison, Entry, FrameChoice};
+use dpc_core::table::{AddressSpace, kernel_by_name};
+use dpc_core::{Diagnostic, Error, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -10,13 +14,9 @@ use super::Service;
 use super::access::Access;
 use super::jobs::{Ip, Job};
 use super::page::{Page, Paging};
-use crate::diagnostic::Diagnostic;
-use crate::error::{Error, Result};
-use crate::report::alignment::{self, AlignOptions, Aligned};
-use crate::report::comparison::{self, Category, CompareOptions, Comparison, Entry, FrameChoice};
-use crate::store::{ComparisonId, ContentId, EntryChunk, JobId, NewComparison, Project, Rights, Time};
-use crate::store::{from_json, pack, to_json, unpack};
-use crate::table::{AddressSpace, kernel_by_name};
+use crate::store::{
+    ComparisonId, ContentId, EntryChunk, JobId, NewComparison, Project, Rights, Time, from_json, pack, to_json, unpack,
+};
 
 const CHUNK: usize = 4096;
 
@@ -97,7 +97,7 @@ impl StoredComparison {
             .kernels
             .first()
             .filter(|_| self.report.address_space == AddressSpace::Runtime && self.report.kernels.len() == 1);
-        let kernel_base = base.and_then(|kernel| crate::table::parse_address(&kernel.base).ok());
+        let kernel_base = base.and_then(|kernel| dpc_core::table::parse_address(&kernel.base).ok());
         AlignOptions { kernel, device: None, image, address_space: Some(self.report.address_space), kernel_base }
     }
 }

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use dpc_core::Result;
+
 use super::Service;
 use super::access::Access;
 use super::builds::Submission;
 use super::jobs::Asking;
-use crate::error::Result;
 use crate::store::{Blob, Project};
 
 const PROJECT: &str = "examples";

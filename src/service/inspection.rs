@@ -2,6 +2,15 @@
 
 use std::time::Duration;
 
+use dpc_analysis::alignment::AlignOptions;
+use dpc_analysis::comparison::KernelComparison;
+use dpc_analysis::hot::{self, HotLines};
+use dpc_analysis::listing::{Listing, Notes, listing};
+use dpc_analysis::quality::Quality;
+use dpc_core::backend::{self, Cancel};
+use dpc_core::resolver::{self, Query};
+use dpc_core::table::Selector;
+use dpc_core::{Diagnostic, Error, Result};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -10,17 +19,7 @@ use super::access::Access;
 use super::jobs::{Asking, Job, Order};
 use super::lookup::Lookup;
 use super::page::Paging;
-use super::resolver::{self, Query};
-use crate::backend::{self, Cancel};
-use crate::diagnostic::Diagnostic;
-use crate::error::{Error, Result};
-use crate::report::alignment::AlignOptions;
-use crate::report::comparison::KernelComparison;
-use crate::report::hot::{self, HotLines};
-use crate::report::listing::{Listing, Notes, listing};
-use crate::report::quality::Quality;
 use crate::store::{ComparisonId, ContentId, JobId, JobKind, Project};
-use crate::table::Selector;
 
 const DISASSEMBLERS: [&str; 2] = ["iga", "ocloc"];
 const LISTING_WAIT: Duration = Duration::from_secs(120);

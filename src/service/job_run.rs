@@ -1,12 +1,12 @@
 //! What a worker does with a job.
 
-use super::Service;
+use dpc_core::backend::{Cancel, Provenance};
+use dpc_core::resolver::Resolution;
+use dpc_core::{Error, Result};
+
 use super::jobs::{JobResult, Order};
 use super::lookup::Lookup;
-use super::resolver::Resolution;
-use super::scorecard;
-use crate::backend::{Cancel, Provenance};
-use crate::error::{Error, Result};
+use super::{Service, scorecard};
 use crate::store::{ContentId, JobKind, JobOutput, JobRow, Project, from_json, to_json};
 
 impl Service {
@@ -62,7 +62,7 @@ impl Service {
     }
 
     pub(super) fn output(&self, resolution: &Resolution, provenance: Option<Provenance>) -> Result<JobOutput> {
-        let tables = self.in_background(|| crate::table::encode(&resolution.tables))?;
+        let tables = self.in_background(|| dpc_core::table::encode(&resolution.tables))?;
         let result = JobResult {
             locations: resolution.count() as u64,
             provenance,

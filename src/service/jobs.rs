@@ -3,6 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use dpc_analysis::scorecard::Scorecard;
+use dpc_core::backend::Provenance;
+use dpc_core::resolver::{Query, Resolution};
+use dpc_core::source::{OriginRule, PathMap, Rules};
+use dpc_core::table::{self, AddressSpace, Located, Selector};
+use dpc_core::{Diagnostic, Error, Kind, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -12,14 +18,7 @@ use super::lookup::{Code, Lookup, compile_for};
 use super::offers::in_words;
 use super::page::{Page, Paging};
 use super::projects::check_rules;
-use super::resolver::{Query, Resolution};
-use crate::backend::Provenance;
-use crate::diagnostic::Diagnostic;
-use crate::error::{Error, Kind, Result};
-use crate::report::scorecard::Scorecard;
-use crate::source::{OriginRule, PathMap, Rules};
 use crate::store::{ContentId, JobId, JobKind, JobRow, JobStatus, NewJob, Project, Time, from_json, to_json};
-use crate::table::{self, AddressSpace, Located, Selector};
 
 /// Another process on SQLite cannot say when it has ended a job.
 const POLL: Duration = Duration::from_millis(200);

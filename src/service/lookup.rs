@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
+use dpc_core::backend::{self, Cancel, Provenance};
+use dpc_core::resolver::{Plan, Query, Resolution, Resolver};
+use dpc_core::source::Rules;
+use dpc_core::table::Table;
+use dpc_core::{Error, Result};
+
 use super::cache::{Loaded, TableKey};
 use super::projects::check_rules;
-use super::resolver::{Plan, Query, Resolution, Resolver};
 use super::{Service, modules, recompile};
-use crate::backend::{self, Cancel, Provenance};
-use crate::error::{Error, Result};
-use crate::source::Rules;
 use crate::store::{Blob, ContentId, Project};
-use crate::table::Table;
 
 /// A query, and how to answer it.
 #[derive(Clone, Default)]
@@ -147,7 +148,7 @@ impl Service {
 
     /// A kernel offset counts once for each kernel that it is looked up in.
     pub(super) fn check_size(&self, query: &Query, kernels: usize) -> Result<()> {
-        let each = if query.address_space == crate::table::AddressSpace::Kernel { kernels } else { 1 };
+        let each = if query.address_space == dpc_core::table::AddressSpace::Kernel { kernels } else { 1 };
         let (count, most) = (query.ips.as_ref().map_or(0, Vec::len).saturating_mul(each), self.limits.addresses);
         if count > most {
             let message =

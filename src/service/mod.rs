@@ -8,7 +8,6 @@ mod build_view;
 pub mod builds;
 mod cache;
 pub mod comparisons;
-pub mod disk;
 mod examples;
 pub mod inspection;
 pub mod job_run;
@@ -20,19 +19,17 @@ pub mod page;
 pub mod projects;
 pub mod recompile;
 pub mod references;
-pub mod resolver;
 pub mod scorecard;
 
+pub use cache::STALE_FOR;
+use dpc_core::module::{self, disk};
+use dpc_core::{Error, Kind, Result};
+use dpc_tools::Backends;
 use tokio::sync::Semaphore;
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
-use crate::backend::Backends;
-use crate::error::{Error, Kind, Result};
-use crate::module;
 use crate::store::Store;
-
-pub use cache::STALE_FOR;
 
 /// Enough that requests win whenever they and a job want the same core.
 const JOB_NICENESS: i32 = 15;

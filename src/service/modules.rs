@@ -3,21 +3,20 @@
 use std::fs::File;
 use std::sync::Arc;
 
+use dpc_core::backend::Cancel;
+use dpc_core::module::{Module, disk};
+use dpc_core::resolver::Catalog;
+use dpc_core::source::Rules;
+use dpc_core::table::KernelSummary;
+use dpc_core::{Diagnostic, Error, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::Service;
 use super::cache::Loaded;
 use super::lookup::Code;
 use super::page::{Page, Paging};
-use super::resolver::Catalog;
-use super::{Service, disk};
-use crate::backend::Cancel;
-use crate::diagnostic::Diagnostic;
-use crate::error::{Error, Result};
-use crate::module::Module;
-use crate::source::Rules;
 use crate::store::{Blob, ContentId, ModuleRow, Project, Time, from_json, no_module, to_json};
-use crate::table::KernelSummary;
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct ModuleSummary {
@@ -99,7 +98,7 @@ impl Service {
         let code = Code { loaded: loaded.clone(), rules, recompiled: None, is_stored: true };
         let describe = || {
             let all: Vec<usize> = (0..loaded.catalog.ids.len()).collect();
-            let (resolution, _) = self.tables(&code, &all, crate::backend::DEFAULT, &Cancel::default())?;
+            let (resolution, _) = self.tables(&code, &all, dpc_core::backend::DEFAULT, &Cancel::default())?;
             let kernels = resolution.tables.iter().map(|table| table.summary()).collect();
             Ok::<_, Error>(Contents { kernels, diagnostics: resolution.diagnostics() })
         };

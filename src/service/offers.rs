@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use dpc_core::backend::{self, BackendInfo};
+use dpc_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Service;
-use crate::backend::{self, BackendInfo};
-use crate::error::{Error, Result};
 use crate::store::from_json;
 
 /// Workers report far more often than this.

@@ -1,5 +1,8 @@
 //! Projects and their settings.
 
+use dpc_analysis::build::GateSettings;
+use dpc_core::source::{OriginRule, PathMap, Rules};
+use dpc_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -7,9 +10,6 @@ use super::Service;
 use super::access::Access;
 use super::builds::BuildSummary;
 use super::page::{Page, Paging};
-use crate::error::{Error, Result};
-use crate::report::build::GateSettings;
-use crate::source::{OriginRule, PathMap, Rules};
 use crate::store::{BuildKey, Labels, Project, from_json, to_json};
 
 /// Every rule is tried on every file.

@@ -1,11 +1,10 @@
 //! Gives a just-in-time build the code that it would run on a device.
 
 use bytes::Bytes;
-
-use crate::backend::{Backends, Cancel};
-use crate::diagnostic::Diagnostic;
-use crate::error::{Error, Result};
-use crate::module::{Device, Module};
+use dpc_core::backend::Cancel;
+use dpc_core::module::{Device, Module};
+use dpc_core::{Error, Result};
+use dpc_tools::Backends;
 
 pub struct Recompiled {
     /// A module of its own, with an image for each piece of SPIR-V.
@@ -32,16 +31,8 @@ pub fn recompile(module: &Module, device: &str, backends: &Backends, cancel: &Ca
         .map_err(|error| error.about("compiling the module's SPIR-V"))?;
     if images.len() > 1 {
         let mut archive = Vec::new();
-        crate::module::write_archive(images.iter(), &mut archive)?;
+        dpc_core::module::write_archive(images.iter(), &mut archive)?;
         images = vec![archive.into()];
     }
     Ok(Recompiled { bytes: images.swap_remove(0), compiler: format!("{} {}", compiler.name, compiler.version) })
-}
-
-/// What goes beside every result for recompiled code.
-pub fn remark(compiler: &str) -> Diagnostic {
-    Diagnostic::info(
-        "recompiled",
-        format!("the code was compiled from SPIR-V by {compiler}; your driver may emit other code"),
-    )
 }

@@ -1,14 +1,14 @@
 //! Stored references and sample files.
 
 use bytes::Bytes;
+use dpc_analysis::alignment::AlignOptions;
+use dpc_analysis::reference::{self, Reference};
+use dpc_core::module::disk;
+use dpc_core::{Diagnostic, Error, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Service, disk};
-use crate::diagnostic::Diagnostic;
-use crate::error::{Error, Result};
-use crate::reference::{self, Reference};
-use crate::report::alignment::AlignOptions;
+use super::Service;
 use crate::store::{Blob, ContentId, Project, from_json, to_json};
 
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -2,16 +2,17 @@
 
 use std::time::Instant;
 
-use super::resolver::{Catalog, Query, Resolver};
-use crate::backend::{Backends, Cancel};
-use crate::error::Result;
-use crate::module::{Module, SHARED_FUNCTIONS};
-use crate::reference;
-use crate::report::alignment::{AlignOptions, align};
-use crate::report::comparison::{CompareOptions, with_reference};
-use crate::report::scorecard::{Contender, Measured, Pair, Score, Scorecard};
-use crate::source::Rules;
-use crate::table::Selector;
+use dpc_analysis::alignment::{AlignOptions, align};
+use dpc_analysis::comparison::{CompareOptions, with_reference};
+use dpc_analysis::reference;
+use dpc_analysis::scorecard::{Contender, Measured, Pair, Score, Scorecard};
+use dpc_core::Result;
+use dpc_core::backend::Cancel;
+use dpc_core::module::{Module, SHARED_FUNCTIONS};
+use dpc_core::resolver::{Catalog, Query, Resolver};
+use dpc_core::source::Rules;
+use dpc_core::table::Selector;
+use dpc_tools::Backends;
 
 /// The findings that are about a backend and not about the module.
 const OF_A_BACKEND: [&str; 3] = ["tool_message", "boundaries_differ", "kernels_differ"];

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use dpc_core::{Error, Kind, Result};
 use futures_util::TryStreamExt;
 use object_store::{ObjectStore, ObjectStoreExt, WriteMultipart};
 use sha2::{Digest, Sha256};
@@ -18,7 +19,6 @@ use tokio::task::block_in_place;
 
 use super::sql::{Tx, values};
 use super::{ContentId, Location, Store, ids};
-use crate::error::{Error, Kind, Result};
 
 const HOLD_MS: i64 = 6 * 3600 * 1000;
 const PART: usize = 8 << 20;
@@ -102,7 +102,9 @@ impl Objects {
     pub async fn ping(&self) -> Result<()> {
         match self {
             Self::Folder(folder) => Ok(std::fs::metadata(folder).map(drop)?),
-            Self::Bucket(bucket) => Ok(bucket.list_with_delimiter(Some(&"ping".into())).await.map(drop)?),
+            Self::Bucket(bucket) => {
+                bucket.list_with_delimiter(Some(&"ping".into())).await.map(drop).map_err(bucket_error)
+            }
         }
     }
 
@@ -114,22 +116,23 @@ impl Objects {
         let path = key(&blob.id).into();
         match bucket.head(&path).await {
             Err(object_store::Error::NotFound { .. }) => {}
-            present => return Ok(present.map(drop)?),
+            present => return present.map(drop).map_err(bucket_error),
         }
         let mut file = tokio::fs::File::from_std(blob.file.reopen()?);
-        let mut upload = WriteMultipart::new_with_chunk_size(bucket.put_multipart(&path).await?, PART);
+        let mut upload =
+            WriteMultipart::new_with_chunk_size(bucket.put_multipart(&path).await.map_err(bucket_error)?, PART);
         let mut part = Vec::new();
         while (&mut file).take(PART as u64).read_to_end(&mut part).await? > 0 {
-            upload.wait_for_capacity(2).await?;
+            upload.wait_for_capacity(2).await.map_err(bucket_error)?;
             upload.put(std::mem::take(&mut part).into());
         }
-        Ok(upload.finish().await.map(drop)?)
+        upload.finish().await.map(drop).map_err(bucket_error)
     }
 
     async fn delete(&self, id: &ContentId) -> Result<()> {
         let removed = match self {
             Self::Folder(folder) => std::fs::remove_file(folder.join(key(id))).map_err(missing_blob),
-            Self::Bucket(bucket) => bucket.delete(&key(id).into()).await.map_err(Error::from),
+            Self::Bucket(bucket) => bucket.delete(&key(id).into()).await.map_err(bucket_error),
         };
         removed.or_else(|error| if error.kind == Kind::NotFound { Ok(()) } else { Err(error) })
     }
@@ -208,9 +211,9 @@ impl Store {
         match &self.objects {
             Objects::Folder(folder) => File::open(folder.join(key(id))).map_err(missing_blob),
             Objects::Bucket(bucket) => {
-                let mut parts = bucket.get(&key(id).into()).await?.into_stream();
+                let mut parts = bucket.get(&key(id).into()).await.map_err(bucket_error)?.into_stream();
                 let mut file = tempfile::tempfile_in(self.scratch_dir())?;
-                while let Some(part) = parts.try_next().await? {
+                while let Some(part) = parts.try_next().await.map_err(bucket_error)? {
                     block_in_place(|| file.write_all(&part))?;
                 }
                 file.rewind()?;
@@ -260,12 +263,10 @@ fn missing_blob(error: std::io::Error) -> Error {
     Error::not_found("the file's bytes are not in the blob store; upload it again")
 }
 
-impl From<object_store::Error> for Error {
-    fn from(error: object_store::Error) -> Self {
-        if matches!(error, object_store::Error::NotFound { .. }) {
-            return missing_blob(std::io::ErrorKind::NotFound.into());
-        }
-        tracing::warn!(%error, "the bucket failed");
-        Self::new(Kind::Unavailable, "bucket_unavailable", "the blob store is away; try again")
+fn bucket_error(error: object_store::Error) -> Error {
+    if matches!(error, object_store::Error::NotFound { .. }) {
+        return missing_blob(std::io::ErrorKind::NotFound.into());
     }
+    tracing::warn!(%error, "the bucket failed");
+    Error::new(Kind::Unavailable, "bucket_unavailable", "the blob store is away; try again")
 }

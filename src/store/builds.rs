@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use dpc_analysis::build::{KernelDigest, Metrics, Verdict};
+use dpc_core::table::names;
+use dpc_core::{Error, Result};
+
 use super::sql::{Row, Tx, bind_all, from_json, to_json, values};
-use super::{BuildId, CarriedReference, ContentId, JobStatus, NewComparison, NewJob, Project, Store, Time};
-use super::{comparisons, jobs, references};
-use crate::error::{Error, Result};
-use crate::report::build::{KernelDigest, Metrics, Verdict};
-use crate::table::names;
+use super::{
+    BuildId, CarriedReference, ContentId, JobStatus, NewComparison, NewJob, Project, Store, Time, comparisons, jobs,
+    references,
+};
 
 pub type Labels = BTreeMap<String, String>;
 

@@ -1,8 +1,9 @@
 //! Stored comparisons. Their entries are kept in compressed chunks, which are read one at a time.
 
+use dpc_core::Result;
+
 use super::sql::{Tx, values};
 use super::{ComparisonId, JobId, Project, Store};
-use crate::error::Result;
 
 pub struct NewComparison {
     pub id: ComparisonId,

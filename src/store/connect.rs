@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
+use dpc_core::{Error, Kind, Result};
 use sqlx::migrate::MigrateError;
 use sqlx::postgres::{PgListener, PgPool, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
@@ -12,8 +13,7 @@ use tokio::sync::watch;
 
 use super::Store;
 use super::blobs::Objects;
-use super::sql::{Db, values};
-use crate::error::{Error, Kind, Result};
+use super::sql::{Db, database_error, values};
 
 const SQLITE_FILE: &str = "dpc.sqlite";
 const CHANNEL: &str = "dpc_jobs";
@@ -76,7 +76,7 @@ impl Store {
                 sqlite(SqliteConnectOptions::new().filename(data_dir.join(SQLITE_FILE)), &data_dir, migrates).await?
             }
             Some(url) if url.starts_with("sqlite:") => {
-                sqlite(SqliteConnectOptions::from_str(url)?, &data_dir, migrates).await?
+                sqlite(SqliteConnectOptions::from_str(url).map_err(database_error)?, &data_dir, migrates).await?
             }
             Some(url) if url.starts_with("postgres") => postgres(url, changes.clone(), migrates).await?,
             Some(_) => {
@@ -145,7 +145,7 @@ async fn sqlite(options: SqliteConnectOptions, data_dir: &Path, migrates: bool) 
     let pool = |size: u32| {
         SqlitePoolOptions::new().max_connections(size).test_before_acquire(false).acquire_timeout(6 * PATIENCE)
     };
-    let writer = pool(1).connect_with(options.clone()).await?;
+    let writer = pool(1).connect_with(options.clone()).await.map_err(database_error)?;
     if migrates {
         sqlx::migrate!("migrations/sqlite").run(&writer).await.map_err(migration_error)?;
     }
@@ -154,11 +154,12 @@ async fn sqlite(options: SqliteConnectOptions, data_dir: &Path, migrates: bool) 
 
 async fn postgres(url: &str, changes: watch::Sender<()>, migrates: bool) -> Result<Db> {
     // Fails at once with the cause, where a pool would only report its time-out.
-    let mut first = <sqlx::PgConnection as sqlx::Connection>::connect(url).await?;
+    let mut first = <sqlx::PgConnection as sqlx::Connection>::connect(url).await.map_err(database_error)?;
     if migrates {
         sqlx::migrate!("migrations/postgres").run_direct(None, &mut first, false).await.map_err(migration_error)?;
     }
-    let pool = PgPoolOptions::new().max_connections(10).acquire_timeout(PATIENCE).connect_lazy(url)?;
+    let pool =
+        PgPoolOptions::new().max_connections(10).acquire_timeout(PATIENCE).connect_lazy(url).map_err(database_error)?;
     tokio::spawn(listen(pool.clone(), changes));
     Ok(Db::Postgres(pool))
 }
@@ -178,7 +179,7 @@ async fn listen(pool: PgPool, changes: watch::Sender<()>) {
 
 fn migration_error(error: MigrateError) -> Error {
     match error {
-        MigrateError::Execute(cause) => cause.into(),
+        MigrateError::Execute(cause) => database_error(cause),
         MigrateError::VersionMissing(_) => {
             Error::new(Kind::Conflict, "newer_format", "a newer release wrote this database; upgrade")
         }

@@ -1,12 +1,13 @@
 //! A project's builds, newest first. Each filter has an index that ends in the build's id, so a page costs the same
 //! however many builds there are.
 
+use dpc_analysis::build::{Figures, Metrics};
+use dpc_core::Result;
+use dpc_core::module::SHARED_FUNCTIONS;
+
 use super::builds::{build_row, kernel_key};
 use super::sql::{Row, Value, bind_all, values};
 use super::{BuildRow, Project, Store, Time};
-use crate::error::Result;
-use crate::module::SHARED_FUNCTIONS;
-use crate::report::build::{Figures, Metrics};
 
 #[derive(Clone, Debug, Default)]
 pub struct HistoryFilter {

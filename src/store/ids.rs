@@ -3,12 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
+use dpc_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
 use super::sql::Value;
-use crate::error::{Error, Result};
 
 macro_rules! text_type {
     ($(#[$meta:meta])* $name:ident, $check:expr, $expected:literal) => {

@@ -1,11 +1,11 @@
 //! Jobs as their users see them. `queue.rs` has the workers' side.
 
+use dpc_core::{Error, Kind, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::sql::{Row, Tx, values};
 use super::{ContentId, JobId, Project, Store, Time, projects};
-use crate::error::{Error, Kind, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]

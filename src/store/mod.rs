@@ -17,8 +17,6 @@ mod tokens;
 
 use std::path::PathBuf;
 
-use tokio::sync::watch;
-
 pub use blobs::Blob;
 pub use builds::{BuildKey, BuildOutcome, BuildRow, Labels, NewBuild};
 pub use comparisons::{EntryChunk, NewComparison};
@@ -31,6 +29,7 @@ pub use queue::{Claim, JobOutput, WorkerId};
 pub use references::CarriedReference;
 pub use sql::{from_json, pack, to_json, unpack};
 pub use tokens::Rights;
+use tokio::sync::watch;
 
 pub struct Store {
     db: sql::Db,

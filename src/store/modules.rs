@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use dpc_core::Result;
+use dpc_core::table::RESOLVER_VERSION;
+
 use super::sql::{Row, bind_all, values};
 use super::{Blob, ContentId, Project, Store, Time, projects};
-use crate::error::Result;
-use crate::table::RESOLVER_VERSION;
 
 pub struct ModuleRow {
     pub id: ContentId,

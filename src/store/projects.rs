@@ -1,8 +1,9 @@
 //! Projects, which exist from the first thing stored in them, and their settings.
 
+use dpc_core::Result;
+
 use super::sql::{Tx, bind_all, values};
 use super::{Project, Store};
-use crate::error::Result;
 
 pub async fn ensure(tx: &mut Tx, project: &Project) -> Result<()> {
     let sql = "INSERT INTO projects (name, settings, created_at) VALUES ($1, '{}', NOW_MS) ON CONFLICT DO NOTHING";

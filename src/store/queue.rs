@@ -6,11 +6,12 @@
 use std::fs::File;
 use std::time::Duration;
 
+use dpc_core::Result;
+use dpc_core::table::RESOLVER_VERSION;
+
 use super::jobs::job_row;
 use super::sql::{bind_all, values};
 use super::{BuildOutcome, JobRow, Store, builds, ids};
-use crate::error::Result;
-use crate::table::RESOLVER_VERSION;
 
 const FORGET_WORKERS_MS: i64 = 24 * 3600 * 1000;
 

@@ -1,8 +1,9 @@
 //! Uploaded reference files, and the references that builds pass on to later ones.
 
+use dpc_core::Result;
+
 use super::sql::{Tx, bind_all, values};
 use super::{Blob, BuildId, ContentId, Project, Store, projects};
-use crate::error::Result;
 
 /// The lines or the weights of one kernel's reference, for builds in which it has the same code.
 pub struct CarriedReference {

@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
+use dpc_core::Result;
+
 use super::sql::{bind_all, from_json, values};
 use super::{Labels, Store};
-use crate::error::Result;
 
 /// Jobs in one transaction.
 const BATCH: usize = 100;

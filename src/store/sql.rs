@@ -5,6 +5,7 @@
 
 use std::str::FromStr;
 
+use dpc_core::{Error, Kind, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::postgres::{PgPool, PgRow};
@@ -12,7 +13,6 @@ use sqlx::sqlite::{SqlitePool, SqliteRow};
 use sqlx::{AssertSqlSafe, Postgres, Row as _, Sqlite};
 
 use super::Time;
-use crate::error::{Error, Kind, Result};
 
 #[derive(Clone)]
 pub enum Value {
@@ -87,7 +87,7 @@ macro_rules! fetch {
             Value::Real(number) => query.bind(number),
             Value::Bytes(bytes) => query.bind(bytes),
         });
-        Ok(query.fetch_all($executor).await?.into_iter().map(Row::$dialect).collect())
+        Ok(query.fetch_all($executor).await.map_err(database_error)?.into_iter().map(Row::$dialect).collect())
     }};
 }
 
@@ -113,8 +113,10 @@ impl Db {
 
     pub async fn begin(&self) -> Result<Tx> {
         Ok(match self {
-            Self::Sqlite { writer, .. } => Tx::Sqlite(writer.begin_with("BEGIN IMMEDIATE").await?),
-            Self::Postgres(pool) => Tx::Postgres(pool.begin().await?),
+            Self::Sqlite { writer, .. } => {
+                Tx::Sqlite(writer.begin_with("BEGIN IMMEDIATE").await.map_err(database_error)?)
+            }
+            Self::Postgres(pool) => Tx::Postgres(pool.begin().await.map_err(database_error)?),
         })
     }
 }
@@ -141,8 +143,8 @@ impl Tx {
 
     pub async fn commit(self) -> Result<()> {
         match self {
-            Self::Sqlite(tx) => Ok(tx.commit().await?),
-            Self::Postgres(tx) => Ok(tx.commit().await?),
+            Self::Sqlite(tx) => tx.commit().await.map_err(database_error),
+            Self::Postgres(tx) => tx.commit().await.map_err(database_error),
         }
     }
 }
@@ -163,8 +165,8 @@ impl Row {
             + sqlx::Type<Postgres>,
     {
         match self {
-            Self::Sqlite(row) => Ok(row.try_get(column)?),
-            Self::Postgres(row) => Ok(row.try_get(column)?),
+            Self::Sqlite(row) => row.try_get(column).map_err(database_error),
+            Self::Postgres(row) => row.try_get(column).map_err(database_error),
         }
     }
 
@@ -203,28 +205,26 @@ pub fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     serde_json::from_slice(&zstd::decode_all(bytes)?).map_err(Error::internal)
 }
 
-impl From<sqlx::Error> for Error {
-    fn from(error: sqlx::Error) -> Self {
-        use sqlx::Error::{Io, PoolClosed, PoolTimedOut, Protocol, Tls, WorkerCrashed};
-        let code = error.as_database_error().and_then(|cause| cause.code()).unwrap_or_default();
-        let is_sqlite = error
-            .as_database_error()
-            .is_some_and(|cause| cause.try_downcast_ref::<sqlx::sqlite::SqliteError>().is_some());
-        // SQLite: 5 and 6 are busy, 10 is I/O, 13 is full. Postgres: class 08 is the connection, 40 a deadlock,
-        // 53 resources, 57 a shutdown, and 25006 a standby that cannot write.
-        let primary = code.parse::<u32>().ok().filter(|_| is_sqlite).map(|extended| extended & 0xff);
-        if primary == Some(13) || code == "53100" {
-            return std::io::Error::from(std::io::ErrorKind::StorageFull).into();
-        }
-        let is_passing = !is_sqlite && ["08", "40", "53", "57", "25006"].iter().any(|class| code.starts_with(class));
-        let is_away = matches!(error, Io(_) | Tls(_) | Protocol(_) | PoolTimedOut | PoolClosed | WorkerCrashed);
-        if is_passing || is_away || matches!(primary, Some(5 | 6 | 10)) {
-            return Self::new(
-                Kind::Unavailable,
-                "database_unavailable",
-                format!("the database is away ({error}); try again"),
-            );
-        }
-        Self::internal(error)
+/// Tells a full disk and a passing outage from a fault of our own.
+pub fn database_error(error: sqlx::Error) -> Error {
+    use sqlx::Error::{Io, PoolClosed, PoolTimedOut, Protocol, Tls, WorkerCrashed};
+    let code = error.as_database_error().and_then(|cause| cause.code()).unwrap_or_default();
+    let is_sqlite =
+        error.as_database_error().is_some_and(|cause| cause.try_downcast_ref::<sqlx::sqlite::SqliteError>().is_some());
+    // SQLite: 5 and 6 are busy, 10 is I/O, 13 is full. Postgres: class 08 is the connection, 40 a deadlock,
+    // 53 resources, 57 a shutdown, and 25006 a standby that cannot write.
+    let primary = code.parse::<u32>().ok().filter(|_| is_sqlite).map(|extended| extended & 0xff);
+    if primary == Some(13) || code == "53100" {
+        return std::io::Error::from(std::io::ErrorKind::StorageFull).into();
     }
+    let is_passing = !is_sqlite && ["08", "40", "53", "57", "25006"].iter().any(|class| code.starts_with(class));
+    let is_away = matches!(error, Io(_) | Tls(_) | Protocol(_) | PoolTimedOut | PoolClosed | WorkerCrashed);
+    if is_passing || is_away || matches!(primary, Some(5 | 6 | 10)) {
+        return Error::new(
+            Kind::Unavailable,
+            "database_unavailable",
+            format!("the database is away ({error}); try again"),
+        );
+    }
+    Error::internal(error)
 }

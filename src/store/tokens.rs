@@ -1,10 +1,10 @@
 //! Access tokens. A secret is 244 random bits, so its plain SHA-256 is safe to store.
 
+use dpc_core::Result;
 use serde::{Deserialize, Serialize};
 
 use super::sql::{Row, from_json, to_json, values};
 use super::{ContentId, Project, Store, Time};
-use crate::error::Result;
 
 /// Each includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]

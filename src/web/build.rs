@@ -4,6 +4,11 @@ use std::time::Duration;
 
 use axum::extract::{RawQuery, Request, State};
 use axum::response::Redirect;
+use dpc_analysis::build::{Changes, Gate, GateStatus, Verdict};
+use dpc_analysis::quality::QualityFigures;
+use dpc_analysis::{amount, percent};
+use dpc_core::resolver::Resolution;
+use dpc_core::{Kind, Result};
 use maud::{Markup, html};
 
 use super::frame::Page;
@@ -12,16 +17,12 @@ use super::widgets::{self, name, table, text_field};
 use super::{chart, scorecard};
 use crate::api::builds::BuildMarks;
 use crate::api::extract::{Caller, Path};
+use crate::api::problem::ApiResult;
 use crate::api::references::Placing;
 use crate::api::{App, upload};
-use crate::error::{Kind, Result};
-use crate::report::build::{Changes, Gate, GateStatus, Verdict};
-use crate::report::quality::QualityFigures;
-use crate::report::{amount, percent};
 use crate::service::builds::Build;
 use crate::service::comparisons::StoredComparison;
 use crate::service::page::Paging;
-use crate::service::resolver::Resolution;
 use crate::store::{BuildId, JobId, Rights};
 
 const CHANGES_SHOWN: usize = 100;
@@ -32,7 +33,7 @@ pub async fn show(
     caller: Caller,
     Path(id): Path<BuildId>,
     RawQuery(query): RawQuery,
-) -> Result<Page> {
+) -> ApiResult<Page> {
     let (service, fields) = (&app.service, Fields::of(query.as_deref())?);
     let build = service.build(&caller.access, &id, Duration::ZERO).await?;
     let job = service.job(&caller.access, &id.job(), Duration::ZERO).await?;
@@ -40,7 +41,7 @@ pub async fn show(
     let kernel_list = match service.locations(&job).await {
         Ok(stored) => service.compute(|| kernels(&job.id, &stored, &comparisons, &fields)).await?,
         Err(error) if error.kind == Kind::Conflict => html! { p.quiet { "None can be shown: " (error.message) "." } },
-        Err(error) => return Err(error),
+        Err(error) => return Err(error.into()),
     };
     let body = html! {
         (subject(&build))
@@ -209,7 +210,7 @@ pub async fn mark(
     caller: Caller,
     Path(id): Path<BuildId>,
     request: Request,
-) -> Result<Redirect> {
+) -> ApiResult<Redirect> {
     let form = upload::in_memory(&app, request, MAX_FORM).await?;
     let marks: BuildMarks = Fields::of(Some(&String::from_utf8_lossy(&form)))?.parse()?;
     app.service.mark_build(&caller.access, &id, marks.accepted, marks.pinned).await?;
@@ -221,7 +222,7 @@ pub async fn add_reference(
     caller: Caller,
     Path(id): Path<BuildId>,
     request: Request,
-) -> Result<Redirect> {
+) -> ApiResult<Redirect> {
     caller.access.has(Rights::Write)?;
     app.service.build(&caller.access, &id, Duration::ZERO).await?;
     let files = upload::receive(&app, request).await?;

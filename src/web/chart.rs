@@ -1,10 +1,10 @@
 //! A page of history as one SVG chart for each figure. Builds are spaced evenly, oldest first.
 
+use dpc_analysis::build::{Metrics, Verdict};
+use dpc_analysis::{amount, percent};
 use maud::{Markup, html};
 
 use super::{link, widgets};
-use crate::report::build::{Metrics, Verdict};
-use crate::report::{amount, percent};
 use crate::service::builds::BuildSummary;
 
 const VIEW: &str = "0 0 300 130";

@@ -3,6 +3,10 @@
 use std::time::Duration;
 
 use axum::extract::{RawQuery, State};
+use dpc_analysis::alignment::{describe, signed_hex};
+use dpc_analysis::comparison::{Category, Comparison, Entry, Side};
+use dpc_analysis::{amount, percent, shortened};
+use dpc_core::table::names::display_name;
 use maud::{Markup, html};
 
 use super::frame::Page;
@@ -11,13 +15,9 @@ use super::widgets::{self, choice, name, table, words};
 use crate::api::App;
 use crate::api::comparisons::EntryFilter;
 use crate::api::extract::{Caller, Path};
-use crate::error::Result;
-use crate::report::alignment::{describe, signed_hex};
-use crate::report::comparison::{Category, Comparison, Entry, Side};
-use crate::report::{amount, percent, shortened};
+use crate::api::problem::ApiResult;
 use crate::service::comparisons::StoredComparison;
 use crate::store::ComparisonId;
-use crate::table::names::display_name;
 
 const GROUPS_SHOWN: usize = 10;
 const KERNELS_SHOWN: usize = 100;
@@ -27,7 +27,7 @@ pub async fn show(
     caller: Caller,
     Path(id): Path<ComparisonId>,
     RawQuery(query): RawQuery,
-) -> Result<Page> {
+) -> ApiResult<Page> {
     let (stored, fields) = (app.service.comparison(&caller.access, &id).await?, Fields::of(query.as_deref())?);
     let filter: EntryFilter = fields.parse()?;
     let found = app.service.entries(&stored, filter.kernel.as_deref(), filter.category, &fields.parse()?).await?;

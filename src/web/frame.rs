@@ -5,11 +5,11 @@ use axum::extract::Request;
 use axum::http::header;
 use axum::middleware::Next;
 use axum::response::{Html, IntoResponse, Response};
+use dpc_analysis::shortened;
 use maud::{DOCTYPE, Markup, html};
 
 use super::link;
 use crate::api::problem::Problem;
-use crate::report::shortened;
 use crate::service::access::Access;
 use crate::service::jobs::Job;
 use crate::store::JobKind;

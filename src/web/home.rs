@@ -2,6 +2,7 @@
 
 use axum::extract::{RawQuery, State};
 use axum::http::{HeaderMap, header};
+use dpc_analysis::percent;
 use maud::{Markup, html};
 
 use super::frame::Page;
@@ -9,8 +10,7 @@ use super::link::{self, Fields};
 use super::{upload, widgets};
 use crate::api::App;
 use crate::api::extract::Caller;
-use crate::error::Result;
-use crate::report::percent;
+use crate::api::problem::ApiResult;
 use crate::service::projects::ProjectSummary;
 
 pub async fn show(
@@ -18,7 +18,7 @@ pub async fn show(
     caller: Caller,
     RawQuery(query): RawQuery,
     headers: HeaderMap,
-) -> Result<Page> {
+) -> ApiResult<Page> {
     let fields = Fields::of(query.as_deref())?;
     let projects = app.service.projects(&caller.access, &fields.parse()?).await?;
     let columns = ["Project", "State", "Latest build", "#Line coverage", "#User attribution", "#Agreement", "Checked"];

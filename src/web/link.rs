@@ -1,10 +1,10 @@
 //! The pages' addresses, and the query strings that their forms send.
 
+use dpc_core::Result;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 
 use crate::api::extract::parse_query;
-use crate::error::Result;
 use crate::store::{ComparisonId, JobId, Project};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');

@@ -3,6 +3,13 @@
 use std::time::Duration;
 
 use axum::extract::{RawQuery, State};
+use dpc_analysis::alignment::AlignOptions;
+use dpc_analysis::hot::HotLines;
+use dpc_analysis::listing::{Block, Heading, Line, Listing};
+use dpc_analysis::{amount, percent, weighted_share};
+use dpc_core::Error;
+use dpc_core::source::Via;
+use dpc_core::table::Selector;
 use maud::{Markup, html};
 use serde::Deserialize;
 
@@ -11,15 +18,9 @@ use super::link::{self, Fields};
 use super::widgets::{self, name, place, table};
 use crate::api::App;
 use crate::api::extract::{Caller, Path};
-use crate::error::{Error, Result};
-use crate::report::alignment::AlignOptions;
-use crate::report::hot::HotLines;
-use crate::report::listing::{Block, Heading, Line, Listing};
-use crate::report::{amount, percent, weighted_share};
+use crate::api::problem::ApiResult;
 use crate::service::jobs::Job;
-use crate::source::Via;
 use crate::store::{ComparisonId, JobId};
-use crate::table::Selector;
 
 /// Instructions on one page.
 const WINDOW: usize = 2000;
@@ -39,7 +40,7 @@ pub async fn show(
     caller: Caller,
     Path(id): Path<JobId>,
     RawQuery(query): RawQuery,
-) -> Result<Page> {
+) -> ApiResult<Page> {
     let (service, wanted) = (&app.service, Fields::of(query.as_deref())?.parse::<Wanted>()?);
     let job = service.job(&caller.access, &id, Duration::ZERO).await?;
     let selector = Selector { kernels: vec![wanted.kernel], device: None, image: wanted.image };

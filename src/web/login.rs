@@ -3,17 +3,18 @@
 use axum::extract::{RawQuery, Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
+use dpc_core::Kind;
 use maud::html;
 
 use super::frame::Page;
 use super::link::Fields;
+use crate::api::problem::ApiResult;
 use crate::api::{App, guard, upload};
-use crate::error::{Kind, Result};
 
 const MAX_FORM: u64 = 4096;
 const ATTRIBUTES: &str = "Path=/; HttpOnly; SameSite=Strict";
 
-pub async fn form(RawQuery(query): RawQuery) -> Result<Page> {
+pub async fn form(RawQuery(query): RawQuery) -> ApiResult<Page> {
     Ok(page(&Fields::of(query.as_deref())?, None))
 }
 
@@ -36,7 +37,7 @@ fn page(fields: &Fields, refusal: Option<&str>) -> Page {
     Page::new("Sign in", body)
 }
 
-pub async fn sign_in(State(app): State<App>, request: Request) -> Result<Response> {
+pub async fn sign_in(State(app): State<App>, request: Request) -> ApiResult<Response> {
     let is_secure = request.headers().get(header::ORIGIN).is_some_and(|from| from.as_bytes().starts_with(b"https://"));
     let form = upload::in_memory(&app, request, MAX_FORM).await?;
     let fields = Fields::of(Some(&String::from_utf8_lossy(&form)))?;

@@ -1,6 +1,9 @@
 //! Addresses in a module that is dropped in. Nothing of it is kept.
 
 use axum::extract::{Request, State};
+use dpc_analysis::kernels::position;
+use dpc_core::source::Via;
+use dpc_core::table::{Hit, Status};
 use maud::{Markup, html};
 
 use super::frame::Page;
@@ -8,19 +11,16 @@ use super::link::Fields;
 use super::upload::project_field;
 use super::widgets::{self, choice, name, text_field};
 use crate::api::extract::Caller;
+use crate::api::problem::ApiResult;
 use crate::api::resolve::Addresses;
 use crate::api::{App, upload};
-use crate::error::Result;
-use crate::report::kernels::position;
-use crate::source::Via;
 use crate::store::Rights;
-use crate::table::{Hit, Status};
 
 const ANSWERS_SHOWN: usize = 500;
 const SPACES: [(&str, &str); 3] =
     [("", "Kernel offsets, or run-time with a base"), ("file", "File offsets"), ("runtime", "Run-time")];
 
-pub async fn form(caller: Caller) -> Result<Page> {
+pub async fn form(caller: Caller) -> ApiResult<Page> {
     let body = html! {
         p { "Find the source line of an instruction. The module is not stored." }
         (fields_form(project_field(&caller), &Fields::of(None)?))
@@ -42,7 +42,7 @@ fn fields_form(project: Markup, fields: &Fields) -> Markup {
     } }
 }
 
-pub async fn answer(State(app): State<App>, caller: Caller, request: Request) -> Result<Page> {
+pub async fn answer(State(app): State<App>, caller: Caller, request: Request) -> ApiResult<Page> {
     let project_choice = project_field(&caller);
     let (project, files) = upload::receive_for(&app, caller, Rights::Read, request).await?;
     let fields = Fields::of(Some(&files.query))?;

@@ -1,6 +1,7 @@
 //! A project's figures over time, and its builds.
 
 use axum::extract::{RawQuery, State};
+use dpc_analysis::percent;
 use maud::{Markup, html};
 
 use super::frame::Page;
@@ -9,9 +10,8 @@ use super::widgets::{self, text_field};
 use super::{chart, upload};
 use crate::api::App;
 use crate::api::extract::{Caller, Path};
+use crate::api::problem::ApiResult;
 use crate::api::projects::HistoryQuery;
-use crate::error::Result;
-use crate::report::percent;
 use crate::service::builds::BuildSummary;
 use crate::store::{Project, Rights};
 
@@ -20,7 +20,7 @@ pub async fn show(
     caller: Caller,
     Path(project): Path<Project>,
     RawQuery(query): RawQuery,
-) -> Result<Page> {
+) -> ApiResult<Page> {
     caller.access.check(&project, Rights::Read)?;
     let fields = Fields::of(query.as_deref())?;
     let history = app.service.history(&project, &fields.parse::<HistoryQuery>()?.filter()?, &fields.parse()?).await?;

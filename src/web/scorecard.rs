@@ -4,6 +4,9 @@ use std::time::Duration;
 
 use axum::extract::{Request, State};
 use axum::response::Redirect;
+use dpc_analysis::percent;
+use dpc_analysis::scorecard::Scorecard;
+use dpc_core::Error;
 use maud::{Markup, html};
 
 use super::frame::Page;
@@ -11,14 +14,12 @@ use super::link::{self, Fields};
 use super::upload::{WAIT, project_field};
 use super::widgets::{self, choice, table};
 use crate::api::extract::{Caller, Path, bad_request};
+use crate::api::problem::ApiResult;
 use crate::api::{App, upload};
-use crate::error::{Error, Result};
-use crate::report::percent;
-use crate::report::scorecard::Scorecard;
 use crate::service::jobs::Order;
 use crate::store::{ContentId, JobId, JobKind, Project, Rights};
 
-pub async fn form(State(app): State<App>, caller: Caller) -> Result<Page> {
+pub async fn form(State(app): State<App>, caller: Caller) -> ApiResult<Page> {
     let rows = html! { @for backend in app.service.available_backends().await? { tr {
         th scope="row" { (backend.name) }
         td { (widgets::badge(if backend.available { "available" } else { "missing" })) }
@@ -48,7 +49,7 @@ pub fn of_stored(project: &Project, modules: &[ContentId]) -> Markup {
     } }
 }
 
-pub async fn start(State(app): State<App>, caller: Caller, request: Request) -> Result<Redirect> {
+pub async fn start(State(app): State<App>, caller: Caller, request: Request) -> ApiResult<Redirect> {
     let (service, access) = (&app.service, caller.access.clone());
     let (project, mut files) = upload::receive_for(&app, caller, Rights::Write, request).await?;
     let mut order = Order::default();
@@ -56,7 +57,7 @@ pub async fn start(State(app): State<App>, caller: Caller, request: Request) -> 
     order.modules.push(match (files.modules.pop(), Fields::of(Some(&files.query))?.get("stored")) {
         (Some(blob), None) if is_one => service.add_module(&project, blob).await?.summary.id,
         (None, Some(id)) if is_one => id.parse()?,
-        _ => return Err(bad_request("send one module, and at most one reference")),
+        _ => return Err(bad_request("send one module, and at most one reference").into()),
     });
     for blob in files.references {
         order.references.push(service.add_reference(&project, blob, None).await?.id);
@@ -66,10 +67,10 @@ pub async fn start(State(app): State<App>, caller: Caller, request: Request) -> 
     Ok(Redirect::to(&format!("/scorecards/{}", job.id)))
 }
 
-pub async fn show(State(app): State<App>, caller: Caller, Path(id): Path<JobId>) -> Result<Page> {
+pub async fn show(State(app): State<App>, caller: Caller, Path(id): Path<JobId>) -> ApiResult<Page> {
     let job = app.service.job(&caller.access, &id, Duration::ZERO).await?;
     if job.kind != JobKind::Scorecard {
-        return Err(Error::not_found("that job is not a scorecard"));
+        return Err(Error::not_found("that job is not a scorecard").into());
     }
     let body = html! {
         p.quiet {

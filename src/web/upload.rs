@@ -9,8 +9,8 @@ use maud::{Markup, html};
 use super::link::{self, Fields};
 use super::widgets::{choice, text_field};
 use crate::api::extract::Caller;
+use crate::api::problem::ApiResult;
 use crate::api::{App, builds, upload};
-use crate::error::Result;
 use crate::store::{Project, Rights};
 
 /// Most jobs end in this time, which saves their page a reload.
@@ -45,7 +45,7 @@ pub fn project_field(caller: &Caller) -> Markup {
     }
 }
 
-pub async fn add(State(app): State<App>, caller: Caller, request: Request) -> Result<Redirect> {
+pub async fn add(State(app): State<App>, caller: Caller, request: Request) -> ApiResult<Redirect> {
     let access = caller.access.clone();
     let (project, mut files) = upload::receive_for(&app, caller, Rights::Write, request).await?;
     files.query = Fields::of(Some(&files.query))?.query();

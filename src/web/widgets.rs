@@ -1,14 +1,14 @@
 //! The pieces that several pages show.
 
+use dpc_analysis::build::Verdict;
+use dpc_analysis::grid::Grid;
+use dpc_analysis::shortened;
+use dpc_core::Diagnostic;
+use dpc_core::source::path::file_name;
 use maud::{Markup, html};
 
 use super::link::Fields;
-use crate::diagnostic::Diagnostic;
-use crate::report::build::Verdict;
-use crate::report::grid::Grid;
-use crate::report::shortened;
 use crate::service::jobs::Failure;
-use crate::source::path::file_name;
 use crate::store::{JobStatus, Labels, Time};
 
 const DIAGNOSTICS_SHOWN: usize = 50;

@@ -73,8 +73,8 @@ fn sources(folder: &Path) -> String {
 #[test]
 fn the_manual_lists_every_code() {
     let root = Path::new(ROOT);
-    let (code, manual) =
-        (sources(&root.join("src")).replace(char::is_whitespace, ""), std::fs::read_dir(root.join("docs")).unwrap());
+    let code = (sources(&root.join("src")) + &sources(&root.join("crates"))).replace(char::is_whitespace, "");
+    let manual = std::fs::read_dir(root.join("docs")).unwrap();
     let manual: String = manual.filter_map(|page| std::fs::read_to_string(page.unwrap().path()).ok()).collect();
     let makers = ["::invalid(", "::unusable(", "::too_large(", "::warning(", "::info(", "(Kind::", "(Severity::"];
     let made = makers.iter().flat_map(|maker| code.split(maker).skip(1));

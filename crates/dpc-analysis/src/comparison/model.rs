@@ -1,0 +1,241 @@
+//! A comparison as it is stored and served.
+
+use std::sync::Arc;
+
+use dpc_core::Diagnostic;
+use dpc_core::table::AddressSpace;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// Which frame of our chain is compared.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FrameChoice {
+    /// The line table's own row.
+    #[default]
+    Innermost,
+    /// The answer: the user's line where there is one.
+    User,
+    /// Any frame of the chain, or the answer.
+    Any,
+}
+
+impl FrameChoice {
+    pub const ALL: [Self; 3] = [Self::Innermost, Self::User, Self::Any];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Innermost => "innermost",
+            Self::User => "user",
+            Self::Any => "any",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Category {
+    Matched,
+    FileMismatch,
+    LineMismatch,
+    /// Both sides have the instruction, and at least one has no line.
+    Unresolved,
+    OnlyInReference,
+    OnlyInBackend,
+}
+
+impl Category {
+    pub const ALL: [Self; 6] = [
+        Self::Matched,
+        Self::FileMismatch,
+        Self::LineMismatch,
+        Self::Unresolved,
+        Self::OnlyInReference,
+        Self::OnlyInBackend,
+    ];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Matched => "matched",
+            Self::FileMismatch => "file_mismatch",
+            Self::LineMismatch => "line_mismatch",
+            Self::Unresolved => "unresolved",
+            Self::OnlyInReference => "only_in_reference",
+            Self::OnlyInBackend => "only_in_backend",
+        }
+    }
+}
+
+/// Why two sides differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Explanation {
+    Shifted,
+    OtherFrame,
+    MixedFrames,
+    CarriedLine,
+    AmbiguousFile,
+    InsideInstruction,
+    OutsideKernel,
+    NotListed,
+    NoLineInReference,
+    NoLineInBackend,
+    NoLineInEither,
+    Unexplained,
+}
+
+impl Explanation {
+    fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Shifted => ("shifted", "the addresses are shifted by a constant"),
+            Self::OtherFrame => ("other_frame", "the reference names another frame of our chain"),
+            Self::MixedFrames => ("mixed_frames", "the reference pairs one frame's line with another's file"),
+            Self::CarriedLine => ("carried_line", "the reference carries the previous instruction's line over line 0"),
+            Self::AmbiguousFile => ("ambiguous_file", "the reference's file name fits several files"),
+            Self::InsideInstruction => ("inside_instruction", "the address is inside an instruction"),
+            Self::OutsideKernel => ("outside_kernel", "the address is outside the kernel's instructions"),
+            Self::NotListed => ("not_listed", "the reference does not list the instruction"),
+            Self::NoLineInReference => ("no_line_in_reference", "the reference has no line"),
+            Self::NoLineInBackend => ("no_line_in_backend", "the backend has no line"),
+            Self::NoLineInEither => ("no_line_in_either", "neither side has a line"),
+            Self::Unexplained => ("unexplained", "no known cause"),
+        }
+    }
+
+    pub fn as_str(self) -> &'static str {
+        self.words().0
+    }
+
+    pub fn sentence(self) -> &'static str {
+        self.words().1
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PathMatch {
+    Exact,
+    /// Other separators, another build root, a bare name, or letter case on Windows.
+    Normalized,
+}
+
+/// What one side says of an instruction.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+pub struct Side {
+    #[schema(value_type = Option<String>)]
+    pub file: Option<Arc<str>>,
+    pub line: Option<u32>,
+}
+
+/// One address that either side has.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Entry {
+    #[schema(value_type = String, example = "_ZTS4Gemm")]
+    pub kernel: Arc<str>,
+    pub image: u32,
+    /// From the kernel's first instruction. Negative for a reference's address before it.
+    pub offset: i64,
+    pub category: Category,
+    /// Null for a match.
+    pub explanation: Option<Explanation>,
+    /// Null where that side has no such instruction.
+    pub backend: Option<Side>,
+    pub reference: Option<Side>,
+    pub weight: Option<f64>,
+    /// Null unless the files are the same.
+    pub path_match: Option<PathMatch>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = ComparisonSummary)]
+pub struct Summary {
+    pub matched: u64,
+    pub file_mismatch: u64,
+    pub line_mismatch: u64,
+    pub unresolved: u64,
+    pub only_in_reference: u64,
+    pub only_in_backend: u64,
+    /// The reference's addresses that have a line.
+    pub reference_with_line: u64,
+    /// `matched` ÷ `reference_with_line`; null when there are none.
+    pub agreement: Option<f64>,
+    pub agreement_by_frame: AgreementByFrame,
+    /// The same share by weight; null without weights.
+    pub weighted_agreement: Option<f64>,
+}
+
+impl Summary {
+    /// In the order of [`Category::ALL`].
+    pub fn counts(&self) -> [u64; 6] {
+        [
+            self.matched,
+            self.file_mismatch,
+            self.line_mismatch,
+            self.unresolved,
+            self.only_in_reference,
+            self.only_in_backend,
+        ]
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct AgreementByFrame {
+    pub innermost: Option<f64>,
+    pub user: Option<f64>,
+    pub any: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct KernelComparison {
+    pub kernel: String,
+    pub display_name: String,
+    pub image: u32,
+    pub device: String,
+    /// The reference's address for the kernel's first instruction, in hex.
+    pub base: String,
+    /// The constant by which the reference's addresses are too high, if there is one.
+    pub shift: Option<i64>,
+    pub summary: Summary,
+}
+
+/// The differences that share an explanation and both source lines.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = DifferenceGroup)]
+pub struct Group {
+    pub explanation: Explanation,
+    pub category: Category,
+    pub backend: Option<Side>,
+    pub reference: Option<Side>,
+    pub addresses: u64,
+    pub weight: Option<f64>,
+    /// The kernel, image and offset of the first one.
+    pub kernel: String,
+    pub image: u32,
+    pub offset: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ExplanationTotal {
+    pub explanation: Explanation,
+    pub addresses: u64,
+    /// How many groups it has, listed or not.
+    pub groups: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Comparison {
+    pub frame: FrameChoice,
+    /// How the reference's addresses were read.
+    pub address_space: AddressSpace,
+    /// The measure that weighs the addresses.
+    pub weight: Option<String>,
+    pub summary: Summary,
+    pub kernels: Vec<KernelComparison>,
+    pub explanations: Vec<ExplanationTotal>,
+    /// By explanation, and the largest first: at most 100 of each.
+    pub groups: Vec<Group>,
+    pub diagnostics: Vec<Diagnostic>,
+    /// By kernel and offset. Left out where they are served in pages.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub entries: Vec<Entry>,
+}

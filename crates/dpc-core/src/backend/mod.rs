@@ -1,0 +1,127 @@
+//! The trait that decodes kernels, and its in-process implementation.
+
+pub mod gimli;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde::{Deserialize, Serialize};
+
+use crate::module::{KernelId, Module};
+use crate::table::Decoded;
+use crate::{Diagnostic, Error, Kind, Result};
+
+pub const DEFAULT: &str = "gimli";
+
+pub trait Backend: Send + Sync {
+    fn name(&self) -> &str;
+
+    /// What it is, and whether it can run here.
+    fn describe(&self) -> BackendInfo;
+
+    /// Fails with how to get it if it is missing. Unlike [`Self::describe`], this runs no tool.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Gives one [`Decoded`] for each of `kernels`, in their order. It never falls back to another backend.
+    fn decode(&self, module: &Module, kernels: &[KernelId], cancel: &Cancel) -> Result<Run>;
+}
+
+pub struct Run {
+    pub kernels: Vec<Decoded>,
+    pub provenance: Provenance,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct BackendInfo {
+    #[cfg_attr(feature = "openapi", schema(example = "gimli"))]
+    pub name: String,
+    pub description: String,
+    pub available: bool,
+    pub version: Option<String>,
+    /// Why it is not available, and how to get it.
+    pub reason: Option<String>,
+}
+
+impl BackendInfo {
+    pub fn new(name: &str, description: &str, version: Result<String>) -> Self {
+        let reason = version.as_ref().err().map(|error| error.message.clone());
+        Self {
+            name: name.into(),
+            description: description.into(),
+            available: reason.is_none(),
+            version: version.ok(),
+            reason,
+        }
+    }
+}
+
+/// What supplied each part of a run. Two runs with the same supplier of `lines` do not confirm each other's lines.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Provenance {
+    pub kernels: Supplier,
+    pub instructions: Supplier,
+    pub lines: Supplier,
+    /// Time inside outside tools.
+    pub tool_seconds: f64,
+    /// Time spent starting and removing their container or folder, and copying to and from it.
+    pub sandbox_seconds: f64,
+    /// The most memory that one tool held. Measuring it needs GNU time, which the container has.
+    pub tool_peak_bytes: Option<u64>,
+    /// What has to be done so that the tool can read the input.
+    pub workarounds: Vec<String>,
+    /// Facts that the tool does not print, which come from the default backend.
+    pub borrowed: Vec<String>,
+}
+
+impl Provenance {
+    pub fn new(kernels: Supplier, instructions: Supplier, lines: Supplier) -> Self {
+        let (workarounds, borrowed) = Default::default();
+        Self {
+            kernels,
+            instructions,
+            lines,
+            tool_seconds: 0.0,
+            sandbox_seconds: 0.0,
+            tool_peak_bytes: None,
+            workarounds,
+            borrowed,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Supplier {
+    #[cfg_attr(feature = "openapi", schema(example = "gimli"))]
+    pub name: String,
+    pub version: String,
+}
+
+impl Supplier {
+    /// This program's own container reader and instruction walk.
+    pub fn built_in() -> Self {
+        Self { name: "dwarf-parser-check".into(), version: env!("CARGO_PKG_VERSION").into() }
+    }
+}
+
+/// Asks running work to stop.
+#[derive(Clone, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.0.load(Ordering::Relaxed) {
+            return Err(Error::new(Kind::Conflict, "cancelled", "the work was cancelled"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,64 @@
+//! Remarks that travel beside a result. `docs/inputs.md` lists the codes.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Info,
+    Warning,
+    Error,
+}
+
+impl Severity {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Info => "info",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Diagnostic {
+    /// Stable, for programs to match on.
+    #[cfg_attr(feature = "openapi", schema(example = "no_debug_info"))]
+    pub code: String,
+    pub severity: Severity,
+    /// What was found, and what to do about it.
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kernel: Option<String>,
+}
+
+impl Diagnostic {
+    pub fn new(severity: Severity, code: &str, message: impl Into<String>) -> Self {
+        Self { code: code.into(), severity, message: message.into(), kernel: None }
+    }
+
+    pub fn info(code: &str, message: impl Into<String>) -> Self {
+        Self::new(Severity::Info, code, message)
+    }
+
+    pub fn warning(code: &str, message: impl Into<String>) -> Self {
+        Self::new(Severity::Warning, code, message)
+    }
+
+    pub fn for_kernel(mut self, kernel: &str) -> Self {
+        self.kernel = Some(kernel.into());
+        self
+    }
+}
+
+/// A list for a message, as in `a, b and 7 more`.
+pub fn first_few(items: impl IntoIterator<Item = impl ToString>, most: usize) -> String {
+    let mut items = items.into_iter();
+    let first = items.by_ref().take(most).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => first,
+        more => format!("{first} and {more} more"),
+    }
+}

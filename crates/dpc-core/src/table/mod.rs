@@ -1,0 +1,207 @@
+//! A backend's chains in; everything that reports need of a kernel out.
+//!
+//! A backend fills a [`Decoded`] for each kernel. [`attribute`] applies a project's rules and the call graph to make
+//! [`Table`]s: sorted instructions that point into a short list of distinct [`Place`]s. A table is complete in itself,
+//! so a stored one answers the same for ever; [`encode`] gives its stored form.
+
+mod address_list;
+mod attribute;
+mod call_sites;
+mod chains;
+mod decoded;
+mod encoding;
+mod findings;
+mod location;
+pub mod names;
+mod query;
+
+pub use address_list::{parse_address, parse_address_list, parse_addresses, refuse_thousands};
+pub use attribute::attribute;
+pub use chains::{Chains, FileId, Frame, FrameId, Function, FunctionId};
+pub use decoded::{Assembly, Decoded, UnitFacts};
+pub use encoding::{decode, encode};
+pub use location::{Answer, Hit, Location, Status};
+pub use query::{AddressSpace, Located, Selector, kernel_by_name, locate};
+use serde::{Deserialize, Serialize};
+
+use crate::Diagnostic;
+use crate::source::{SourceFile, Via};
+
+/// Names the code that made a stored result. Raise it whenever an answer for the same input can change.
+pub const RESOLVER_VERSION: &str = "1";
+/// The most frames in one chain.
+pub const MAX_CHAIN: usize = 512;
+/// Up to this many stay on one thread, so a lookup neither starts threads nor waits for those that a large job uses.
+pub const FEW_KERNELS: usize = 4;
+
+/// What is known of a kernel without its DWARF. Its fields, in this order, are part of the stored format.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KernelInfo {
+    pub name: String,
+    pub image: u32,
+    pub device: String,
+    pub device_version: Option<String>,
+    /// Bytes of code, with the padding.
+    pub size: u64,
+    pub file_offset: u64,
+    pub load_address: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Table {
+    pub kernel: KernelInfo,
+    pub fingerprint: String,
+    /// Sorted by offset.
+    pub rows: Vec<Row>,
+    pub places: Vec<Place>,
+    pub frames: Vec<Frame>,
+    pub files: Vec<SourceFile>,
+    pub functions: Vec<Function>,
+    /// `None` for a kernel without DWARF.
+    pub unit: Option<UnitFacts>,
+    pub simd_width: Option<u32>,
+    /// Where the user wrote the kernel.
+    pub home: Option<Site>,
+    pub findings: Vec<Diagnostic>,
+    /// One for each row, from a backend that disassembles; otherwise empty.
+    pub assembly: Vec<Assembly>,
+    /// The name of the backend that made it.
+    pub backend: String,
+    /// Set where the lines are those of a `-g` twin: that module's name or id.
+    pub debug_twin: Option<String>,
+    /// Set where the code was compiled from SPIR-V: the compiler's version.
+    pub recompiled: Option<String>,
+}
+
+/// One instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Row {
+    pub offset: u32,
+    pub size: u8,
+    /// Index into [`Table::places`].
+    pub place: u32,
+}
+
+/// A chain with its answer. Its fields, in this order, are part of the stored format.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Place {
+    /// The innermost frame; `None` where the line table has no row.
+    pub chain: Option<FrameId>,
+    pub answer: Option<Site>,
+    pub via: Via,
+    pub callers: Vec<Site>,
+}
+
+/// A position in a source file. Its fields, in this order, are part of the stored format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Site {
+    pub file: FileId,
+    pub line: u32,
+    pub column: u32,
+    pub function: Option<FunctionId>,
+}
+
+/// A kernel as lists show it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct KernelSummary {
+    #[cfg_attr(feature = "openapi", schema(example = "_ZTS4Gemm"))]
+    pub name: String,
+    #[cfg_attr(feature = "openapi", schema(example = "Gemm"))]
+    pub display_name: String,
+    /// The device image's position in the module.
+    pub image: u32,
+    #[cfg_attr(feature = "openapi", schema(example = "bmg"))]
+    pub device: String,
+    pub simd_width: Option<u32>,
+    /// Bytes of code, with the padding.
+    pub size: u64,
+    pub instructions: u64,
+    /// Equal for two kernels whose code is equal.
+    pub fingerprint: String,
+    pub has_debug_info: bool,
+    /// Where the user wrote the kernel.
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    /// Where the code starts in its image, in hex.
+    pub file_offset: String,
+    /// Where the code was loaded, in hex, in an image taken at run time.
+    pub load_address: Option<String>,
+}
+
+impl Table {
+    /// The index of the row whose instruction holds `offset`.
+    pub fn row_at(&self, offset: u64) -> Option<usize> {
+        let index = self.rows.partition_point(|row| u64::from(row.offset) <= offset).checked_sub(1)?;
+        let row = self.rows[index];
+        (offset - u64::from(row.offset) < u64::from(row.size)).then_some(index)
+    }
+
+    /// The instruction that starts exactly at `offset`.
+    pub fn row_starting_at(&self, offset: i64) -> Option<Row> {
+        self.rows.binary_search_by_key(&offset, |row| row.offset.into()).ok().map(|index| self.rows[index])
+    }
+
+    pub fn place(&self, row: Row) -> &Place {
+        &self.places[row.place as usize]
+    }
+
+    /// A place's frames, innermost first.
+    pub fn chain(&self, place: &Place) -> impl Iterator<Item = &Frame> + '_ {
+        chains::walk(&self.frames, place.chain)
+    }
+
+    pub fn file(&self, id: FileId) -> &SourceFile {
+        &self.files[id.0 as usize]
+    }
+
+    pub fn function_name(&self, id: Option<FunctionId>) -> Option<&str> {
+        id.map(|id| self.functions[id.0 as usize].name.as_str()).filter(|name| !name.is_empty())
+    }
+
+    /// How many instructions each place has.
+    pub fn place_counts(&self) -> Vec<u64> {
+        let mut counts = vec![0; self.places.len()];
+        self.rows.iter().for_each(|row| counts[row.place as usize] += 1);
+        counts
+    }
+
+    pub fn display_name(&self) -> String {
+        names::display_name(&self.kernel.name)
+    }
+
+    pub fn summary(&self) -> KernelSummary {
+        KernelSummary {
+            name: self.kernel.name.clone(),
+            display_name: self.display_name(),
+            image: self.kernel.image,
+            device: self.kernel.device.clone(),
+            simd_width: self.simd_width,
+            size: self.kernel.size,
+            instructions: self.rows.len() as u64,
+            fingerprint: self.fingerprint.clone(),
+            has_debug_info: self.unit.is_some(),
+            file: self.home.map(|home| self.file(home.file).path.clone()),
+            line: self.home.map(|home| home.line),
+            file_offset: format!("{:#x}", self.kernel.file_offset),
+            load_address: self.kernel.load_address.map(|address| format!("{address:#x}")),
+        }
+    }
+
+    /// Roughly the bytes of heap that it holds, for caches.
+    pub fn weight(&self) -> usize {
+        let files = self.files.iter().map(|file| 64 + file.path.len() + file.raw.len());
+        let functions = self.functions.iter().map(|function| 48 + function.name.len());
+        let places = self.places.iter().map(|place| size_of::<Place>() + size_of_val(&place.callers[..]));
+        let assembly = self.assembly.iter().map(|line| 48 + line.text.len());
+        let lists = size_of_val(&self.rows[..]) + size_of_val(&self.frames[..]);
+        1024 + lists + files.chain(functions).chain(places).chain(assembly).sum::<usize>()
+    }
+}
+
+impl Place {
+    /// The answer, if it is a line of the user's.
+    pub fn user_site(&self) -> Option<Site> {
+        self.answer.filter(|_| self.via != Via::None)
+    }
+}

@@ -1,0 +1,18 @@
+//! Backends that run other programs, the sandbox that they run in, and the SPIR-V compiler.
+
+mod assembly;
+mod backends;
+mod compiler;
+mod decoders;
+mod iga;
+mod ocloc;
+mod output;
+mod runner;
+mod tool;
+mod toolchain;
+
+pub use backends::Backends;
+pub use output::Output;
+pub use runner::{Session, ToolRunner, Usage};
+pub use tool::Tool;
+pub use toolchain::{ToolOptions, ToolchainMode};

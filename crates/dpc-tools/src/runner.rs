@@ -1,0 +1,62 @@
+//! What backends need of whatever runs their tools. `toolchain` runs real processes, and a fuzzer replays output.
+
+use dpc_core::backend::{Cancel, Provenance, Run, Supplier};
+use dpc_core::table::Decoded;
+use dpc_core::{Diagnostic, Result};
+
+use crate::output::Output;
+use crate::tool::Tool;
+
+/// Finds tools, and opens sessions to run them in.
+pub trait ToolRunner: Send + Sync {
+    /// Fails with how to get the tool if it is missing. This starts nothing.
+    fn check(&self, tool: Tool) -> Result<()>;
+
+    /// The tool's version, which may take running it.
+    fn version(&self, tool: Tool) -> Result<String>;
+
+    /// A session for `tool`, and the tool's name and version.
+    fn open<'a>(&'a self, tool: Tool, cancel: &'a Cancel) -> Result<(Box<dyn Session + 'a>, Supplier)>;
+
+    /// The path of the program behind the `command` backend.
+    fn command_path(&self) -> Result<std::path::PathBuf>;
+
+    /// A session on this host, for that program.
+    fn open_local<'a>(&'a self, cancel: &'a Cancel) -> Result<Box<dyn Session + 'a>>;
+}
+
+/// One working folder, in which the tools of one backend run follow each other.
+pub trait Session {
+    /// Writes a file in the working folder. The name is a constant, so it is never a user's.
+    fn put(&mut self, name: &'static str, bytes: &[u8]) -> Result<()>;
+
+    /// Runs `command` with `input` on its standard input. Printing nothing is a failure. Messages call it `program`.
+    fn run(&mut self, program: &str, command: &[&std::ffi::OsStr], input: &[u8]) -> Result<Output>;
+
+    /// Passes on what a tool said although it succeeded.
+    fn keep_message(&mut self, program: &str, said: &str);
+
+    /// Removes the working folder, as dropping the session does.
+    fn close(self: Box<Self>) -> Usage;
+}
+
+/// What a session's tools used, and what they said.
+#[derive(Clone, Debug, Default)]
+pub struct Usage {
+    pub tool_seconds: f64,
+    /// Starting and removing the sandbox, and copying to and from it.
+    pub sandbox_seconds: f64,
+    pub peak_bytes: Option<u64>,
+    /// What the tools said although they succeeded.
+    pub messages: Vec<Diagnostic>,
+}
+
+impl Usage {
+    /// The result of a backend whose tools used this much.
+    pub fn into_run(self, kernels: Vec<Decoded>, mut provenance: Provenance) -> Run {
+        provenance.tool_seconds = self.tool_seconds;
+        provenance.sandbox_seconds = self.sandbox_seconds;
+        provenance.tool_peak_bytes = self.peak_bytes;
+        Run { kernels, provenance, diagnostics: self.messages }
+    }
+}

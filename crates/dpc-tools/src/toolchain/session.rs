@@ -1,0 +1,198 @@
+//! Runs the tools of one job in one sandbox, within the operator's caps, and says why one failed.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{Seek, Write};
+use std::os::unix::fs::FileExt;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, ExitStatus};
+use std::time::{Duration, Instant};
+
+use dpc_core::backend::Cancel;
+use dpc_core::{Diagnostic, Error, Result};
+
+use super::ToolOptions;
+use super::sandbox::{Place, Sandbox};
+use crate::output::{Output, excerpt};
+use crate::runner::{Session, Usage};
+
+/// Sets the caps and runs the tool, under GNU time where there is one. A child's own peak memory cannot be had from
+/// `wait4`, which counts what the parent held when it forked.
+const LAUNCH: &str = r#"ulimit -c 0; ulimit -d "$1" 2>/dev/null; ulimit -f "$2" 2>/dev/null; shift 2
+if /usr/bin/time -q -f '' true 2>/dev/null; then exec /usr/bin/time -q -f 'dpc-usage %e %M' "$@"; fi
+exec "$@""#;
+const USAGE: &[u8] = b"dpc-usage ";
+const MESSAGES_KEPT: usize = 20;
+
+pub struct SandboxSession<'a> {
+    sandbox: Sandbox,
+    limits: Limits<'a>,
+    usage: Usage,
+}
+
+struct Limits<'a> {
+    options: &'a ToolOptions,
+    cancel: &'a Cancel,
+    start: Instant,
+}
+
+impl<'a> SandboxSession<'a> {
+    pub fn open(place: Place, options: &'a ToolOptions, cancel: &'a Cancel) -> Result<Self> {
+        let limits = Limits { options, cancel, start: Instant::now() };
+        let sandbox = Sandbox::start(place, options, &|| limits.check("starting the container"))?;
+        let usage = Usage { sandbox_seconds: limits.start.elapsed().as_secs_f64(), ..Usage::default() };
+        Ok(Self { sandbox, limits, usage })
+    }
+
+    fn launch(&mut self, program: &str, arguments: &[&OsStr], input: &[u8], is_tool: bool) -> Result<Output> {
+        self.limits.check(program)?;
+        let start = Instant::now();
+        // Files, not pipes: a process that the tool leaves behind cannot keep them open and us waiting.
+        let (mut stdin, mut stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
+        stdin.write_all(input).and_then(|()| stdin.rewind())?;
+        let mut shell = self.sandbox.shell();
+        let mut child =
+            shell.args(arguments).stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
+        let status = self.limits.wait(program, &mut child, [&stdout, &stderr]);
+        if status.is_err() {
+            // Its own children go with the sandbox.
+            let _ = child.kill().and_then(|()| child.wait());
+        }
+        let (status, elapsed) = (status?, start.elapsed().as_secs_f64());
+        let (messages, measured) = read_messages(&stderr)?;
+        let seconds = if is_tool { measured.map_or(elapsed, |(seconds, _)| seconds.min(elapsed)) } else { 0.0 };
+        self.usage.tool_seconds += seconds;
+        self.usage.sandbox_seconds += elapsed - seconds;
+        self.usage.peak_bytes = self.usage.peak_bytes.max(measured.map(|(_, bytes)| bytes));
+        if !status.success() {
+            return Err(self.limits.failure(program, status, &messages));
+        }
+        stdout.rewind()?;
+        Ok(Output { program: program.into(), file: stdout, messages })
+    }
+}
+
+impl Session for SandboxSession<'_> {
+    fn put(&mut self, name: &'static str, bytes: &[u8]) -> Result<()> {
+        self.launch("copying the input", &["-c", r#"cat > "$1""#, "sh", name].map(OsStr::new), bytes, false).map(drop)
+    }
+
+    fn run(&mut self, program: &str, command: &[&OsStr], input: &[u8]) -> Result<Output> {
+        let options = self.limits.options;
+        // In KiB, and in blocks of 512 bytes.
+        let caps = [(options.max_memory >> 10).to_string(), options.max_output.div_ceil(512).to_string()];
+        let mut arguments = ["-c", LAUNCH, "sh", &caps[0], &caps[1]].map(OsStr::new).to_vec();
+        arguments.extend(command);
+        let output = self.launch(program, &arguments, input, true)?;
+        if output.file.metadata()?.len() == 0 {
+            return Err(output.garbled("it exited with status 0 but printed nothing"));
+        }
+        self.keep_message(program, &output.messages);
+        Ok(output)
+    }
+
+    fn keep_message(&mut self, program: &str, said: &str) {
+        let message = Diagnostic::info("tool_message", format!("{program} said: {said}"));
+        let kept = &mut self.usage.messages;
+        if !said.is_empty() && kept.len() < MESSAGES_KEPT && !kept.contains(&message) {
+            kept.push(message);
+        }
+    }
+
+    fn close(self: Box<Self>) -> Usage {
+        let (mut usage, start) = (self.usage, Instant::now());
+        drop(self.sandbox);
+        usage.sandbox_seconds += start.elapsed().as_secs_f64();
+        usage
+    }
+}
+
+impl Limits<'_> {
+    fn check(&self, program: &str) -> Result<()> {
+        self.cancel.check()?;
+        if self.start.elapsed() > self.options.timeout {
+            let seconds = self.options.timeout.as_secs_f64();
+            let message = format!("{program} did not finish within {seconds} s and was stopped; raise --tool-timeout");
+            return Err(Error::unusable("tool_timeout", message));
+        }
+        Ok(())
+    }
+
+    fn wait(&self, program: &str, child: &mut Child, outputs: [&File; 2]) -> Result<ExitStatus> {
+        let start = Instant::now();
+        loop {
+            let status = child.try_wait()?;
+            if outputs[0].metadata()?.len() + outputs[1].metadata()?.len() >= self.options.max_output {
+                return Err(self.too_much_output(program));
+            }
+            if let Some(status) = status {
+                return Ok(status);
+            }
+            self.check(program)?;
+            std::thread::sleep((start.elapsed() / 20).clamp(Duration::from_micros(500), Duration::from_millis(10)));
+        }
+    }
+
+    fn too_much_output(&self, program: &str) -> Error {
+        let most = self.options.max_output >> 20;
+        Error::too_large("tool_output_limit", format!("{program} wrote more than {most} MiB; raise --tool-output"))
+    }
+
+    fn failure(&self, program: &str, status: ExitStatus, messages: &str) -> Error {
+        // Shells, GNU time and Docker all report a signal as 128 plus its number.
+        let signal = status.signal().or(status.code().map(|code| code - 128).filter(|signal| (1..32).contains(signal)));
+        let cause = match signal {
+            Some(libc::SIGXFSZ) => return self.too_much_output(program),
+            Some(libc::SIGKILL) => {
+                format!("was killed, perhaps for using more than --tool-memory ({} MiB)", self.options.max_memory >> 20)
+            }
+            Some(signal) => format!("crashed with signal {signal}"),
+            None => format!("exited with status {}", status.code().unwrap_or(-1)),
+        };
+        let said = if messages.is_empty() { " and gave no reason".into() } else { format!(": {messages}") };
+        Error::unusable("tool_failed", format!("{program} {cause}{said}"))
+    }
+}
+
+/// The start of standard error, and the seconds and bytes that GNU time put at its end.
+fn read_messages(stderr: &File) -> Result<(String, Option<(f64, u64)>)> {
+    let read = |from: u64, to: u64| {
+        let mut bytes = vec![0; (to - from) as usize];
+        stderr.read_exact_at(&mut bytes, from).map(|()| bytes)
+    };
+    let length = stderr.metadata()?.len();
+    let tail_at = length.saturating_sub(64);
+    let tail = read(tail_at, length)?;
+    let mark = memchr::memmem::rfind(&tail, USAGE);
+    let measured = mark.and_then(|at| {
+        let (seconds, kib) = str::from_utf8(&tail[at + USAGE.len()..]).ok()?.trim().split_once(' ')?;
+        Some((seconds.parse().ok()?, kib.parse::<u64>().ok()?.checked_mul(1024)?))
+    });
+    let end = mark.map_or(length, |at| tail_at + at as u64);
+    Ok((excerpt(&read(0, end.min(4096))?), measured))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cancelling_stops_a_running_tool_and_removes_its_folder() {
+        let (options, cancel) = (ToolOptions::default(), Cancel::default());
+        let mut session = SandboxSession::open(Place::Local, &options, &cancel).unwrap();
+        let folder =
+            std::path::PathBuf::from(session.run("pwd", &["pwd"].map(OsStr::new), &[]).unwrap().text().unwrap().trim());
+        let error = std::thread::scope(|scope| {
+            scope.spawn(|| {
+                while !folder.join("started").exists() {
+                    std::thread::sleep(Duration::from_millis(5));
+                }
+                cancel.cancel();
+            });
+            session.run("sleep", &["sh", "-c", "touch started; sleep 600"].map(OsStr::new), &[]).err().unwrap()
+        });
+        assert_eq!(error.code, "cancelled");
+        drop(session);
+        assert!(!folder.exists());
+    }
+}

@@ -1,0 +1,42 @@
+//! The values of flags whose types belong to crates that know no flags.
+
+use clap::ValueEnum;
+use clap::builder::{EnumValueParser, TypedValueParser};
+use dpc_analysis::comparison::FrameChoice;
+use dpc_core::table::AddressSpace;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum AddressSpaceArg {
+    /// Distance from the kernel's first instruction
+    Kernel,
+    /// Offset in the device image's file
+    File,
+    /// Address on the GPU, in a loaded image or with a kernel base
+    Runtime,
+}
+
+pub fn address_space() -> impl TypedValueParser<Value = AddressSpace> {
+    EnumValueParser::new().map(|value| match value {
+        AddressSpaceArg::Kernel => AddressSpace::Kernel,
+        AddressSpaceArg::File => AddressSpace::File,
+        AddressSpaceArg::Runtime => AddressSpace::Runtime,
+    })
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum FrameArg {
+    /// The line table's own row
+    Innermost,
+    /// The answer: the user's line where there is one
+    User,
+    /// Any frame of the chain, or the answer
+    Any,
+}
+
+pub fn frame() -> impl TypedValueParser<Value = FrameChoice> {
+    EnumValueParser::new().map(|value| match value {
+        FrameArg::Innermost => FrameChoice::Innermost,
+        FrameArg::User => FrameChoice::User,
+        FrameArg::Any => FrameChoice::Any,
+    })
+}

@@ -1,0 +1,72 @@
+//! The flags that say where outside tools run, and within which limits.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ValueEnum, value_parser};
+use dpc_tools::{Backends, ToolOptions, ToolchainMode};
+
+use super::units::{parse_size, parse_time};
+
+const HEADING: &str = "Outside tools";
+
+/// A bare `4096` is bytes, as in every other flag, and far too few to be meant.
+fn parse_cap(text: &str) -> Result<u64, String> {
+    Some(parse_size(text)?).filter(|bytes| *bytes >= 1 << 20).ok_or_else(|| "write at least 1MiB, with its unit".into())
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+enum Mode {
+    /// A tool on PATH runs locally, and any other in the container
+    #[default]
+    Auto,
+    /// Only tools on PATH
+    Local,
+    /// Always in the container
+    Container,
+}
+
+#[derive(Clone, Debug, Args)]
+pub struct ToolArgs {
+    /// Where ocloc, iga64 and the DWARF tools run
+    #[arg(long, help_heading = HEADING, env = "DPC_TOOLCHAIN", value_enum, default_value_t, value_name = "WHERE")]
+    toolchain: Mode,
+    /// The image built from docker/toolchain.Dockerfile; it is never pulled
+    #[arg(long, help_heading = HEADING, env = "DPC_TOOLCHAIN_IMAGE", default_value = "dpc-toolchain", value_name = "IMAGE")]
+    toolchain_image: String,
+    /// How long the tools of one run may take together
+    #[arg(long, help_heading = HEADING, env = "DPC_TOOL_TIMEOUT", default_value = "10m", value_name = "TIME", value_parser = parse_time)]
+    tool_timeout: Duration,
+    /// Memory for a tool
+    #[arg(long, help_heading = HEADING, env = "DPC_TOOL_MEMORY", default_value = "4GiB", value_name = "SIZE", value_parser = parse_cap)]
+    tool_memory: u64,
+    /// How much a tool may print, or write to one file
+    #[arg(long, help_heading = HEADING, env = "DPC_TOOL_OUTPUT", default_value = "2GiB", value_name = "SIZE", value_parser = parse_cap)]
+    tool_output: u64,
+    /// Processes and threads in a container
+    #[arg(long, help_heading = HEADING, env = "DPC_TOOL_PROCESSES", default_value_t = 256, value_name = "N")]
+    #[arg(value_parser = value_parser!(u64).range(16..1 << 30))]
+    tool_processes: u64,
+    /// The program behind the `command` backend; docs/backends.md has its protocol
+    #[arg(long, help_heading = HEADING, env = "DPC_BACKEND_COMMAND", value_name = "PROGRAM")]
+    backend_command: Option<PathBuf>,
+}
+
+impl ToolArgs {
+    pub fn backends(&self) -> Backends {
+        let mode = match self.toolchain {
+            Mode::Auto => ToolchainMode::Auto,
+            Mode::Local => ToolchainMode::Local,
+            Mode::Container => ToolchainMode::Container,
+        };
+        Backends::new(&ToolOptions {
+            mode,
+            image: self.toolchain_image.clone(),
+            timeout: self.tool_timeout,
+            max_memory: self.tool_memory,
+            max_output: self.tool_output,
+            max_processes: self.tool_processes,
+            backend_command: self.backend_command.clone(),
+        })
+    }
+}
