@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use utoipa::IntoParams;
@@ -18,7 +18,7 @@ const MAX_JSON: u64 = 32 << 20;
 const MAX_WAIT: f64 = 600.0;
 
 pub fn bad_request(cause: impl std::fmt::Display) -> Error {
-    Error::invalid("bad_request", cause.to_string())
+    Error::invalid(Code::BadRequest, cause.to_string())
 }
 
 pub fn parse_query<T: DeserializeOwned>(query: &str) -> Result<T> {

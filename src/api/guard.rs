@@ -11,7 +11,7 @@ use axum::http::uri::{Authority, PathAndQuery};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Uri, header, request};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
-use dpc_core::{Error, Kind, Result};
+use dpc_core::{Code, Error, Kind, Result};
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use tracing::Instrument;
 
@@ -66,7 +66,7 @@ impl Guard {
     fn throttle(&self, client: Client) -> Result<()> {
         match self.limiter.as_ref().map(|limiter| limiter.check_key(&client)) {
             Some(Err(_)) => {
-                Err(Error::new(Kind::Busy, "rate_limited", "too many requests; slow down, or raise --rate-limit"))
+                Err(Error::new(Kind::Busy, Code::RateLimited, "too many requests; slow down, or raise --rate-limit"))
             }
             _ => Ok(()),
         }
@@ -82,7 +82,11 @@ impl Guard {
         {
             return Ok(());
         }
-        Err(Error::new(Kind::Forbidden, "foreign_origin", "requests from other sites are refused; see --cors-origin"))
+        Err(Error::new(
+            Kind::Forbidden,
+            Code::ForeignOrigin,
+            "requests from other sites are refused; see --cors-origin",
+        ))
     }
 }
 
@@ -101,7 +105,7 @@ fn check_host(headers: &HeaderMap) -> Result<()> {
         Some(Ok(authority)) if is_local(authority.host()) => Ok(()),
         _ => Err(Error::new(
             Kind::Forbidden,
-            "foreign_host",
+            Code::ForeignHost,
             "an open server answers only as localhost; make a token to use another name",
         )),
     }

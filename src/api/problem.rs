@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use dpc_core::{Error, Kind};
+use dpc_core::{Code, Error, Kind};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -26,13 +26,13 @@ pub struct Problem {
 }
 
 /// The problem is among the response's extensions too, for the dashboard to show as a page.
-fn respond(status: StatusCode, code: &str, detail: String) -> Response {
+fn respond(status: StatusCode, code: Code, detail: String) -> Response {
     let problem = Problem {
         r#type: format!("urn:dwarf-parser-check:{code}"),
         title: status.canonical_reason().unwrap_or("Error").into(),
         status: status.as_u16(),
         detail,
-        code: code.into(),
+        code: code.to_string(),
     };
     let mut response = (status, [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(&problem)).into_response();
     response.extensions_mut().insert(problem);
@@ -84,7 +84,7 @@ impl IntoResponse for ApiError {
 pub async fn wrong_method() -> Response {
     respond(
         StatusCode::METHOD_NOT_ALLOWED,
-        "wrong_method",
+        Code::WrongMethod,
         "this route does not take that method; /docs lists them".into(),
     )
 }

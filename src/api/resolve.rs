@@ -3,7 +3,7 @@
 use axum::extract::{Request, State};
 use axum::response::Response;
 use dpc_core::table::{self, AddressSpace};
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -93,7 +93,7 @@ impl Addresses {
 
     pub fn lookup(self, choice: Choice) -> Result<Lookup> {
         if self.ip.is_empty() != self.all_ips {
-            return Err(Error::invalid("no_address", "say which addresses: either ip=ADDRESS or all_ips=true"));
+            return Err(Error::invalid(Code::NoAddress, "say which addresses: either ip=ADDRESS or all_ips=true"));
         }
         self.asking(choice)?.lookup()
     }

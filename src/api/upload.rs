@@ -5,7 +5,7 @@ use std::time::Duration;
 use axum::extract::{FromRequest, MatchedPath, Multipart, Request};
 use axum::http::header;
 use bytes::Bytes;
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 use futures_util::{Stream, StreamExt};
 use utoipa::ToSchema;
 
@@ -71,7 +71,7 @@ impl Allowance {
     fn check(&self, size: u64) -> Result<()> {
         if size > self.limit {
             return Err(Error::too_large(
-                "upload_too_large",
+                Code::UploadTooLarge,
                 format!("the body is larger than the limit of {} bytes", self.limit),
             ));
         }
@@ -169,7 +169,7 @@ pub async fn receive(app: &App, request: Request) -> Result<Files> {
         list.push(allowance.save(app, part).await?);
     }
     Err(Error::too_large(
-        "too_many_parts",
+        Code::TooManyParts,
         format!("a form may have {MAX_PARTS} parts; send the modules in one archive"),
     ))
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use dpc_analysis::escape;
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 
 use crate::api::problem::Problem;
@@ -34,7 +34,7 @@ pub struct Client<'a> {
 pub fn failed(error: reqwest::Error) -> Error {
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    Error::unusable("server_unreachable", format!("the server did not answer: {}", causes.last().unwrap_or(&error)))
+    Error::unusable(Code::ServerUnreachable, format!("the server did not answer: {}", causes.last().unwrap_or(&error)))
 }
 
 impl<'a> Client<'a> {
@@ -42,7 +42,7 @@ impl<'a> Client<'a> {
         let text = if server.contains("://") { server.to_owned() } else { format!("http://{server}") };
         let url = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let server =
-            url.ok_or_else(|| Error::invalid("bad_setting", "--server is a URL such as http://localhost:8080"))?;
+            url.ok_or_else(|| Error::invalid(Code::BadSetting, "--server is a URL such as http://localhost:8080"))?;
         let http = reqwest::Client::builder().connect_timeout(Duration::from_secs(15));
         // Plain HTTP needs no certificates, and a minimal CI image may have none.
         let http = if server.scheme() == "http" { http.tls_certs_only([]) } else { http };
@@ -80,7 +80,7 @@ impl<'a> Client<'a> {
                     let hint =
                         if status == StatusCode::UNAUTHORIZED { "; give it with --token or DPC_TOKEN" } else { "" };
                     (
-                        Error::unusable("server_refused", detail + hint),
+                        Error::unusable(Code::ServerRefused, detail + hint),
                         status == StatusCode::TOO_MANY_REQUESTS || (502..=504).contains(&status.as_u16()),
                     )
                 }

@@ -7,7 +7,7 @@ use dpc_analysis::comparison::{self, CompareOptions, Comparison, FrameChoice};
 use dpc_analysis::reference;
 use dpc_core::resolver::{Query, Resolution};
 use dpc_core::table::Selector;
-use dpc_core::{Diagnostic, Result, Severity};
+use dpc_core::{Code, Diagnostic, Result, Severity};
 
 use super::input::{self, LineArgs, PlacingArgs};
 use super::{Outcome, choices, output};
@@ -86,7 +86,7 @@ impl CompareArgs {
             (Some(least), None) => format!("the reference has no lines, so it cannot show an agreement of {least}"),
             _ => return Outcome::Done,
         };
-        output::warn(&[Diagnostic::new(Severity::Error, "gate_failed", message)]);
+        output::warn(&[Diagnostic::new(Severity::Error, Code::GateFailed, message)]);
         Outcome::GateFailed
     }
 }

@@ -11,7 +11,7 @@ use dpc_core::module::{Limits, Module, Space};
 use dpc_core::resolver::{Query, Resolution, Resolver};
 use dpc_core::source::{OriginRule, PathMap, Rules};
 use dpc_core::table::{self, AddressSpace, Selector};
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 use dpc_tools::Backends;
 
 use super::tools::ToolArgs;
@@ -155,7 +155,7 @@ impl ModuleArgs {
     }
 
     fn read(&self) -> Result<Module> {
-        let missing = || Error::invalid("no_module", "name the module with --dwarf-file FILE");
+        let missing = || Error::invalid(Code::NoModule, "name the module with --dwarf-file FILE");
         read_module(self.dwarf_file.as_deref().ok_or_else(missing)?, self.limits.limits())
     }
 

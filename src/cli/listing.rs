@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use dpc_analysis::listing::{Listing, Notes, listing};
 use dpc_core::resolver::Resolution;
 use dpc_core::table::Table;
-use dpc_core::{Diagnostic, Result, backend};
+use dpc_core::{Code, Diagnostic, Result, backend};
 use serde_json::json;
 
 use super::compare::Profile;
@@ -49,7 +49,7 @@ pub fn run(mut args: Args) -> Result<Outcome> {
     if args.input.own.backend == AUTO {
         let disassembler = args.input.own.module.backends().disassembler().map(|backend| backend.name().to_owned());
         args.input.own.backend = disassembler.unwrap_or_else(|error| {
-            remarks.push(Diagnostic::info("backend_unavailable", error.message));
+            remarks.push(Diagnostic::info(Code::BackendUnavailable, error.message));
             backend::DEFAULT.into()
         });
     }
@@ -65,7 +65,7 @@ pub fn run(mut args: Args) -> Result<Outcome> {
         let quoted: usize =
             listings.iter_mut().zip(&resolution.tables).map(|(it, table)| quote(it, table, sources)).sum();
         let message = "no source file was found under --source-root; name the folder of the build, or use --path-map";
-        remarks.extend((quoted == 0).then(|| Diagnostic::warning("source_not_found", message)));
+        remarks.extend((quoted == 0).then(|| Diagnostic::warning(Code::SourceNotFound, message)));
     }
     if args.format == Format::Json {
         output::print_json(&json!({"listings": listings, "diagnostics": remarks}))?;

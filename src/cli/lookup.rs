@@ -7,7 +7,7 @@ use dpc_analysis::comparison::{self, Comparison};
 use dpc_analysis::locations::{self, Layout, Writer};
 use dpc_core::resolver::{Query, Resolution};
 use dpc_core::table::{self, AddressSpace};
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 
 use super::compare::{CompareArgs, Profile};
 use super::input::{self, LineArgs, PlacingArgs};
@@ -88,7 +88,7 @@ pub fn run(args: Args) -> Result<Outcome> {
     }
     if !has_addresses {
         return Err(Error::invalid(
-            "no_address",
+            Code::NoAddress,
             "say which addresses: --ip ADDRESS, --ip-file FILE, --all-ips or --reference FILE",
         ));
     }
@@ -132,7 +132,7 @@ fn print(resolution: &Resolution, comparison: Option<&Comparison>, args: &Args) 
         (Format::Csv, None) => write(Layout::Csv, &mut out)?,
         (Format::Csv, Some(comparison)) => out.write_all(comparison::csv(comparison).as_bytes())?,
         (Format::Markdown, None) => {
-            return Err(Error::invalid("bad_format", "Markdown is for comparisons; add --reference FILE"));
+            return Err(Error::invalid(Code::BadFormat, "Markdown is for comparisons; add --reference FILE"));
         }
         (Format::Markdown, Some(comparison)) => out.write_all(comparison::markdown(comparison).as_bytes())?,
         (Format::Json, _) => {

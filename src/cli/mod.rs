@@ -18,6 +18,7 @@ mod output;
 mod remote;
 mod scorecard;
 mod serve;
+mod setting_names;
 mod source_root;
 mod submit;
 mod tools;
@@ -27,7 +28,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use dpc_analysis::escape;
-use dpc_core::Result;
+use dpc_core::{Code, Result, Setting};
 
 /// Maps Intel GPU kernel instruction pointers to your source lines.
 #[derive(Parser)]
@@ -91,11 +92,12 @@ enum Outcome {
 
 /// Runs the command line.
 pub fn main() -> ExitCode {
+    Setting::use_names(setting_names::flag);
     match run(Cli::parse()) {
         Ok(Outcome::Done) => ExitCode::SUCCESS,
         Ok(Outcome::GateFailed) => ExitCode::from(1),
         // The reader, such as `head`, has all that it wants.
-        Err(error) if error.code == "broken_pipe" => ExitCode::SUCCESS,
+        Err(error) if error.code == Code::BrokenPipe => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {}", escape::terminal(&error.message));
             ExitCode::from(2)

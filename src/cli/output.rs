@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::time::Duration;
 
 use dpc_analysis::escape;
-use dpc_core::{Diagnostic, Result, Severity};
+use dpc_core::{Code, Diagnostic, Result, Severity};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
@@ -42,7 +42,7 @@ pub fn diagnostic_lines(diagnostics: &[Diagnostic], least: Severity) -> String {
 
 /// Prints the diagnostics that matter beside an answer.
 pub fn warn(diagnostics: &[Diagnostic]) {
-    let matters = |found: &&Diagnostic| found.code != "nameless_symbols";
+    let matters = |found: &&Diagnostic| found.code != Code::NamelessSymbols;
     eprint!("{}", diagnostic_lines(&diagnostics.iter().filter(matters).cloned().collect::<Vec<_>>(), Severity::Info));
 }
 

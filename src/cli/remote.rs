@@ -4,7 +4,7 @@ use std::io::Write;
 
 use dpc_core::resolver::Query;
 use dpc_core::table::AddressSpace;
-use dpc_core::{Diagnostic, Error, Result};
+use dpc_core::{Code, Diagnostic, Error, Result};
 use reqwest::Method;
 
 use super::client::{Client, ServerArgs, failed};
@@ -42,7 +42,7 @@ impl RemoteArgs {
     pub fn look_up(&self, server: &str, query: &Query, format: &str, style: &[(&str, bool)]) -> Result<Outcome> {
         if query.ips.as_ref().is_some_and(|ips| ips.len() > MAX_ADDRESSES) {
             let message = format!("ask a server for at most {MAX_ADDRESSES} addresses at once, or use --all-ips");
-            return Err(Error::too_large("too_many_addresses", message));
+            return Err(Error::too_large(Code::TooManyAddresses, message));
         }
         let space = match query.address_space {
             _ if query.ips.is_none() => "kernel",

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 use metrics_exporter_prometheus::PrometheusBuilder;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -122,8 +122,8 @@ fn parse_address(text: &str) -> std::result::Result<SocketAddr, String> {
 impl ProcessArgs {
     /// A service that stops on SIGTERM or SIGINT.
     async fn service(&self) -> Result<Arc<Service>> {
-        let filter =
-            EnvFilter::try_new(&self.log).map_err(|error| Error::invalid("bad_setting", format!("--log: {error}")))?;
+        let filter = EnvFilter::try_new(&self.log)
+            .map_err(|error| Error::invalid(Code::BadSetting, format!("--log: {error}")))?;
         let (log, is_terminal) = (
             tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr),
             std::io::stderr().is_terminal(),
@@ -138,7 +138,7 @@ impl ProcessArgs {
                 Some(backends.require(name)?.describe()).filter(|info| !info.available).and_then(|info| info.reason)
             {
                 return Err(Error::unusable(
-                    "backend_unavailable",
+                    Code::BackendUnavailable,
                     format!("the {name} backend is not available: {reason}"),
                 ));
             }
@@ -204,7 +204,7 @@ pub fn serve(args: ServeArgs) -> Result<Outcome> {
                 "anyone who reaches {} could use this server; run `token create` first, or pass --allow-open",
                 args.listen
             );
-            return Err(Error::invalid("open_server", message));
+            return Err(Error::invalid(Code::OpenServer, message));
         }
         let options =
             guard::Options { is_loopback, may_be_open, cors_origins: args.cors_origin, rate: args.rate_limit };
@@ -223,7 +223,7 @@ pub fn serve(args: ServeArgs) -> Result<Outcome> {
 pub fn worker(args: WorkerArgs) -> Result<Outcome> {
     block_on(async {
         if args.process.workers == 0 {
-            return Err(Error::invalid("bad_setting", "a worker needs --workers of at least 1"));
+            return Err(Error::invalid(Code::BadSetting, "a worker needs --workers of at least 1"));
         }
         let service = args.process.service().await?;
         let Some(address) = args.metrics_listen else { return args.process.work_beside(&service, async {}).await };

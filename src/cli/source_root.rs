@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use dpc_core::source::path;
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 use rustc_hash::FxHashMap;
 
 pub struct SourceRoot {
@@ -15,7 +15,8 @@ pub struct SourceRoot {
 impl SourceRoot {
     pub fn new(root: &Path) -> Result<Self> {
         let folder = root.canonicalize().ok().filter(|folder| folder.is_dir());
-        let missing = || Error::invalid("no_source_root", format!("--source-root {} is not a folder", root.display()));
+        let missing =
+            || Error::invalid(Code::NoSourceRoot, format!("--source-root {} is not a folder", root.display()));
         Ok(Self { root: folder.ok_or_else(missing)?, files: FxHashMap::default() })
     }
 

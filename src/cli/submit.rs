@@ -8,7 +8,7 @@ use bytes::Bytes;
 use dpc_analysis::build::Verdict;
 use dpc_core::module::Module;
 use dpc_core::module::disk::{self, Spill};
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 use futures_util::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::Method;
@@ -117,8 +117,8 @@ impl Args {
         let module =
             Module::parse(bytes.clone(), &spill, self.limits.limits()).map_err(|error| error.about(path.display()))?;
         // Leaving the damaged image out would hide it from the server.
-        if let Some(damage) = module.diagnostics.iter().find(|found| found.code == "image_unreadable") {
-            return Err(Error::unusable("malformed_module", &damage.message).about(path.display()));
+        if let Some(damage) = module.diagnostics.iter().find(|found| found.code == Code::ImageUnreadable) {
+            return Err(Error::unusable(Code::MalformedModule, &damage.message).about(path.display()));
         }
         if matches!(&module.images[..], [only] if only.bytes.len() == bytes.len()) {
             return Ok(bytes);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dpc_core::backend::Cancel;
-use dpc_core::{Error, Kind, Result};
+use dpc_core::{Code, Error, Kind, Result};
 use tracing::Instrument;
 
 use super::Options;
@@ -16,7 +16,7 @@ use crate::store::{Claim, JobOutput, to_json};
 const CHECK: Duration = Duration::from_millis(250);
 
 pub fn failure(error: &Error) -> String {
-    to_json(&Failure { code: error.code.into(), message: error.message.clone() }).unwrap_or_default()
+    to_json(&Failure { code: error.code.to_string(), message: error.message.clone() }).unwrap_or_default()
 }
 
 pub async fn run(service: &Arc<Service>, claim: Arc<Claim>, options: Options) {
@@ -29,7 +29,7 @@ pub async fn run(service: &Arc<Service>, claim: Arc<Claim>, options: Options) {
         () = hold_lease(service, &claim, options) => {
             cancel.cancel();
             let _ = work.await;
-            Err(Error::new(Kind::Unavailable, "cancelled", "the job was cancelled, taken over, or handed back"))
+            Err(Error::new(Kind::Unavailable, Code::Cancelled, "the job was cancelled, taken over, or handed back"))
         }
     };
     let status = commit(service, &claim, outcome, options).instrument(span.clone()).await;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 
 use super::{Worker, attempt};
 use crate::store::to_json;
@@ -18,7 +18,7 @@ impl Worker {
         let most = self.options.max_attempts;
         let message =
             format!("the worker died each of the {most} times that it ran this job; see the workers' logs and memory");
-        self.service.store.recover(most, &attempt::failure(&Error::unusable("worker_lost", message))).await
+        self.service.store.recover(most, &attempt::failure(&Error::unusable(Code::WorkerLost, message))).await
     }
 
     /// Says what this worker offers, and takes back dead workers' jobs.

@@ -11,7 +11,7 @@ use dpc_core::backend::{Cancel, Provenance};
 use dpc_core::resolver::Resolution;
 use dpc_core::source::Rules;
 use dpc_core::table::Table;
-use dpc_core::{Diagnostic, Error, Result};
+use dpc_core::{Code, Diagnostic, Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Service;
@@ -19,7 +19,7 @@ use super::access::Access;
 use super::builds::{Build, Submission};
 use super::comparisons::StoredComparison;
 use super::jobs::Order;
-use super::lookup::{Code, Lookup};
+use super::lookup::{Lookup, ModuleCode};
 use super::modules::identity;
 use super::projects::Settings;
 use super::references::LoadedReference;
@@ -88,13 +88,13 @@ impl Service {
         let message =
             format!("no branch or commit `{name}` has a build that passed or was accepted; name another baseline");
         let found = self.store.latest_build(project, &BuildKey { branch: None, commit: named, ..key }).await?;
-        found.map(Some).ok_or_else(|| Error::unusable("unknown_baseline", message))
+        found.map(Some).ok_or_else(|| Error::unusable(Code::UnknownBaseline, message))
     }
 
     /// All kernels of all modules, with their own lines only. Images are numbered on from one module to the next.
     fn resolve_all(
         &self,
-        modules: &[Code],
+        modules: &[ModuleCode],
         lookup: &Lookup,
         cancel: &Cancel,
     ) -> Result<(Resolution, Option<Provenance>)> {

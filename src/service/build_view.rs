@@ -1,7 +1,7 @@
 //! A build as the API, the pages and `submit` show it.
 
 use dpc_analysis::build::{self, Changes, Gate, Heading, Judgement, Metrics, Verdict};
-use dpc_core::{Diagnostic, Error, Kind, Result};
+use dpc_core::{Code, Diagnostic, Error, Kind, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -94,7 +94,7 @@ impl Build {
     fn no_verdict(&self) -> Error {
         let why = self.error.as_ref().map(|error| &error.message).or(self.waiting_for.as_ref());
         let why = why.cloned().unwrap_or_else(|| format!("its check is {}", self.status.as_str()));
-        Error::new(Kind::Conflict, "no_verdict", format!("the build has no verdict: {why}"))
+        Error::new(Kind::Conflict, Code::NoVerdict, format!("the build has no verdict: {why}"))
     }
 
     pub fn require_verdict(&self) -> Result<Verdict> {

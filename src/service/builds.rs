@@ -6,7 +6,7 @@ use dpc_core::backend::Cancel;
 use dpc_core::resolver::{Query, Resolution};
 use dpc_core::source::Rules;
 use dpc_core::table::kernel_by_name;
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 
 use super::Service;
 use super::access::Access;
@@ -45,11 +45,11 @@ impl Submission {
             let message = format!(
                 "a commit, a branch and up to {MAX_LABELS} labels are each one line of at most {MAX_TEXT} bytes"
             );
-            return Err(Error::invalid("bad_request", message));
+            return Err(Error::invalid(Code::BadRequest, message));
         }
         if self.modules.is_empty() {
             return Err(Error::invalid(
-                "bad_request",
+                Code::BadRequest,
                 "send at least one module, as the body or as a part named `module`",
             ));
         }
@@ -153,7 +153,7 @@ impl Service {
         if let Some(part) = filter.kernel.as_deref().filter(|_| rows.is_empty()) {
             let names = self.store.recent_kernels(project).await?;
             let kernel = match self.compute(|| kernel_by_name(part, names.iter().map(String::as_str))).await {
-                Err(error) if error.code == "unknown_kernel" => return Ok(Page { items: Vec::new(), next: None }),
+                Err(error) if error.code == Code::UnknownKernel => return Ok(Page { items: Vec::new(), next: None }),
                 found => Some(found?.to_owned()),
             };
             rows = self
@@ -175,7 +175,7 @@ impl Service {
         if lookup.rules != Rules::default() || lookup.backend.is_some() || lookup.debug_module.is_some() {
             let message =
                 "a build answers from its stored locations; resolve its module to use other rules or another backend";
-            return Err(Error::invalid("bad_request", message));
+            return Err(Error::invalid(Code::BadRequest, message));
         }
         let what = key.commit.map_or_else(|| "that fits".into(), |commit| format!("of commit `{commit}`"));
         let row = self.store.latest_build(project, key).await?;

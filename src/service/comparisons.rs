@@ -6,7 +6,7 @@ use std::time::Duration;
 use dpc_analysis::alignment::{self, AlignOptions, Aligned};
 use dpc_analysis::comparison::{self, Category, CompareOptions, Comparison, Entry, FrameChoice};
 use dpc_core::table::{AddressSpace, kernel_by_name};
-use dpc_core::{Diagnostic, Error, Result};
+use dpc_core::{Code, Diagnostic, Error, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -107,7 +107,7 @@ fn shared_decoder(job: &Job, baseline: &Job) -> Option<Diagnostic> {
     let (ours, theirs) = (&job.result.provenance.as_ref()?.lines, &baseline.result.provenance.as_ref()?.lines);
     let message =
         format!("both runs took their lines from {}, so their agreement is no independent proof of them", ours.name);
-    (ours.name == theirs.name).then(|| Diagnostic::info("shared_line_decoder", message))
+    (ours.name == theirs.name).then(|| Diagnostic::info(Code::SharedLineDecoder, message))
 }
 
 impl Service {
@@ -120,7 +120,7 @@ impl Service {
     pub async fn compare(&self, access: &Access, request: ComparisonRequest) -> Result<StoredComparison> {
         access.has(Rights::Write)?;
         if request.min_agreement.is_some_and(|least| !(0.0..=1.0).contains(&least)) {
-            return Err(Error::invalid("bad_request", "`min_agreement` is a share from 0 to 1"));
+            return Err(Error::invalid(Code::BadRequest, "`min_agreement` is a share from 0 to 1"));
         }
         let job = self.job(access, &request.job, Duration::ZERO).await?;
         let tables = &self.locations(&job).await?.tables;
@@ -147,7 +147,7 @@ impl Service {
                 report.diagnostics.extend(shared_decoder(&job, &baseline));
                 report
             }
-            _ => return Err(Error::invalid("bad_request", "give either `reference` or `baseline_job`")),
+            _ => return Err(Error::invalid(Code::BadRequest, "give either `reference` or `baseline_job`")),
         };
         let passed = request.min_agreement.map(|least| report.summary.agreement.is_some_and(|found| found >= least));
         let stored = StoredComparison::new(&job.project, &job.id, request.reference, report);

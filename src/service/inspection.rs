@@ -10,7 +10,7 @@ use dpc_analysis::quality::Quality;
 use dpc_core::backend::{self, Cancel};
 use dpc_core::resolver::{self, Query};
 use dpc_core::table::Selector;
-use dpc_core::{Diagnostic, Error, Result};
+use dpc_core::{Code, Diagnostic, Error, Result};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -62,7 +62,7 @@ impl Service {
             asking.backend = DISASSEMBLERS.into_iter().find(usable).map(str::to_owned);
             let missing = all.into_iter().find(|info| info.name == DISASSEMBLERS[0]).and_then(|info| info.reason);
             diagnostics.extend(
-                missing.filter(|_| asking.backend.is_none()).map(|why| Diagnostic::info("backend_unavailable", why)),
+                missing.filter(|_| asking.backend.is_none()).map(|why| Diagnostic::info(Code::BackendUnavailable, why)),
             );
         }
         let resolution = if !may_queue || is_here(asking.backend.as_deref().unwrap_or(backend::DEFAULT)) {
@@ -93,7 +93,7 @@ impl Service {
             None => None,
         };
         if comparison.as_ref().is_some_and(|comparison| comparison.job != *id) {
-            return Err(Error::invalid("bad_request", "the comparison is of another job"));
+            return Err(Error::invalid(Code::BadRequest, "the comparison is of another job"));
         }
         let kernels: Vec<_> = resolution.tables.iter().map(|table| &table.kernel).collect();
         let mut listings = Vec::new();

@@ -8,13 +8,13 @@ use dpc_core::backend::Provenance;
 use dpc_core::resolver::{Query, Resolution};
 use dpc_core::source::{OriginRule, PathMap, Rules};
 use dpc_core::table::{self, AddressSpace, Located, Selector};
-use dpc_core::{Diagnostic, Error, Kind, Result};
+use dpc_core::{Code, Diagnostic, Error, Kind, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Service;
 use super::access::Access;
-use super::lookup::{Code, Lookup, compile_for};
+use super::lookup::{Lookup, ModuleCode, compile_for};
 use super::offers::in_words;
 use super::page::{Page, Paging};
 use super::projects::check_rules;
@@ -203,7 +203,7 @@ impl Job {
 }
 
 pub(super) fn freed() -> Error {
-    Error::new(Kind::Conflict, "locations_freed", "retention has removed this job's locations; send it again")
+    Error::new(Kind::Conflict, Code::LocationsFreed, "retention has removed this job's locations; send it again")
 }
 
 impl Service {
@@ -213,7 +213,7 @@ impl Service {
         let (backend, mut compiles) = (self.backends.get(lookup.backend())?.name(), false);
         for id in &order.modules {
             let rules = self.rules_for(project, id).await?;
-            let code = Code { loaded: self.load(id).await?, rules, recompiled: None, is_stored: true };
+            let code = ModuleCode { loaded: self.load(id).await?, rules, recompiled: None, is_stored: true };
             match compile_for(&code, &lookup) {
                 Some(device) => compiles |= self.store.recompilation(project, id, device).await?.is_none(),
                 None => drop(self.plan(&code, &lookup.query)?),
@@ -281,7 +281,7 @@ impl Service {
             let why = job.error.as_ref().map(|error| format!(": {}", error.message)).unwrap_or_default();
             let message =
                 format!("the {} job has no locations; its status is {}{why}", job.kind.as_str(), job.status.as_str());
-            return Err(Error::new(Kind::Conflict, "no_locations", message));
+            return Err(Error::new(Kind::Conflict, Code::NoLocations, message));
         }
         if job.freed_at.is_some() {
             return Err(freed());

@@ -6,7 +6,7 @@ use dpc_core::backend::{self, Cancel, Provenance};
 use dpc_core::resolver::{Plan, Query, Resolution, Resolver};
 use dpc_core::source::Rules;
 use dpc_core::table::Table;
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 
 use super::cache::{Loaded, TableKey};
 use super::projects::check_rules;
@@ -31,7 +31,7 @@ impl Lookup {
 
 /// A module that is ready to be decoded.
 #[derive(Clone)]
-pub(super) struct Code {
+pub(super) struct ModuleCode {
     pub loaded: Arc<Loaded>,
     pub rules: Arc<Rules>,
     /// The compiler's version, if `loaded` was compiled from the SPIR-V that was asked about.
@@ -40,7 +40,7 @@ pub(super) struct Code {
     pub is_stored: bool,
 }
 
-impl Code {
+impl ModuleCode {
     fn key(&self, kernel: usize) -> TableKey {
         TableKey {
             module: self.loaded.id.clone(),
@@ -64,9 +64,9 @@ impl Service {
         id: &ContentId,
         lookup: &Lookup,
         cancel: &Cancel,
-    ) -> Result<Code> {
+    ) -> Result<ModuleCode> {
         let rules = combine(&lookup.rules, self.rules_for(project, id).await?)?;
-        let code = Code { loaded: self.load(id).await?, rules, recompiled: None, is_stored: true };
+        let code = ModuleCode { loaded: self.load(id).await?, rules, recompiled: None, is_stored: true };
         let Some(device) = compile_for(&code, lookup) else { return Ok(code) };
         let (compiled, compiler) = match self.store.recompilation(project, id, device).await? {
             Some(known) => known,
@@ -77,19 +77,19 @@ impl Service {
                 (compiled, compiler)
             }
         };
-        Ok(Code { loaded: self.load(&compiled).await?, recompiled: Some(compiler), ..code })
+        Ok(ModuleCode { loaded: self.load(&compiled).await?, recompiled: Some(compiler), ..code })
     }
 
-    pub(super) async fn posted_code(&self, project: &Project, blob: &Blob, lookup: &Lookup) -> Result<Code> {
+    pub(super) async fn posted_code(&self, project: &Project, blob: &Blob, lookup: &Lookup) -> Result<ModuleCode> {
         let rules = combine(&lookup.rules, Arc::new(self.settings(project).await?.rules()))?;
         let loaded = self.read_module(blob).await?;
-        let code = Code { loaded, rules, recompiled: None, is_stored: false };
+        let code = ModuleCode { loaded, rules, recompiled: None, is_stored: false };
         let Some(device) = compile_for(&code, lookup) else { return Ok(code) };
         let (blob, compiler) = self.compile(&code, device, &Cancel::default())?;
-        Ok(Code { loaded: self.read_module(&blob).await?, recompiled: Some(compiler), ..code })
+        Ok(ModuleCode { loaded: self.read_module(&blob).await?, recompiled: Some(compiler), ..code })
     }
 
-    fn compile(&self, code: &Code, device: &str, cancel: &Cancel) -> Result<(Blob, String)> {
+    fn compile(&self, code: &ModuleCode, device: &str, cancel: &Cancel) -> Result<(Blob, String)> {
         self.in_background(|| {
             let compiled = recompile::recompile(&code.loaded.module, device, &self.backends, cancel)?;
             let mut upload = self.store.upload()?;
@@ -98,7 +98,12 @@ impl Service {
         })
     }
 
-    pub(super) fn resolver<'a>(&'a self, code: &'a Code, backend: &str, cancel: &'a Cancel) -> Result<Resolver<'a>> {
+    pub(super) fn resolver<'a>(
+        &'a self,
+        code: &'a ModuleCode,
+        backend: &str,
+        cancel: &'a Cancel,
+    ) -> Result<Resolver<'a>> {
         let (module, recompiled) = (&code.loaded.module, code.recompiled.as_deref());
         Ok(Resolver { module, backend: self.backends.require(backend)?, rules: &code.rules, cancel, recompiled })
     }
@@ -106,7 +111,7 @@ impl Service {
     /// The tables of the kernels at these positions in the catalog. This is CPU work.
     pub(super) fn tables(
         &self,
-        code: &Code,
+        code: &ModuleCode,
         kernels: &[usize],
         backend: &str,
         cancel: &Cancel,
@@ -131,7 +136,7 @@ impl Service {
         Ok((resolution, provenance))
     }
 
-    pub(super) fn plan(&self, code: &Code, query: &Query) -> Result<Plan> {
+    pub(super) fn plan(&self, code: &ModuleCode, query: &Query) -> Result<Plan> {
         code.loaded.module.require_code()?;
         let (all, key) = (&code.loaded.catalog.kernels, (code.loaded.id.clone(), query.selector.clone()));
         let chosen = match self.cache.selections.get(&key) {
@@ -153,13 +158,13 @@ impl Service {
         if count > most {
             let message =
                 format!("that is {count} lookups, and the limit is {most}; name a kernel, or ask for all instructions");
-            return Err(Error::too_large("too_many_addresses", message));
+            return Err(Error::too_large(Code::TooManyAddresses, message));
         }
         Ok(())
     }
 
     /// The module's own lines, without any twin's.
-    pub(super) async fn resolve_code(&self, code: &Code, lookup: &Lookup) -> Result<Resolution> {
+    pub(super) async fn resolve_code(&self, code: &ModuleCode, lookup: &Lookup) -> Result<Resolution> {
         let plan = self.plan(code, &lookup.query)?;
         let is_plain = code.is_stored && code.recompiled.is_none() && lookup.backend() == backend::DEFAULT;
         let cached = plan.kernels.iter().map(|&kernel| self.cache.tables.get(&code.key(kernel)));
@@ -173,7 +178,7 @@ impl Service {
         Ok(Resolution { located: plan.located, ..resolution })
     }
 
-    /// Fills in kernels without DWARF from `debug_module`, or else from a twin in the project. Code keeps its
+    /// Fills in kernels without DWARF from `debug_module`, or else from a twin in the project. ModuleCode keeps its
     /// fingerprint when it moves down a file, so a twin from a build of `commit` goes first, and then the latest.
     pub(super) async fn add_twins(
         &self,
@@ -203,7 +208,7 @@ impl Service {
             .await?;
         }
         // Nobody named those modules, so it is no fault that one lacks a kernel.
-        resolution.remarks.retain(|remark| lookup.debug_module.is_some() || remark.code != "twin_mismatch");
+        resolution.remarks.retain(|remark| lookup.debug_module.is_some() || remark.code != Code::TwinMismatch);
         Ok(())
     }
 
@@ -215,7 +220,7 @@ impl Service {
         self.answer(project, &self.posted_code(project, blob, lookup).await?, lookup).await
     }
 
-    async fn answer(&self, project: &Project, code: &Code, lookup: &Lookup) -> Result<Resolution> {
+    async fn answer(&self, project: &Project, code: &ModuleCode, lookup: &Lookup) -> Result<Resolution> {
         let mut resolution = self.resolve_code(code, lookup).await?;
         if resolution.tables.iter().any(|table| table.unit.is_none()) {
             Box::pin(self.add_twins(project, &mut resolution, lookup, None, &Cancel::default())).await?;
@@ -225,6 +230,6 @@ impl Service {
 }
 
 /// The device that the module's SPIR-V has to be compiled for, if any.
-pub(super) fn compile_for<'a>(code: &Code, lookup: &'a Lookup) -> Option<&'a str> {
+pub(super) fn compile_for<'a>(code: &ModuleCode, lookup: &'a Lookup) -> Option<&'a str> {
     lookup.query.selector.device.as_deref().filter(|device| recompile::is_needed(&code.loaded.module, device))
 }

@@ -23,7 +23,7 @@ pub mod scorecard;
 
 pub use cache::STALE_FOR;
 use dpc_core::module::{self, disk};
-use dpc_core::{Error, Kind, Result};
+use dpc_core::{Code, Error, Kind, Result};
 use dpc_tools::Backends;
 use tokio::sync::Semaphore;
 use tokio::task::block_in_place;
@@ -78,7 +78,7 @@ impl Service {
     /// Whether this process should be sent requests.
     pub async fn check_ready(&self) -> Result<()> {
         if self.stopping.is_cancelled() {
-            return Err(Error::new(Kind::Unavailable, "stopping", "the server is stopping"));
+            return Err(Error::new(Kind::Unavailable, Code::Stopping, "the server is stopping"));
         }
         self.store.ping().await
     }

@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 
 use super::Service;
 use super::cache::Loaded;
-use super::lookup::Code;
+use super::lookup::ModuleCode;
 use super::page::{Page, Paging};
 use crate::store::{Blob, ContentId, ModuleRow, Project, Time, from_json, no_module, to_json};
 
@@ -95,7 +95,7 @@ impl Service {
     pub async fn add_module(&self, project: &Project, blob: Blob) -> Result<ModuleView> {
         let rules = Arc::new(self.settings(project).await?.rules());
         let loaded = self.read_module(&blob).await?;
-        let code = Code { loaded: loaded.clone(), rules, recompiled: None, is_stored: true };
+        let code = ModuleCode { loaded: loaded.clone(), rules, recompiled: None, is_stored: true };
         let describe = || {
             let all: Vec<usize> = (0..loaded.catalog.ids.len()).collect();
             let (resolution, _) = self.tables(&code, &all, dpc_core::backend::DEFAULT, &Cancel::default())?;

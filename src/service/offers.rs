@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use dpc_core::backend::{self, BackendInfo};
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Service;
@@ -92,6 +92,6 @@ impl Service {
         let lacking =
             own.backends.into_iter().filter(|info| info.name == backend || (compiles && info.name == "ocloc"));
         let reason = lacking.filter_map(|info| info.reason).next().unwrap_or_else(|| "start one that has".into());
-        Err(Error::unusable("backend_unavailable", format!("no worker has {}: {reason}", in_words(&need))))
+        Err(Error::unusable(Code::BackendUnavailable, format!("no worker has {}: {reason}", in_words(&need))))
     }
 }

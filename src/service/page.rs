@@ -1,6 +1,6 @@
 //! Lists in pages.
 
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -32,7 +32,7 @@ impl Paging {
 
     pub fn limit(&self) -> Result<usize> {
         let limit = Some(self.limit.unwrap_or(DEFAULT_LIMIT)).filter(|limit| (1..=MAX_LIMIT).contains(limit));
-        limit.ok_or_else(|| Error::invalid("bad_request", format!("`limit` must be from 1 to {MAX_LIMIT}")))
+        limit.ok_or_else(|| Error::invalid(Code::BadRequest, format!("`limit` must be from 1 to {MAX_LIMIT}")))
     }
 
     /// For lists by falling id. `~` sorts after every id.
@@ -43,7 +43,7 @@ impl Paging {
     /// A cursor of this route's own form, or `start` where none was given.
     pub fn position<'a, T>(&'a self, start: T, parse: impl FnOnce(&'a str) -> Option<T>) -> Result<T> {
         let position = self.cursor.as_deref().map_or(Some(start), parse);
-        position.ok_or_else(|| Error::invalid("bad_request", "`cursor` is not the `next` of an earlier page"))
+        position.ok_or_else(|| Error::invalid(Code::BadRequest, "`cursor` is not the `next` of an earlier page"))
     }
 }
 

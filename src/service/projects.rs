@@ -2,7 +2,7 @@
 
 use dpc_analysis::build::GateSettings;
 use dpc_core::source::{OriginRule, PathMap, Rules};
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -65,7 +65,7 @@ pub fn check_rules(rules: &Rules) -> Result<()> {
     let texts: Vec<&String> = rules.project_roots.iter().chain(&rules.excludes).chain(own).chain(maps).collect();
     if texts.len() > MAX_RULES || texts.iter().any(|text| text.len() > 1024) {
         let message = format!("give at most {MAX_RULES} roots, rules and maps, of up to 1024 bytes each");
-        return Err(Error::too_large("too_many_rules", message));
+        return Err(Error::too_large(Code::TooManyRules, message));
     }
     Ok(())
 }

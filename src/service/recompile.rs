@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use dpc_core::backend::Cancel;
 use dpc_core::module::{Device, Module};
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 use dpc_tools::Backends;
 
 pub struct Recompiled {
@@ -22,7 +22,7 @@ pub fn is_needed(module: &Module, device: &str) -> bool {
 pub fn recompile(module: &Module, device: &str, backends: &Backends, cancel: &Cancel) -> Result<Recompiled> {
     if module.spirv.is_empty() {
         return Err(Error::unusable(
-            "no_spirv",
+            Code::NoSpirv,
             "the module holds no SPIR-V to compile; choose a device that it has code for",
         ));
     }

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use dpc_analysis::alignment::AlignOptions;
 use dpc_analysis::reference::{self, Reference};
 use dpc_core::module::disk;
-use dpc_core::{Diagnostic, Error, Result};
+use dpc_core::{Code, Diagnostic, Error, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -54,7 +54,7 @@ impl Service {
                 "a reference may have {} bytes; export fewer kernels, or raise --max-reference",
                 self.limits.reference
             );
-            return Err(Error::too_large("upload_too_large", message));
+            return Err(Error::too_large(Code::UploadTooLarge, message));
         }
         let bytes = disk::map(blob.file(), &self.spill)?;
         let reference = self.compute(|| reference::parse(&bytes)).await?;

@@ -6,16 +6,16 @@ use dpc_analysis::alignment::{AlignOptions, align};
 use dpc_analysis::comparison::{CompareOptions, with_reference};
 use dpc_analysis::reference;
 use dpc_analysis::scorecard::{Contender, Measured, Pair, Score, Scorecard};
-use dpc_core::Result;
 use dpc_core::backend::Cancel;
 use dpc_core::module::{Module, SHARED_FUNCTIONS};
 use dpc_core::resolver::{Catalog, Query, Resolver};
 use dpc_core::source::Rules;
 use dpc_core::table::Selector;
+use dpc_core::{Code, Result};
 use dpc_tools::Backends;
 
 /// The findings that are about a backend and not about the module.
-const OF_A_BACKEND: [&str; 3] = ["tool_message", "boundaries_differ", "kernels_differ"];
+const OF_A_BACKEND: [Code; 3] = [Code::ToolMessage, Code::BoundariesDiffer, Code::KernelsDiffer];
 
 /// A backend that fails is a result. A module or a reference that cannot be used is an error.
 pub fn score(
@@ -48,7 +48,7 @@ pub fn score(
         match outcome {
             Some(Ok((resolution, provenance))) => {
                 let mut own = resolution.diagnostics();
-                own.retain(|found| OF_A_BACKEND.contains(&&*found.code));
+                own.retain(|found| OF_A_BACKEND.contains(&found.code));
                 let (tables, line_decoder) = (resolution.tables, provenance.lines.name.clone());
                 let mut chosen = tables.clone();
                 chosen.retain(|table| !adds_shared || table.kernel.name != SHARED_FUNCTIONS);

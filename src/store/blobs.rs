@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use dpc_core::{Error, Kind, Result};
+use dpc_core::{Code, Error, Kind, Result};
 use futures_util::TryStreamExt;
 use object_store::{ObjectStore, ObjectStoreExt, WriteMultipart};
 use sha2::{Digest, Sha256};
@@ -84,7 +84,7 @@ impl Objects {
         let Some(rest) = location.blob_url.as_deref().and_then(|url| url.strip_prefix("s3://")) else {
             let folder = location.blob_url.as_deref().map(|url| url.strip_prefix("file://").unwrap_or(url));
             if folder.is_some_and(|folder| folder.contains("://")) {
-                return Err(Error::invalid("bad_setting", "the blob URL must be s3://BUCKET/PREFIX or a folder"));
+                return Err(Error::invalid(Code::BadSetting, "the blob URL must be s3://BUCKET/PREFIX or a folder"));
             }
             let folder = folder.map_or_else(|| location.data_dir.join("blobs"), PathBuf::from);
             std::fs::create_dir_all(&folder)?;
@@ -95,7 +95,7 @@ impl Objects {
             object_store::RetryConfig { max_retries: 2, retry_timeout: Duration::from_secs(5), ..Default::default() };
         let bucket = object_store::aws::AmazonS3Builder::from_env().with_bucket_name(name).with_retry(retry).build();
         let bucket =
-            bucket.map_err(|error| Error::invalid("bad_setting", format!("the bucket cannot be used: {error}")))?;
+            bucket.map_err(|error| Error::invalid(Code::BadSetting, format!("the bucket cannot be used: {error}")))?;
         Ok(Self::Bucket(Arc::new(object_store::prefix::PrefixStore::new(bucket, prefix))))
     }
 
@@ -268,5 +268,5 @@ fn bucket_error(error: object_store::Error) -> Error {
         return missing_blob(std::io::ErrorKind::NotFound.into());
     }
     tracing::warn!(%error, "the bucket failed");
-    Error::new(Kind::Unavailable, "bucket_unavailable", "the blob store is away; try again")
+    Error::new(Kind::Unavailable, Code::BucketUnavailable, "the blob store is away; try again")
 }

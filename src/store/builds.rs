@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use dpc_analysis::build::{KernelDigest, Metrics, Verdict};
 use dpc_core::table::names;
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 
 use super::sql::{Row, Tx, bind_all, from_json, to_json, values};
 use super::{
@@ -204,7 +204,7 @@ impl Store {
             [] => Ok(None),
             [only] => self.latest_of_commit(project, key, Some(&only.get::<String>("commit_id")?)).await,
             _ => Err(Error::unusable(
-                "ambiguous_commit",
+                Code::AmbiguousCommit,
                 format!("several commits start with `{start}`; give more of it"),
             )),
         }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
-use dpc_core::{Error, Kind, Result};
+use dpc_core::{Code, Error, Kind, Result};
 use sqlx::migrate::MigrateError;
 use sqlx::postgres::{PgListener, PgPool, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
@@ -80,7 +80,10 @@ impl Store {
             }
             Some(url) if url.starts_with("postgres") => postgres(url, changes.clone(), migrates).await?,
             Some(_) => {
-                return Err(Error::invalid("bad_setting", "the database URL must start with postgres:// or sqlite://"));
+                return Err(Error::invalid(
+                    Code::BadSetting,
+                    "the database URL must start with postgres:// or sqlite://",
+                ));
             }
         };
         let store = Self { db, objects, data_dir, changes };
@@ -113,13 +116,13 @@ impl Store {
     /// Writes a data folder that a server can start from, while others keep using this one.
     pub async fn back_up(&self, target: &Path) -> Result<()> {
         if matches!(self.db, Db::Postgres(_)) {
-            return Err(Error::invalid("bad_setting", "back Postgres up with pg_dump, and then copy the blobs"));
+            return Err(Error::invalid(Code::BadSetting, "back Postgres up with pg_dump, and then copy the blobs"));
         }
         let file = target.join(SQLITE_FILE);
         if file.exists() {
             return Err(Error::new(
                 Kind::Conflict,
-                "already_exists",
+                Code::AlreadyExists,
                 format!("{} exists; choose a new folder", file.display()),
             ));
         }
@@ -181,7 +184,7 @@ fn migration_error(error: MigrateError) -> Error {
     match error {
         MigrateError::Execute(cause) => database_error(cause),
         MigrateError::VersionMissing(_) => {
-            Error::new(Kind::Conflict, "newer_format", "a newer release wrote this database; upgrade")
+            Error::new(Kind::Conflict, Code::NewerFormat, "a newer release wrote this database; upgrade")
         }
         other => Error::internal(other),
     }

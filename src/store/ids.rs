@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
@@ -22,7 +22,7 @@ macro_rules! text_type {
 
             fn try_from(text: String) -> Result<Self> {
                 let shown = || text.chars().take(80).collect::<String>();
-                if $check(&text) { Ok(Self(text)) } else { Err(Error::invalid("bad_id", format!("`{}` is not {}", shown(), $expected))) }
+                if $check(&text) { Ok(Self(text)) } else { Err(Error::invalid(Code::BadId, format!("`{}` is not {}", shown(), $expected))) }
             }
         }
 

@@ -1,6 +1,6 @@
 //! Jobs as their users see them. `queue.rs` has the workers' side.
 
-use dpc_core::{Error, Kind, Result};
+use dpc_core::{Code, Error, Kind, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -100,7 +100,7 @@ pub async fn insert(tx: &mut Tx, job: &NewJob, max_queue: u64) -> Result<JobRow>
     let waiting = tx.run("SELECT COUNT(*) AS n FROM jobs WHERE status = 'queued'", values![]).await?[0].count("n")?;
     if waiting >= max_queue {
         let message = format!("{waiting} jobs are queued, which is the limit; try again later, or raise --max-queue");
-        return Err(Error::new(Kind::Busy, "queue_full", message));
+        return Err(Error::new(Kind::Busy, Code::QueueFull, message));
     }
     projects::ensure(tx, &job.project).await?;
     let NewJob { id, project, kind, backend, needs, request, modules } = job;

@@ -5,7 +5,7 @@
 
 use std::str::FromStr;
 
-use dpc_core::{Error, Kind, Result};
+use dpc_core::{Code, Error, Kind, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::postgres::{PgPool, PgRow};
@@ -222,7 +222,7 @@ pub fn database_error(error: sqlx::Error) -> Error {
     if is_passing || is_away || matches!(primary, Some(5 | 6 | 10)) {
         return Error::new(
             Kind::Unavailable,
-            "database_unavailable",
+            Code::DatabaseUnavailable,
             format!("the database is away ({error}); try again"),
         );
     }

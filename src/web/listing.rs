@@ -7,9 +7,9 @@ use dpc_analysis::alignment::AlignOptions;
 use dpc_analysis::hot::HotLines;
 use dpc_analysis::listing::{Block, Heading, Line, Listing};
 use dpc_analysis::{amount, percent, weighted_share};
-use dpc_core::Error;
 use dpc_core::source::Via;
 use dpc_core::table::Selector;
+use dpc_core::{Code, Error};
 use maud::{Markup, html};
 use serde::Deserialize;
 
@@ -56,7 +56,7 @@ pub async fn show(
         }
     }
     // The page has its own notice for missing assembly.
-    let findings: Vec<_> = listing.diagnostics.iter().filter(|found| found.code != "no_assembly").cloned().collect();
+    let findings: Vec<_> = listing.diagnostics.iter().filter(|found| found.code != Code::NoAssembly).cloned().collect();
     let body = html! {
         p.quiet { code.name { (listing.kernel) } " on " (listing.device) ", image " (listing.image) ", backend " (listing.backend) "." }
         @if let Some(hot) = &hot { (hot_lines(hot, listing, &here)) }

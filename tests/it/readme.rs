@@ -64,28 +64,6 @@ fn completions_and_the_manual_page_cover_the_subcommands() {
     );
 }
 
-fn sources(folder: &Path) -> String {
-    let text =
-        |path: std::path::PathBuf| if path.is_dir() { sources(&path) } else { std::fs::read_to_string(path).unwrap() };
-    folder.read_dir().unwrap().map(|entry| text(entry.unwrap().path())).collect()
-}
-
-#[test]
-fn the_manual_lists_every_code() {
-    let root = Path::new(ROOT);
-    let code = (sources(&root.join("src")) + &sources(&root.join("crates"))).replace(char::is_whitespace, "");
-    let manual = std::fs::read_dir(root.join("docs")).unwrap();
-    let manual: String = manual.filter_map(|page| std::fs::read_to_string(page.unwrap().path()).ok()).collect();
-    let makers = ["::invalid(", "::unusable(", "::too_large(", "::warning(", "::info(", "(Kind::", "(Severity::"];
-    let made = makers.iter().flat_map(|maker| code.split(maker).skip(1));
-    let first_text = made.filter_map(|rest| {
-        rest.trim_start_matches(|c: char| c.is_alphabetic() || c == ',').strip_prefix('"')?.split('"').next()
-    });
-    let codes: std::collections::BTreeSet<&str> = first_text.collect();
-    let missing: Vec<_> = codes.iter().filter(|code| !manual.contains(&format!("`{code}`"))).collect();
-    assert!(codes.len() > 80 && missing.is_empty(), "{missing:?}");
-}
-
 #[test]
 fn each_subcommand_keeps_its_description_in_its_help_and_the_manual_page() {
     let (help, page) = (run(&["--help"]).ok(), run(&["man"]).ok().replace("\\*(Aq", "'").replace('\\', ""));

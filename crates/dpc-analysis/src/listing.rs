@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use dpc_core::Diagnostic;
 use dpc_core::source::{Origin, Via};
 use dpc_core::table::{Assembly, Place, Table};
+use dpc_core::{Code, Diagnostic};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -134,7 +134,8 @@ pub fn listing(table: &Table, notes: &Notes) -> Listing {
         }
     }
     let mut diagnostics = table.findings.clone();
-    diagnostics.extend((!has_assembly && !table.rows.is_empty()).then(|| Diagnostic::info("no_assembly", NO_ASSEMBLY)));
+    diagnostics
+        .extend((!has_assembly && !table.rows.is_empty()).then(|| Diagnostic::info(Code::NoAssembly, NO_ASSEMBLY)));
     Listing {
         kernel: table.kernel.name.clone(),
         display_name: table.display_name(),

@@ -1,6 +1,8 @@
-//! Remarks that travel beside a result. `docs/inputs.md` lists the codes.
+//! Warnings and notes that come with a result.
 
 use serde::{Deserialize, Serialize};
+
+use crate::Code;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -25,8 +27,8 @@ impl Severity {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Diagnostic {
     /// Stable, for programs to match on.
-    #[cfg_attr(feature = "openapi", schema(example = "no_debug_info"))]
-    pub code: String,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, example = "no_debug_info"))]
+    pub code: Code,
     pub severity: Severity,
     /// What was found, and what to do about it.
     pub message: String,
@@ -35,15 +37,15 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
-    pub fn new(severity: Severity, code: &str, message: impl Into<String>) -> Self {
-        Self { code: code.into(), severity, message: message.into(), kernel: None }
+    pub fn new(severity: Severity, code: Code, message: impl Into<String>) -> Self {
+        Self { code, severity, message: message.into(), kernel: None }
     }
 
-    pub fn info(code: &str, message: impl Into<String>) -> Self {
+    pub fn info(code: Code, message: impl Into<String>) -> Self {
         Self::new(Severity::Info, code, message)
     }
 
-    pub fn warning(code: &str, message: impl Into<String>) -> Self {
+    pub fn warning(code: Code, message: impl Into<String>) -> Self {
         Self::new(Severity::Warning, code, message)
     }
 

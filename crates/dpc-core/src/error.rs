@@ -2,6 +2,8 @@
 
 use std::{fmt, io};
 
+use crate::Code;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Whose fault an error is, which decides the HTTP status and whether a retry can help.
@@ -28,34 +30,34 @@ pub enum Kind {
 pub struct Error {
     pub kind: Kind,
     /// Stable, for programs to match on.
-    pub code: &'static str,
+    pub code: Code,
     /// One line that names the cause and what to do.
     pub message: String,
 }
 
 impl Error {
-    pub fn new(kind: Kind, code: &'static str, message: impl Into<String>) -> Self {
+    pub fn new(kind: Kind, code: Code, message: impl Into<String>) -> Self {
         Self { kind, code, message: message.into() }
     }
 
-    pub fn invalid(code: &'static str, message: impl Into<String>) -> Self {
+    pub fn invalid(code: Code, message: impl Into<String>) -> Self {
         Self::new(Kind::Invalid, code, message)
     }
 
-    pub fn unusable(code: &'static str, message: impl Into<String>) -> Self {
+    pub fn unusable(code: Code, message: impl Into<String>) -> Self {
         Self::new(Kind::Unusable, code, message)
     }
 
-    pub fn too_large(code: &'static str, message: impl Into<String>) -> Self {
+    pub fn too_large(code: Code, message: impl Into<String>) -> Self {
         Self::new(Kind::TooLarge, code, message)
     }
 
     pub fn not_found(message: impl Into<String>) -> Self {
-        Self::new(Kind::NotFound, "not_found", message)
+        Self::new(Kind::NotFound, Code::NotFound, message)
     }
 
     pub fn internal(cause: impl fmt::Display) -> Self {
-        Self::new(Kind::Internal, "internal", cause.to_string())
+        Self::new(Kind::Internal, Code::Internal, cause.to_string())
     }
 
     /// Says what was being worked on, such as a file's name.
@@ -78,11 +80,11 @@ impl From<io::Error> for Error {
         match error.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self::new(
                 Kind::DiskFull,
-                "disk_full",
+                Code::DiskFull,
                 "the disk is full, so nothing was stored; free some space and try again",
             ),
-            io::ErrorKind::BrokenPipe => Self::new(Kind::Internal, "broken_pipe", error.to_string()),
-            _ => Self::new(Kind::Internal, "io", error.to_string()),
+            io::ErrorKind::BrokenPipe => Self::new(Kind::Internal, Code::BrokenPipe, error.to_string()),
+            _ => Self::new(Kind::Internal, Code::Io, error.to_string()),
         }
     }
 }

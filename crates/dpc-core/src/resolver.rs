@@ -8,7 +8,7 @@ use crate::backend::{Backend, Cancel, Provenance};
 use crate::module::{KernelId, Module, Relinked};
 use crate::source::Rules;
 use crate::table::{self, AddressSpace, Hit, KernelInfo, Located, Selector, Table};
-use crate::{Diagnostic, Error, Result};
+use crate::{Code, Diagnostic, Error, Result};
 
 /// What is asked of a module.
 #[derive(Clone, Debug, Default)]
@@ -137,7 +137,7 @@ impl Resolution {
                 None => {
                     let message =
                         format!("{label} has no kernel with this name and code; use the same flags and add only -g");
-                    self.remarks.push(Diagnostic::warning("twin_mismatch", message).for_kernel(&table.kernel.name));
+                    self.remarks.push(Diagnostic::warning(Code::TwinMismatch, message).for_kernel(&table.kernel.name));
                 }
             }
         }
@@ -145,7 +145,7 @@ impl Resolution {
         for (twin, (_, index)) in twins.tables.into_iter().zip(pairs).filter(|(twin, _)| twin.unit.is_some()) {
             let (own, mut twin) = (&mut self.tables[index], Arc::unwrap_or_clone(twin));
             let message = format!("the kernel has no debug info; its lines are from {label}, which has the same code");
-            twin.findings.push(Diagnostic::info("debug_twin", message).for_kernel(&own.kernel.name));
+            twin.findings.push(Diagnostic::info(Code::DebugTwin, message).for_kernel(&own.kernel.name));
             *own = Arc::new(Table { kernel: own.kernel.clone(), debug_twin: Some(label.into()), ..twin });
         }
         Ok(())
@@ -198,12 +198,12 @@ pub fn relink(module: &Module, selector: &Selector) -> Result<(Relinked, Vec<(St
     module.require_code()?;
     let catalog = Catalog::of(module);
     let chosen = catalog.ids(&selector.select(&catalog.kernels)?);
-    let first = *chosen.first().ok_or_else(|| Error::unusable("unknown_kernel", "the module has no kernels"))?;
+    let first = *chosen.first().ok_or_else(|| Error::unusable(Code::UnknownKernel, "the module has no kernels"))?;
     let shares_dwarf = |id: &KernelId| Arc::ptr_eq(&module.kernel(*id).debug, &module.kernel(first).debug);
     if let Some(other) = chosen.iter().find(|id| !shares_dwarf(id)) {
         return Err(if other.image == first.image {
             Error::unusable(
-                "ambiguous_kernel",
+                Code::AmbiguousKernel,
                 "each kernel of a legacy module is an ELF file of its own; choose a kernel",
             )
         } else {
@@ -211,7 +211,7 @@ pub fn relink(module: &Module, selector: &Selector) -> Result<(Relinked, Vec<(St
                 "an ELF file holds one image, and the module has {}; choose an image or a device",
                 module.images.len()
             );
-            Error::unusable("ambiguous_image", message)
+            Error::unusable(Code::AmbiguousImage, message)
         });
     }
     let relinked = module.kernel(first).relink()?;
@@ -223,7 +223,7 @@ pub fn relink(module: &Module, selector: &Selector) -> Result<(Relinked, Vec<(St
 /// What goes beside every result for recompiled code.
 pub fn recompiled_notice(compiler: &str) -> Diagnostic {
     Diagnostic::info(
-        "recompiled",
+        Code::Recompiled,
         format!("the code was compiled from SPIR-V by {compiler}; your driver may emit other code"),
     )
 }

@@ -1,9 +1,9 @@
 //! IGA's assembly syntax, which iga64 and ocloc both print.
 
-use dpc_core::Diagnostic;
 use dpc_core::backend::Supplier;
 use dpc_core::module::{Instruction, Kernel};
 use dpc_core::table::Assembly;
+use dpc_core::{Code, Diagnostic};
 
 /// One kernel's instructions as a disassembler gives them.
 #[derive(Default)]
@@ -70,7 +70,7 @@ pub fn disagreement(tool: &Supplier, kernel: &Kernel, theirs: &[Instruction]) ->
         theirs.len(),
         ours.len()
     );
-    Some(Diagnostic::warning("boundaries_differ", message).for_kernel(&kernel.name))
+    Some(Diagnostic::warning(Code::BoundariesDiffer, message).for_kernel(&kernel.name))
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use dpc_core::backend::{Backend, Cancel, Supplier, gimli};
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 
 use crate::runner::ToolRunner;
 use crate::tool::Tool;
@@ -65,7 +65,7 @@ impl Backends {
     pub fn get(&self, name: &str) -> Result<&dyn Backend> {
         self.iter().find(|backend| backend.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
             let known = self.iter().map(Backend::name).collect::<Vec<_>>().join(", ");
-            Error::invalid("unknown_backend", format!("no backend is named `{name}`; choose one of {known}"))
+            Error::invalid(Code::UnknownBackend, format!("no backend is named `{name}`; choose one of {known}"))
         })
     }
 }

@@ -5,7 +5,7 @@ use std::io::Read;
 
 use bytes::Bytes;
 use dpc_core::backend::{Cancel, Supplier};
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 
 use crate::runner::ToolRunner;
 use crate::tool::Tool;
@@ -43,7 +43,7 @@ fn device_argument(device: &str) -> Result<String> {
     if is_plain && name.len() <= 32 && name.starts_with(|first: char| first.is_ascii_alphanumeric()) {
         return Ok(name);
     }
-    Err(Error::invalid("bad_device", "a device is one name or IP version as ocloc spells it, such as bmg or 20.1.0"))
+    Err(Error::invalid(Code::BadDevice, "a device is one name or IP version as ocloc spells it, such as bmg or 20.1.0"))
 }
 
 /// ESIMD code needs the vector compiler. It says so among the capabilities, which follow the five-word header.

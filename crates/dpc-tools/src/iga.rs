@@ -6,7 +6,7 @@ use std::sync::Arc;
 use dpc_core::backend::{Backend, BackendInfo, Cancel, Provenance, Run, Supplier, gimli};
 use dpc_core::module::{KernelId, Module};
 use dpc_core::table::Decoded;
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 use rayon::prelude::*;
 
 use super::assembly::{Disassembly, disagreement, label};
@@ -61,7 +61,7 @@ fn disassemble(session: &mut dyn Session, module: &Module, kernels: &[KernelId])
     let device = &module.images[kernels[0].image].device;
     let platform = device.iga_platform.ok_or_else(|| {
         let message = format!("no iga64 platform is known for the device `{}`; use another backend", device.name);
-        Error::unusable("unsupported_input", message)
+        Error::unusable(Code::UnsupportedInput, message)
     })?;
     let (mut code, mut spans) = (Vec::new(), Vec::new());
     for kernel in kernels.iter().map(|&id| module.kernel(id)) {

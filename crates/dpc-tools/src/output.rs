@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 
 const EXCERPT: usize = 600;
 
@@ -40,7 +40,7 @@ impl Output {
 
     pub fn garbled(&self, what: impl Display) -> Error {
         let said = if self.messages.is_empty() { String::new() } else { format!("; it said: {}", self.messages) };
-        Error::unusable("tool_output", format!("the output of {} cannot be used: {what}{said}", self.program))
+        Error::unusable(Code::ToolOutput, format!("the output of {} cannot be used: {what}{said}", self.program))
     }
 }
 

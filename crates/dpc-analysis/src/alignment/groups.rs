@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use dpc_core::table::names::{display_name, spelling_key};
 use dpc_core::table::{KernelInfo, Selector, Table};
-use dpc_core::{Diagnostic, Error, Result, first_few};
+use dpc_core::{Code, Diagnostic, Error, Result, first_few};
 use rustc_hash::FxHashMap;
 
 use super::AlignOptions;
@@ -74,12 +74,12 @@ pub fn of<'a>(
         let here = scope.tables.iter().zip(&scope.chosen).filter(|(_, chosen)| **chosen);
         let here = listed(here.map(|(table, _)| format!("{} ({})", table.display_name(), table.kernel.device)));
         let message = format!("the reference is of {named}, but the run has {here}; use the module that was profiled");
-        return Err(Error::unusable("reference_kernel_not_found", message));
+        return Err(Error::unusable(Code::ReferenceKernelNotFound, message));
     }
     if !unknown.is_empty() {
         let message =
             format!("{unknown_rows} rows were left out, since the run has no kernel named {}", listed(unknown));
-        diagnostics.push(Diagnostic::warning("reference_kernel_not_found", message));
+        diagnostics.push(Diagnostic::warning(Code::ReferenceKernelNotFound, message));
     }
     if !others.is_empty() {
         diagnostics.push(other_kernels(others.iter().map(|other| other.1).sum()));
@@ -93,7 +93,7 @@ fn shown(label: &KernelLabel) -> String {
 }
 
 pub fn other_kernels(rows: usize) -> Diagnostic {
-    Diagnostic::info("reference_other_kernels", format!("{rows} rows of kernels that were not chosen were left out"))
+    Diagnostic::info(Code::ReferenceOtherKernels, format!("{rows} rows of kernels that were not chosen were left out"))
 }
 
 /// The first few names, each cut to a readable length.

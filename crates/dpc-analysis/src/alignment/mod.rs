@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use dpc_core::table::{AddressSpace, Table};
-use dpc_core::{Diagnostic, Result};
+use dpc_core::{Code, Diagnostic, Result};
 pub use groups::listed;
 pub use weighting::Weighting;
 
@@ -145,12 +145,12 @@ impl Aligned {
                 let address = kernel.base.wrapping_add_signed(offset);
                 let message = format!("the reference gives {address:#x} more than one line; the first was used");
                 let name = &tables[kernel.table].kernel.name;
-                self.diagnostics.push(Diagnostic::warning("reference_conflict", message).for_kernel(name));
+                self.diagnostics.push(Diagnostic::warning(Code::ReferenceConflict, message).for_kernel(name));
             }
         }
         if repeats > 0 {
             let message = format!("{repeats} of the reference's rows repeat an address; their weights were added up");
-            self.diagnostics.push(Diagnostic::info("reference_repeats", message));
+            self.diagnostics.push(Diagnostic::info(Code::ReferenceRepeats, message));
         }
     }
 

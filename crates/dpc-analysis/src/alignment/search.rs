@@ -1,7 +1,7 @@
 //! Chooses the address space and the kernels, or says why it cannot.
 
 use dpc_core::table::AddressSpace;
-use dpc_core::{Diagnostic, Error, Result};
+use dpc_core::{Code, Diagnostic, Error, Result};
 
 use super::fit::{self, Fit, Part};
 use super::groups::{Group, Scope, listed};
@@ -27,7 +27,7 @@ pub fn place<'a>(
 ) -> Result<(AddressSpace, Placed<'a>)> {
     let spaces = match (options.address_space, options.kernel_base) {
         (Some(space), Some(_)) if space != AddressSpace::Runtime => {
-            return Err(Error::invalid("bad_kernel_base", "a kernel base goes with run-time addresses only"));
+            return Err(Error::invalid(Code::BadKernelBase, "a kernel base goes with run-time addresses only"));
         }
         (Some(space), _) => vec![space],
         (None, Some(_)) => vec![AddressSpace::Runtime],
@@ -57,19 +57,19 @@ pub fn place<'a>(
              use the module that was profiled, or give the kernel base if they are run-time addresses",
             tried.join(" or as ")
         );
-        return Err(Error::unusable("reference_from_another_build", message));
+        return Err(Error::unusable(Code::ReferenceFromAnotherBuild, message));
     };
     if !strangers.is_empty() {
         let rows: usize = strangers.iter().map(|group| group.rows.len()).sum();
         let names = listed(strangers.iter().map(|group| group.name.unwrap_or("[Unknown]")));
         let message = format!("{rows} rows of {names} were left out: their addresses are those of another build");
-        diagnostics.push(Diagnostic::warning("reference_from_another_build", message));
+        diagnostics.push(Diagnostic::warning(Code::ReferenceFromAnotherBuild, message));
     }
     Ok((space, placed))
 }
 
 pub fn overlapping_ranges() -> Error {
-    Error::unusable("bad_reference_row", "the reference's `size` column makes its rows overlap; export it again")
+    Error::unusable(Code::BadReferenceRow, "the reference's `size` column makes its rows overlap; export it again")
 }
 
 impl Search<'_> {
@@ -105,7 +105,7 @@ impl Search<'_> {
                 let (one, other) = (reading(&best), reading(rival));
                 let message =
                     format!("the reference fits as {one} and as {other}; give the address space or the kernel");
-                Err(Error::unusable("ambiguous_reference", message))
+                Err(Error::unusable(Code::AmbiguousReference, message))
             }
         }
     }
@@ -137,7 +137,7 @@ impl Search<'_> {
             }
             let kernels = self.kernels(stated.iter().flat_map(|fit| &fit.parts));
             let message = format!("the reference's addresses fit {kernels} alike; give the kernel, device or image");
-            return Err(Error::unusable("ambiguous_reference", message));
+            return Err(Error::unusable(Code::AmbiguousReference, message));
         };
         let kernel = &self.scope.tables[table].kernel;
         let shifts = bases(table).map(|(space, base)| (space, base, address.wrapping_sub(base) as i64));
@@ -158,8 +158,9 @@ impl Search<'_> {
                 (AddressSpace::Runtime, address, None, Some(message))
             }
         };
-        diagnostics
-            .extend(message.map(|message| Diagnostic::warning("addresses_shifted", message).for_kernel(&kernel.name)));
+        diagnostics.extend(
+            message.map(|message| Diagnostic::warning(Code::AddressesShifted, message).for_kernel(&kernel.name)),
+        );
         let (parts, hits) = (vec![Part { table, base }], group.addresses.len());
         Ok(Some(Fit { space, parts, hits, misses: 0, is_whole: false, shift }))
     }

@@ -1,6 +1,6 @@
 //! Which of a reference's columns make a row's weight.
 
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 
 use super::{Aligned, AlignedRow};
 use crate::reference::{WeightColumn, weight_names};
@@ -50,7 +50,7 @@ impl<'a> Weighting<'a> {
             names => format!("choose from `{names}`"),
         };
         Err(Error::unusable(
-            "unknown_weight",
+            Code::UnknownWeight,
             format!("`{wanted}` does not name one weight of the reference; {choice}"),
         ))
     }

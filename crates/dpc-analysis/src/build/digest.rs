@@ -171,7 +171,7 @@ impl Digest {
         let all = diagnostics.iter().chain(tables.iter().flat_map(|table| &table.findings));
         for found in all.filter(|found| found.severity > Severity::Info && seen.insert(*found)) {
             let new = || Warning { message: found.message.clone(), count: 0, kernels: BTreeSet::new() };
-            let warning = digest.warnings.entry(found.code.clone()).or_insert_with(new);
+            let warning = digest.warnings.entry(found.code.to_string()).or_insert_with(new);
             warning.count += 1;
             warning.kernels.extend(found.kernel.as_deref().and_then(|name| by_name.get(name)).into_iter().flatten());
         }

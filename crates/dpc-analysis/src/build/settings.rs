@@ -1,6 +1,6 @@
 //! What a project asks of its builds.
 
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
@@ -138,7 +138,7 @@ impl GateSettings {
                 };
                 if let Some(value) = value.filter(|value| !(0.0..=most).contains(value)) {
                     return Err(Error::invalid(
-                        "bad_setting",
+                        Code::BadSetting,
                         format!("{}.{key} is {value}; write {form}", figure.name),
                     ));
                 }

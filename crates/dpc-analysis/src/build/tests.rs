@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use dpc_core::Code;
 use dpc_core::backend::Cancel;
 use dpc_core::backend::gimli::Gimli;
 use dpc_core::module::{InMemory, Limits, Module};
@@ -173,7 +174,7 @@ fn two_runs_compare_by_address_only_where_their_code_is_equal() {
     assert_eq!(same.summary.only_in_backend + same.summary.only_in_reference + same.summary.file_mismatch, 0);
     let moved = same.kernels.iter().filter(|kernel| kernel.summary.line_mismatch > 0).count();
     assert_eq!((moved, same.diagnostics[0].code.as_str()), (1, "kernels_not_compared"));
-    assert_eq!(compare("basic-bmg.zebin").unwrap_err().code, "reference_from_another_build");
+    assert_eq!(compare("basic-bmg.zebin").unwrap_err().code, Code::ReferenceFromAnotherBuild);
 }
 
 #[test]

@@ -11,7 +11,7 @@ mod tally;
 use std::sync::Arc;
 
 use dpc_core::table::Table;
-use dpc_core::{Diagnostic, Result};
+use dpc_core::{Code, Diagnostic, Result};
 pub use explanation::innermost;
 pub use files::FileMatcher;
 pub use model::*;
@@ -76,15 +76,15 @@ fn remarks(aligned: &Aligned, mut ties: Vec<&str>) -> Vec<Diagnostic> {
     if !ties.is_empty() {
         let message =
             format!("several files fit {}, so none counts as a match; export `Source Full Path` too", listed(ties));
-        remarks.push(Diagnostic::warning("ambiguous_file_name", message));
+        remarks.push(Diagnostic::warning(Code::AmbiguousFileName, message));
     }
     let mut rows = aligned.kernels.iter().flat_map(|kernel| &kernel.rows);
     if !aligned.has_lines() {
         let message = "the reference has no source lines, so there is no agreement to measure; samples give hot lines";
-        remarks.push(Diagnostic::warning("reference_without_lines", message));
+        remarks.push(Diagnostic::warning(Code::ReferenceWithoutLines, message));
     } else if rows.any(|row| row.position.line > 0 && row.position.file.is_none()) {
         let message = "the reference has no file column, so lines alone were compared; export `Source File` too";
-        remarks.push(Diagnostic::warning("reference_without_files", message));
+        remarks.push(Diagnostic::warning(Code::ReferenceWithoutFiles, message));
     }
     remarks
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use dpc_core::table::{AddressSpace, FileId, Table};
-use dpc_core::{Diagnostic, Error, Result};
+use dpc_core::{Code, Diagnostic, Error, Result};
 use rustc_hash::FxHashMap;
 
 use super::explanation::innermost;
@@ -34,7 +34,7 @@ pub fn aligned(tables: &[Arc<Table>], baseline: &[Arc<Table>]) -> Result<Aligned
     if kernels.is_empty() {
         let message = "the two runs have no kernel with the same code, so their addresses cannot be compared; \
                        submit them as builds to compare them by source line";
-        return Err(Error::unusable("reference_from_another_build", message));
+        return Err(Error::unusable(Code::ReferenceFromAnotherBuild, message));
     }
     let ours = tables.iter().zip(&partner).filter(|(_, partner)| partner.is_none()).map(|(table, _)| table);
     let theirs = baseline.iter().zip(&is_taken).filter(|(_, is_taken)| !**is_taken).map(|(table, _)| table);
@@ -44,7 +44,7 @@ pub fn aligned(tables: &[Arc<Table>], baseline: &[Arc<Table>]) -> Result<Aligned
     let left_out = (!alone.is_empty()).then(|| {
         let message =
             format!("kernels were left out, since the other run lacks them or has other code: {}", listed(alone));
-        Diagnostic::warning("kernels_not_compared", message)
+        Diagnostic::warning(Code::KernelsNotCompared, message)
     });
     let diagnostics = left_out.into_iter().collect();
     Ok(Aligned {

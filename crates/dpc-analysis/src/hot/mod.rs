@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use dpc_core::table::{AddressSpace, Table};
-use dpc_core::{Diagnostic, Error, Result};
+use dpc_core::{Code, Diagnostic, Error, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -85,7 +85,7 @@ impl Sums {
 
 fn weighting<'a>(aligned: &'a Aligned, weight: Option<&str>) -> Result<Weighting<'a>> {
     let message = "the reference has no sample or stall counts; export a column such as `Stall Count`";
-    Weighting::choose(aligned, weight)?.ok_or_else(|| Error::unusable("reference_without_weights", message))
+    Weighting::choose(aligned, weight)?.ok_or_else(|| Error::unusable(Code::ReferenceWithoutWeights, message))
 }
 
 /// The reference's own lines play no part.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use dpc_core::{Diagnostic, Error, Result, Severity, first_few};
+use dpc_core::{Code, Diagnostic, Error, Result, Severity, first_few};
 use rustc_hash::FxHashMap;
 
 use super::header::{WeightHeader, key};
@@ -24,23 +24,23 @@ pub enum Remark {
 }
 
 impl Remark {
-    fn describe(self) -> (Severity, &'static str, &'static str) {
+    fn describe(self) -> (Severity, Code, &'static str) {
         match self {
-            Self::Text => (Severity::Info, "reference_text_skipped", "text outside the table was skipped"),
+            Self::Text => (Severity::Info, Code::ReferenceTextSkipped, "text outside the table was skipped"),
             Self::Subtotal => {
-                (Severity::Info, "reference_subtotals_skipped", "totals and block subtotals were skipped")
+                (Severity::Info, Code::ReferenceSubtotalsSkipped, "totals and block subtotals were skipped")
             }
             Self::MaybeSubtotal => (
                 Severity::Warning,
-                "reference_unclear_repeats",
+                Code::ReferenceUnclearRepeats,
                 "a row with no line has the next one's address, and both were counted; if it is a block's subtotal, \
                  export the Assembly column too",
             ),
-            Self::Padding => (Severity::Info, "reference_padding_skipped", "`illegal` padding was skipped"),
-            Self::NoAddress => (Severity::Warning, "reference_rows_skipped", "rows with no address were skipped"),
+            Self::Padding => (Severity::Info, Code::ReferencePaddingSkipped, "`illegal` padding was skipped"),
+            Self::NoAddress => (Severity::Warning, Code::ReferenceRowsSkipped, "rows with no address were skipped"),
             Self::Short => (
                 Severity::Warning,
-                "reference_short_rows",
+                Code::ReferenceShortRows,
                 "rows end early, and their missing cells were read as empty; check that the file is whole",
             ),
         }
@@ -165,11 +165,11 @@ impl Collector {
         if reference.rows.is_empty() {
             return Err(match self.remarks.get(&Remark::NoAddress).and_then(|lines| lines.first()) {
                 Some(line) => Error::unusable(
-                    "reference_without_addresses",
+                    Code::ReferenceWithoutAddresses,
                     format!("line {line}: no row has an address; export again with `-group-by computing-task,address`"),
                 ),
                 None => Error::unusable(
-                    "empty_reference",
+                    Code::EmptyReference,
                     "the reference has a header but no instructions; check that the profile has GPU samples",
                 ),
             });

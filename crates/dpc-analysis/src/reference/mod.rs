@@ -13,7 +13,7 @@ mod tests;
 
 use std::io::Read;
 
-use dpc_core::{Diagnostic, Error, Result};
+use dpc_core::{Code, Diagnostic, Error, Result};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::{Deserialize, Serialize};
 
@@ -98,7 +98,7 @@ pub fn parse(bytes: &[u8]) -> Result<Reference> {
         DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes).read_to_string(&mut text);
     if decoded.is_err() || text.contains('\0') {
         return Err(Error::unusable(
-            "reference_not_text",
+            Code::ReferenceNotText,
             "the reference is not text in UTF-8, or UTF-16 with a byte-order mark; save it as CSV in UTF-8",
         ));
     }
@@ -110,7 +110,7 @@ pub fn parse(bytes: &[u8]) -> Result<Reference> {
     let lines = || cells::Lines::new(&text).filter(|line| !cells::is_banner(line.text));
     let Some(first) = lines().next() else {
         return Err(Error::unusable(
-            "empty_reference",
+            Code::EmptyReference,
             "the reference is empty, which is what a failed VTune export leaves; export it again and read VTune's messages",
         ));
     };
@@ -120,7 +120,7 @@ pub fn parse(bytes: &[u8]) -> Result<Reference> {
     }
     if let Some(line) = opening().find(|line| header::lacks_addresses(line.text)) {
         return Err(Error::unusable(
-            "reference_without_addresses",
+            Code::ReferenceWithoutAddresses,
             format!(
                 "line {}: the header has no address column, so this is a summary by kernel or line; \
                  export again with `-group-by computing-task,address`",
@@ -135,7 +135,7 @@ pub fn parse(bytes: &[u8]) -> Result<Reference> {
 }
 
 fn bad_row(line: usize, cause: impl std::fmt::Display) -> Error {
-    Error::unusable("bad_reference_row", format!("line {line}: {cause}"))
+    Error::unusable(Code::BadReferenceRow, format!("line {line}: {cause}"))
 }
 
 /// A cell as a message quotes it.

@@ -46,7 +46,7 @@ fn repeated_samples_are_not_taken_for_subtotals() {
         ["- 0x0 :0 9", "- 0x10 :3 5"]
     );
     let unclear = parse(b"Address,Source Line,Stall Count\n0x0,,5\n0x0,,7\n").unwrap();
-    assert_eq!((unclear.rows.len(), &*unclear.diagnostics[0].code), (2, "reference_unclear_repeats"));
+    assert_eq!((unclear.rows.len(), unclear.diagnostics[0].code.as_str()), (2, "reference_unclear_repeats"));
 }
 
 #[test]

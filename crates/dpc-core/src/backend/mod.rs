@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::module::{KernelId, Module};
 use crate::table::Decoded;
-use crate::{Diagnostic, Error, Kind, Result};
+use crate::{Code, Diagnostic, Error, Kind, Result};
 
 pub const DEFAULT: &str = "gimli";
 
@@ -120,7 +120,7 @@ impl Cancel {
 
     pub fn check(&self) -> Result<()> {
         if self.0.load(Ordering::Relaxed) {
-            return Err(Error::new(Kind::Conflict, "cancelled", "the work was cancelled"));
+            return Err(Error::new(Kind::Conflict, Code::Cancelled, "the work was cancelled"));
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ use super::elf::{self, Elf};
 use super::hint::{Hint, explain};
 use super::unpack::{self, Codec, GZIP_MAGIC, Limits, Space, Unpacker, ZSTD_MAGIC};
 use super::{Module, legacy, malformed, u32_at, zebin};
-use crate::{Diagnostic, Error, Result, Severity};
+use crate::{Code, Diagnostic, Error, Result, Setting, Severity};
 
 const ARCHIVE: &[u8] = b"!<arch>\n";
 const SPIRV: &[u8] = b"\x03\x02\x23\x07";
@@ -29,7 +29,7 @@ static SEARCH: LazyLock<AhoCorasick> = LazyLock::new(|| AhoCorasick::new(MAGICS)
 
 pub fn read(bytes: Bytes, space: &dyn Space, limits: Limits) -> Result<Module> {
     if bytes.is_empty() {
-        return Err(Error::unusable("not_a_module", "the file is empty; send a zebin or a binary that holds one"));
+        return Err(Error::unusable(Code::NotAModule, "the file is empty; send a zebin or a binary that holds one"));
     }
     let unpacker = Unpacker::new(space, limits, bytes.len());
     let mut walk = Walk { unpacker, module: Module::default(), damage: Vec::new(), hint: None, false_starts: 0 };
@@ -46,7 +46,7 @@ pub fn read(bytes: Bytes, space: &dyn Space, limits: Limits) -> Result<Module> {
     let skipped =
         |error: Error| format!("an embedded image was skipped because {error}; rebuild or copy the file again");
     let skipped = damage.into_iter().take(8).map(skipped);
-    module.diagnostics.extend(skipped.map(|message| Diagnostic::new(Severity::Error, "image_unreadable", message)));
+    module.diagnostics.extend(skipped.map(|message| Diagnostic::new(Severity::Error, Code::ImageUnreadable, message)));
     Ok(module)
 }
 
@@ -88,7 +88,7 @@ impl Walk<'_> {
             let plain = self.unpacker.unpack(codec, &mut rest)?;
             // The stream itself is whole, and searching it again could find its images twice.
             match self.file(&plain, depth) {
-                Err(error) if error.code == "malformed_module" => self.damage.push(error),
+                Err(error) if error.code == Code::MalformedModule => self.damage.push(error),
                 read => read?,
             }
             return Ok(bytes.len() - rest.len());
@@ -135,7 +135,7 @@ impl Walk<'_> {
             };
             let used = match (is_expected || content.as_ref().is_none_or(known)).then(|| self.open(&candidate, depth)) {
                 Some(Ok(used)) => used,
-                Some(Err(error)) if error.code != "malformed_module" => return Err(error),
+                Some(Err(error)) if error.code != Code::MalformedModule => return Err(error),
                 // Any program that reads ELF files or archives has their magic among its constants.
                 Some(Err(error)) if content.is_some() || is_image(&candidate) => {
                     self.damage.push(error);
@@ -146,7 +146,7 @@ impl Walk<'_> {
             self.false_starts += usize::from(used == 0);
             if self.false_starts > MAX_FALSE_STARTS {
                 let message = "the file has too many parts that only look like device images; send the image itself";
-                return Err(Error::too_large("too_many_false_images", message));
+                return Err(Error::too_large(Code::TooManyFalseImages, message));
             }
             at += found.start() + used.max(1);
         }
@@ -205,9 +205,11 @@ impl Walk<'_> {
     fn deeper(&self, depth: u32) -> Result<u32> {
         let most = self.unpacker.limits.nesting;
         if depth >= most {
-            let message =
-                format!("containers are nested more than {most} deep; unpack the file or raise --max-nesting");
-            return Err(Error::too_large("nested_too_deep", message));
+            let message = format!(
+                "containers are nested more than {most} deep; unpack the file or raise {}",
+                Setting::MaxNesting
+            );
+            return Err(Error::too_large(Code::NestedTooDeep, message));
         }
         Ok(depth + 1)
     }

@@ -1,6 +1,6 @@
 //! What to tell someone whose file holds no kernels.
 
-use crate::Error;
+use crate::{Code, Error};
 
 /// What a file without device code seems to be, from the weakest sign to the strongest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -15,28 +15,28 @@ pub enum Hint {
 pub fn explain(hint: Option<Hint>, bytes: &[u8]) -> Error {
     let (code, message) = match hint {
         Some(Hint::SplitDebug) => (
-            "split_debug_file",
+            Code::SplitDebugFile,
             "this is a split debug file (objcopy --only-keep-debug), which loses the GPU code and its DWARF; \
              send the binary itself, which keeps both even when stripped",
         ),
         Some(Hint::Bitcode) => (
-            "not_device_linked",
+            Code::NotDeviceLinked,
             "this holds LLVM bitcode that is not device-linked yet; send the linked executable or library, \
              or compile with -fno-sycl-rdc",
         ),
         Some(Hint::LegacyWithoutDebug) => {
-            ("no_debug_info", "this legacy binary has no debug section; rebuild it with -g, or send its .dbg file")
+            (Code::NoDebugInfo, "this legacy binary has no debug section; rebuild it with -g, or send its .dbg file")
         }
         Some(Hint::EmptyImage) => {
-            ("no_device_code", "the device image holds no kernels; send the module that the kernels are linked into")
+            (Code::NoDeviceCode, "the device image holds no kernels; send the module that the kernels are linked into")
         }
         Some(Hint::Host) => (
-            "no_device_code",
+            Code::NoDeviceCode,
             "this binary holds no Intel GPU code; send the executable or library that the kernels are linked into",
         ),
-        None if bytes.starts_with(b"PK\x03\x04") => ("not_a_module", "this is a zip file; send the module inside it"),
+        None if bytes.starts_with(b"PK\x03\x04") => (Code::NotAModule, "this is a zip file; send the module inside it"),
         None => (
-            "not_a_module",
+            Code::NotAModule,
             "this is not an Intel GPU module; send a zebin, a fat binary, a legacy .bin or .dbg, \
              or the executable or library that holds one",
         ),

@@ -34,13 +34,10 @@ pub use parts::{Part, PartSymbol, Parts};
 pub use relink::Relinked;
 pub use unpack::{InMemory, Limits, Space};
 
-use crate::{Diagnostic, Error, Result, Severity};
+use crate::{Code, Diagnostic, Error, Result, Setting, Severity};
 
 /// The text section that holds the functions which several kernels call. It is listed as a kernel.
 pub const SHARED_FUNCTIONS: &str = "Intel_Symbol_Table_Void_Program";
-
-const SPIRV_ONLY: &str = "the module holds only SPIR-V, which the driver compiles at run time; name a device \
-    (--device, or a job's `device`) to compile it with ocloc, or build ahead of time with -fsycl-targets=spir64_gen";
 
 #[derive(Default)]
 pub struct Module {
@@ -95,14 +92,14 @@ impl Module {
     pub fn parse(bytes: Bytes, space: &dyn Space, limits: Limits) -> Result<Self> {
         let mut module = container::read(bytes, space, limits)?;
         if module.images.is_empty() {
-            module.diagnostics.push(Diagnostic::new(Severity::Warning, "spirv_only", SPIRV_ONLY));
+            module.diagnostics.push(Diagnostic::new(Severity::Warning, Code::SpirvOnly, spirv_only_message()));
         }
         Ok(module)
     }
 
     /// Fails for a module that has to be compiled first.
     pub fn require_code(&self) -> Result<()> {
-        if self.images.is_empty() { Err(Error::unusable("spirv_only", SPIRV_ONLY)) } else { Ok(()) }
+        if self.images.is_empty() { Err(Error::unusable(Code::SpirvOnly, spirv_only_message())) } else { Ok(()) }
     }
 
     pub fn kernel_ids(&self) -> impl Iterator<Item = KernelId> + '_ {
@@ -158,8 +155,16 @@ impl Kernel {
     }
 }
 
+fn spirv_only_message() -> String {
+    format!(
+        "the module holds only SPIR-V, which the driver compiles at run time; name a device ({}) \
+         to compile it with ocloc, or build ahead of time with -fsycl-targets=spir64_gen",
+        Setting::Device
+    )
+}
+
 fn malformed(what: impl std::fmt::Display) -> Error {
-    Error::unusable("malformed_module", format!("the module is truncated or damaged: {what}"))
+    Error::unusable(Code::MalformedModule, format!("the module is truncated or damaged: {what}"))
 }
 
 fn u32_at(bytes: &[u8], at: usize) -> Option<u32> {

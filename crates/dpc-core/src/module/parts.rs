@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::Image;
 use super::elf::{self, Elf, Relocation, SHT_REL, SHT_RELA, SHT_SYMTAB};
 use super::fixes::{Target, Targets};
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 const SHT_PROGBITS: u32 = 1;
 const SHT_STRTAB: u32 = 3;
@@ -87,7 +87,10 @@ impl<'a> Parts<'a> {
     pub fn write(&self) -> Result<Vec<u8>> {
         let symbol_table = self.sections.len() + 1;
         if symbol_table + 64 > RESERVED {
-            return Err(Error::too_large("too_many_kernels", "an ELF file cannot hold a section for so many kernels"));
+            return Err(Error::too_large(
+                Code::TooManyKernels,
+                "an ELF file cannot hold a section for so many kernels",
+            ));
         }
         let mut file = Writer { bytes: vec![0; 64], headers: vec![0; 64], strings: vec![0] };
         for part in &self.sections {

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use super::debug::{DebugObject, DebugSection};
 use super::fixes::{Target, field_width};
 use super::pairing::UnitAt;
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 const FIRST_ADDRESS: u64 = 0x10_0000;
 /// Kernels start at multiples of this, at least this far apart, so that an address past one's end is in no other.
@@ -27,7 +27,7 @@ pub struct Relinked {
 
 pub fn write(object: &DebugObject) -> Result<Relinked> {
     if object.texts.len() > 60_000 {
-        return Err(Error::too_large("too_many_kernels", "an ELF file cannot hold a segment for so many kernels"));
+        return Err(Error::too_large(Code::TooManyKernels, "an ELF file cannot hold a segment for so many kernels"));
     }
     let addresses = addresses(object);
     let owners = super::addresses::owners(object);

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use bytes::Bytes;
 
 use super::malformed;
-use crate::{Error, Result};
+use crate::{Code, Error, Result, Setting};
 
 /// Where unpacked bytes are kept.
 pub trait Space: Sync {
@@ -84,13 +84,14 @@ impl<'a> Unpacker<'a> {
     fn refusal(&self) -> Error {
         let Limits { unpacked, expansion, .. } = self.limits;
         if self.allowed == unpacked {
-            let message = format!("the module unpacks to more than {unpacked} bytes; raise --max-unpacked");
-            return Error::too_large("unpacked_too_large", message);
+            let message = format!("the module unpacks to more than {unpacked} bytes; raise {}", Setting::MaxUnpacked);
+            return Error::too_large(Code::UnpackedTooLarge, message);
         }
         let message = format!(
-            "the module unpacks to more than {expansion} times its size; send it unpacked or raise --max-expansion"
+            "the module unpacks to more than {expansion} times its size; send it unpacked or raise {}",
+            Setting::MaxExpansion
         );
-        Error::too_large("expansion_too_large", message)
+        Error::too_large(Code::ExpansionTooLarge, message)
     }
 }
 

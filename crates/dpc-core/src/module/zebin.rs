@@ -11,7 +11,7 @@ use super::fixes::{HIGH_32, field_width};
 use super::unpack::Unpacker;
 use super::ze_info::ZeInfo;
 use super::{Device, Format, Image, Kernel, SHARED_FUNCTIONS, u32_at};
-use crate::{Diagnostic, Result, Severity};
+use crate::{Code, Diagnostic, Result, Severity};
 
 pub const MACHINE: u16 = 205;
 
@@ -36,10 +36,10 @@ pub fn read(file: &Elf<'_>, unpacker: &mut Unpacker<'_>, diagnostics: &mut Vec<D
         }
     }
     let debug = Arc::new(DebugObject::read(file, &symbols, texts, unpacker)?);
-    if debug.has_nameless_symbols && !diagnostics.iter().any(|found| found.code == "nameless_symbols") {
+    if debug.has_nameless_symbols && !diagnostics.iter().any(|found| found.code == Code::NamelessSymbols) {
         let message = "some relocation symbols have no name, so their units were paired with kernels by position; \
             this varies from compile to compile and needs no action";
-        diagnostics.push(Diagnostic::info("nameless_symbols", message));
+        diagnostics.push(Diagnostic::info(Code::NamelessSymbols, message));
     }
     if debug.skipped_relocations > 0 {
         let message = format!(
@@ -47,7 +47,7 @@ pub fn read(file: &Elf<'_>, unpacker: &mut Unpacker<'_>, diagnostics: &mut Vec<D
              rebuild the module or copy it again",
             debug.skipped_relocations
         );
-        diagnostics.push(Diagnostic::new(Severity::Error, "relocations_skipped", message));
+        diagnostics.push(Diagnostic::new(Severity::Error, Code::RelocationsSkipped, message));
     }
     let text = file.section(".ze_info").map(|section| file.bytes.slice_ref(section.data));
     let info = Arc::new(ZeInfo::new(text.unwrap_or_default()));

@@ -2,14 +2,14 @@
 
 use std::io::Read;
 
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 /// What the column of addresses may be called, in lower case and without punctuation.
 const HEADINGS: [&str; 9] =
     ["address", "addresses", "addr", "ip", "ips", "pc", "offset", "kerneloffset", "codelocation"];
 
 fn bad(message: impl Into<String>) -> Error {
-    Error::invalid("bad_address", message)
+    Error::invalid(Code::BadAddress, message)
 }
 
 fn quoted(text: &str) -> String {

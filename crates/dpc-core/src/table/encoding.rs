@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Assembly, Frame, Function, FunctionId, KernelInfo, MAX_CHAIN, Place, Row, Site, Table, UnitFacts};
 use crate::source::SourceFile;
-use crate::{Diagnostic, Error, Kind, Result, Severity};
+use crate::{Code, Diagnostic, Error, Kind, Result, Severity};
 
 const VERSION: u8 = 1;
 const LEVEL: i32 = 3;
@@ -66,7 +66,7 @@ fn encode_group(tables: &[Arc<Table>]) -> Result<Vec<Vec<u8>>> {
 pub fn decode(records: &[Vec<u8>]) -> Result<Vec<Table>> {
     if records.iter().any(|record| record.first() > Some(&VERSION)) {
         let message = "a newer release stored these locations; upgrade to read them";
-        return Err(Error::new(Kind::Conflict, "newer_format", message));
+        return Err(Error::new(Kind::Conflict, Code::NewerFormat, message));
     }
     let mut tables = Vec::with_capacity(records.len());
     for group in records.chunks(GROUP) {
@@ -96,7 +96,7 @@ impl Table {
             unit: self.unit.clone(),
             simd_width: self.simd_width,
             home: self.home,
-            findings: self.findings.iter().map(|f| (f.code.clone(), f.severity, f.message.clone())).collect(),
+            findings: self.findings.iter().map(|f| (f.code.to_string(), f.severity, f.message.clone())).collect(),
             files: (&self.files).into(),
             functions: (&self.functions).into(),
             frames: (&self.frames).into(),
@@ -121,7 +121,7 @@ impl Table {
             rows.push(Row { offset, size, place });
         }
         let finding = |(code, severity, message): (String, Severity, String)| {
-            Diagnostic::new(severity, &code, message).for_kernel(&stored.kernel.name)
+            Diagnostic::new(severity, code.as_str().into(), message).for_kernel(&stored.kernel.name)
         };
         let table = Self {
             findings: stored.findings.into_iter().map(finding).collect(),

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{KernelInfo, names};
 use crate::module::{ADDRESS_MASK, Device};
-use crate::{Error, Result, first_few};
+use crate::{Code, Error, Result, first_few};
 
 const MAX_LISTED: usize = 12;
 
@@ -74,7 +74,7 @@ impl Selector {
             if fit.is_empty() {
                 let known = list(all.iter().map(|kernel| kernel.borrow().device.clone()));
                 return Err(Error::unusable(
-                    "unknown_device",
+                    Code::UnknownDevice,
                     format!("there is no code for `{wanted}`; there is for {known}"),
                 ));
             }
@@ -84,7 +84,7 @@ impl Selector {
             fit.retain(|(_, kernel)| kernel.image == wanted);
             if fit.is_empty() {
                 return Err(Error::unusable(
-                    "unknown_image",
+                    Code::UnknownImage,
                     format!("there is no image {wanted}; choose one of {known}"),
                 ));
             }
@@ -127,9 +127,11 @@ pub fn kernel_by_name<'a>(wanted: &str, all: impl Iterator<Item = &'a str> + Clo
             let near = matching(&|_, known| known.to_lowercase().contains(&key.to_lowercase()));
             let hint = if near.is_empty() { "the kernels are" } else { "did you mean" };
             let candidates = describe(if near.is_empty() { matching(&|_, _| true) } else { near });
-            Err(Error::unusable("unknown_kernel", format!("no kernel is named `{wanted}`; {hint}: {candidates}")))
+            Err(Error::unusable(Code::UnknownKernel, format!("no kernel is named `{wanted}`; {hint}: {candidates}")))
         }
-        _ => Err(Error::unusable("ambiguous_kernel", format!("`{wanted}` fits several kernels: {}", describe(found)))),
+        _ => {
+            Err(Error::unusable(Code::AmbiguousKernel, format!("`{wanted}` fits several kernels: {}", describe(found))))
+        }
     }
 }
 
@@ -158,7 +160,7 @@ pub fn locate<K: std::borrow::Borrow<KernelInfo>>(
     let offset = |ip: u64, index: usize| space.address(ip, kernel_base).offset_in(kernel(index));
     if kernel_base.is_some() && (space != AddressSpace::Runtime || !is_one_kernel) {
         return Err(Error::invalid(
-            "bad_kernel_base",
+            Code::BadKernelBase,
             "a kernel base needs the runtime address space and one kernel's name",
         ));
     }
@@ -177,7 +179,7 @@ pub fn locate<K: std::borrow::Borrow<KernelInfo>>(
     if sorted.is_empty() {
         let message =
             "the module was not taken at run time, so it has no load addresses; give a kernel and its base address";
-        return Err(Error::unusable("no_load_address", message));
+        return Err(Error::unusable(Code::NoLoadAddress, message));
     }
     sorted.sort_unstable();
     let images: Vec<_> = sorted.chunk_by(|a, b| a.0 == b.0).collect();
@@ -191,7 +193,7 @@ pub fn locate<K: std::borrow::Borrow<KernelInfo>>(
             ref several => {
                 let known =
                     list(several.iter().map(|&(i, _)| format!("image {} ({})", kernel(i).image, kernel(i).device)));
-                Err(Error::unusable("ambiguous_image", format!("{ip:#x} fits {known}; choose an image or a device")))
+                Err(Error::unusable(Code::AmbiguousImage, format!("{ip:#x} fits {known}; choose an image or a device")))
             }
         }
     };

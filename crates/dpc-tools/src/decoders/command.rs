@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use dpc_core::backend::{Backend, BackendInfo, Cancel, Run, Supplier};
 use dpc_core::module::{KernelId, Module};
-use dpc_core::{Diagnostic, Error, Result};
+use dpc_core::{Code, Diagnostic, Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{Answers, ELF, Question, ToolFrame};
@@ -74,7 +74,7 @@ impl Backend for Command {
             Ok(Answers { chains: reply.chains, chain_of })
         })?;
         let unasked =
-            decoder.is_none().then(|| Diagnostic::info("tool_message", format!("{LABEL} had no DWARF to read")));
+            decoder.is_none().then(|| Diagnostic::info(Code::ToolMessage, format!("{LABEL} had no DWARF to read")));
         let mut provenance =
             super::provenance(decoder.unwrap_or(Supplier { name: "command".into(), version: "unknown".into() }));
         provenance.borrowed.push(format!("{}, unless the reply says", super::DECLARATIONS));

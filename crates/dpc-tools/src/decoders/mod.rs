@@ -13,7 +13,7 @@ use std::sync::Arc;
 use dpc_core::backend::{Backend, BackendInfo, Cancel, Provenance, Run, Supplier, gimli};
 use dpc_core::module::{KernelId, Module};
 use dpc_core::table::{Chains, Decoded, Frame, FrameId, Function, MAX_CHAIN, names};
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
@@ -157,7 +157,7 @@ fn decode(
         let answers = ask(session, &question)?;
         if answers.chains.iter().any(|chain| chain.len() > MAX_CHAIN) {
             return Err(Error::unusable(
-                "tool_output",
+                Code::ToolOutput,
                 format!("the decoder gave a chain of more than {MAX_CHAIN} frames"),
             ));
         }

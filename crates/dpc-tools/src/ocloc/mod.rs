@@ -10,7 +10,7 @@ use std::sync::Arc;
 use dpc_core::backend::{Backend, BackendInfo, Cancel, Provenance, Run, Supplier, gimli};
 use dpc_core::module::{Format, InMemory, KernelId, Limits, Module, Parts};
 use dpc_core::table::Decoded;
-use dpc_core::{Diagnostic, Error, Result};
+use dpc_core::{Code, Diagnostic, Error, Result};
 use rayon::prelude::*;
 
 use self::dump::Dump;
@@ -51,7 +51,7 @@ impl Backend for Ocloc {
     fn decode(&self, module: &Module, kernels: &[KernelId], cancel: &Cancel) -> Result<Run> {
         if kernels.iter().any(|id| module.images[id.image].format == Format::Legacy) {
             let message = "the ocloc backend reads only zebin, and this is a legacy binary; use another backend";
-            return Err(Error::unusable("unsupported_input", message));
+            return Err(Error::unusable(Code::UnsupportedInput, message));
         }
         let (mut session, tool) = self.0.open(Tool::Ocloc, cancel)?;
         let mut decoded = Vec::with_capacity(kernels.len());
@@ -91,7 +91,7 @@ fn decode_image(
         if theirs.code != ours.code {
             let message = "the code that ocloc extracts is not what the built-in reader finds; this run uses ocloc's, \
                 so compare it with one of the default backend";
-            decoded.findings.push(Diagnostic::warning("kernels_differ", message).for_kernel(&ours.name));
+            decoded.findings.push(Diagnostic::warning(Code::KernelsDiffer, message).for_kernel(&ours.name));
         }
         Ok(decoded)
     };

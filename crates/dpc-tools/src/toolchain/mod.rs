@@ -13,7 +13,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use dpc_core::backend::{Cancel, Supplier};
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result, Setting};
 pub use options::{ToolOptions, ToolchainMode};
 use sandbox::Place;
 use session::SandboxSession;
@@ -50,9 +50,9 @@ impl Toolchain {
                 format!("{program} needs the container, but {why}; {BUILD}")
             }
             Some(Err(why)) => format!("{program} is not on PATH, and {why}; {install} or {BUILD}"),
-            None => format!("{program} is not on PATH; {install} or pass --toolchain container"),
+            None => format!("{program} is not on PATH; {install} or pass {}", Setting::ContainerToolchain),
         };
-        Err(Error::unusable("backend_unavailable", message))
+        Err(Error::unusable(Code::BackendUnavailable, message))
     }
 
     fn image(&self) -> Result<(), String> {
@@ -104,11 +104,13 @@ impl ToolRunner for Toolchain {
     }
 
     fn command_path(&self) -> Result<PathBuf> {
-        let missing = |message| Error::unusable("backend_unavailable", message);
+        let missing = |message| Error::unusable(Code::BackendUnavailable, message);
         let named = self.options.backend_command.as_ref();
-        let named = named.ok_or_else(|| missing("no program is configured; name one with --backend-command"))?;
-        find_program(named)
-            .ok_or_else(|| missing("--backend-command names no executable file; check its path and mode"))
+        let named = named
+            .ok_or_else(|| missing(format!("no program is configured; name one with {}", Setting::BackendCommand)))?;
+        find_program(named).ok_or_else(|| {
+            missing(format!("{} names no executable file; check its path and mode", Setting::BackendCommand))
+        })
     }
 
     fn open_local<'a>(&'a self, cancel: &'a Cancel) -> Result<Box<dyn Session + 'a>> {

@@ -8,7 +8,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Error, Result};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
 
@@ -60,7 +60,7 @@ impl Sandbox {
                 let mut said = Vec::new();
                 messages.rewind().and_then(|()| messages.read_to_end(&mut said))?;
                 let message = format!("the toolchain container did not start: {}", excerpt(&said));
-                return Err(Error::unusable("backend_unavailable", message));
+                return Err(Error::unusable(Code::BackendUnavailable, message));
             }
             std::thread::sleep(Duration::from_millis(5));
         }

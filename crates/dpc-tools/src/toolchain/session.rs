@@ -9,7 +9,7 @@ use std::process::{Child, ExitStatus};
 use std::time::{Duration, Instant};
 
 use dpc_core::backend::Cancel;
-use dpc_core::{Diagnostic, Error, Result};
+use dpc_core::{Code, Diagnostic, Error, Result, Setting};
 
 use super::ToolOptions;
 use super::sandbox::{Place, Sandbox};
@@ -92,7 +92,7 @@ impl Session for SandboxSession<'_> {
     }
 
     fn keep_message(&mut self, program: &str, said: &str) {
-        let message = Diagnostic::info("tool_message", format!("{program} said: {said}"));
+        let message = Diagnostic::info(Code::ToolMessage, format!("{program} said: {said}"));
         let kept = &mut self.usage.messages;
         if !said.is_empty() && kept.len() < MESSAGES_KEPT && !kept.contains(&message) {
             kept.push(message);
@@ -112,8 +112,9 @@ impl Limits<'_> {
         self.cancel.check()?;
         if self.start.elapsed() > self.options.timeout {
             let seconds = self.options.timeout.as_secs_f64();
-            let message = format!("{program} did not finish within {seconds} s and was stopped; raise --tool-timeout");
-            return Err(Error::unusable("tool_timeout", message));
+            let message =
+                format!("{program} did not finish within {seconds} s and was stopped; raise {}", Setting::ToolTimeout);
+            return Err(Error::unusable(Code::ToolTimeout, message));
         }
         Ok(())
     }
@@ -135,7 +136,10 @@ impl Limits<'_> {
 
     fn too_much_output(&self, program: &str) -> Error {
         let most = self.options.max_output >> 20;
-        Error::too_large("tool_output_limit", format!("{program} wrote more than {most} MiB; raise --tool-output"))
+        Error::too_large(
+            Code::ToolOutputLimit,
+            format!("{program} wrote more than {most} MiB; raise {}", Setting::ToolOutput),
+        )
     }
 
     fn failure(&self, program: &str, status: ExitStatus, messages: &str) -> Error {
@@ -144,13 +148,17 @@ impl Limits<'_> {
         let cause = match signal {
             Some(libc::SIGXFSZ) => return self.too_much_output(program),
             Some(libc::SIGKILL) => {
-                format!("was killed, perhaps for using more than --tool-memory ({} MiB)", self.options.max_memory >> 20)
+                format!(
+                    "was killed, perhaps for using more than {} ({} MiB)",
+                    Setting::ToolMemory,
+                    self.options.max_memory >> 20
+                )
             }
             Some(signal) => format!("crashed with signal {signal}"),
             None => format!("exited with status {}", status.code().unwrap_or(-1)),
         };
         let said = if messages.is_empty() { " and gave no reason".into() } else { format!(": {messages}") };
-        Error::unusable("tool_failed", format!("{program} {cause}{said}"))
+        Error::unusable(Code::ToolFailed, format!("{program} {cause}{said}"))
     }
 }
 
@@ -191,7 +199,7 @@ mod tests {
             });
             session.run("sleep", &["sh", "-c", "touch started; sleep 600"].map(OsStr::new), &[]).err().unwrap()
         });
-        assert_eq!(error.code, "cancelled");
+        assert_eq!(error.code, Code::Cancelled);
         drop(session);
         assert!(!folder.exists());
     }

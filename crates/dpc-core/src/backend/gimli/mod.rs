@@ -18,7 +18,7 @@ use super::{Backend, BackendInfo, Cancel, Provenance, Run, Supplier};
 use crate::module::{Kernel, KernelId, Module, Reader, UnitAt};
 use crate::source::path;
 use crate::table::{Chains, Decoded, FEW_KERNELS, Frame, UnitFacts};
-use crate::{Diagnostic, Result, Severity};
+use crate::{Code, Diagnostic, Result, Setting, Severity};
 
 /// A test keeps this equal to the version in `Cargo.lock`.
 const GIMLI_VERSION: &str = "0.34";
@@ -87,7 +87,7 @@ pub fn read_lines(kernel: &Kernel, decoded: &mut Decoded) {
         decoded.chain_of.fill(None);
         (decoded.chains, decoded.unit) = (Chains::default(), None);
         let message = format!("the kernel's DWARF cannot be read ({cause}); rebuild the module or copy it again");
-        decoded.findings = vec![Diagnostic::new(Severity::Error, "broken_unit", message)];
+        decoded.findings = vec![Diagnostic::new(Severity::Error, Code::BrokenUnit, message)];
     }
 }
 
@@ -106,9 +106,11 @@ fn read_unit(kernel: &Kernel, dwarf: &Dwarf<'_>, at: UnitAt, decoded: &mut Decod
     let comp_dir = unit.as_ref().and_then(|unit| unit.comp_dir.as_ref()).map(text).unwrap_or_default();
     let folder = path::compilation_folder(&comp_dir);
     if folder != comp_dir {
-        let message =
-            format!("comp_dir `{comp_dir}` was read as `{folder}`; use --path-map if the sources are elsewhere");
-        decoded.findings.push(Diagnostic::info("comp_dir_normalized", message));
+        let message = format!(
+            "comp_dir `{comp_dir}` was read as `{folder}`; use {} if the sources are elsewhere",
+            Setting::PathMap
+        );
+        decoded.findings.push(Diagnostic::info(Code::CompDirNormalized, message));
     }
     let mut facts = UnitFacts { build_folder: path::normalize(folder), ..UnitFacts::default() };
     facts.dwarf_version = program.as_ref().map(|program| program.header().version());
@@ -147,22 +149,22 @@ fn read_unit(kernel: &Kernel, dwarf: &Dwarf<'_>, at: UnitAt, decoded: &mut Decod
         *chain = last.and_then(|(_, frame)| frame);
     }
 
-    let mut warn = |found: bool, code: &str, message: &str| {
+    let mut warn = |found: bool, code: Code, message: &str| {
         decoded.findings.extend(found.then(|| Diagnostic::warning(code, message)));
     };
     warn(
         has_unnamed_file,
-        "unnamed_source",
+        Code::UnnamedSource,
         "some rows name no file, so their code has no line; give the source a name",
     );
     warn(
         rows.off_instruction,
-        "row_off_instruction",
+        Code::RowOffInstruction,
         "some rows start inside an instruction, so lines near them may be off by one instruction; try a newer compiler",
     );
     warn(
         scopes.outside_parent,
-        "range_outside_parent",
+        Code::RangeOutsideParent,
         "some inlined code lies outside the function that it was inlined into; the inlined ranges were trusted, \
          and a newer compiler writes them correctly",
     );

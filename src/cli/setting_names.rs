@@ -1,0 +1,19 @@
+//! The flags that messages from the other crates point to.
+
+use dpc_core::Setting;
+
+pub fn flag(setting: Setting) -> &'static str {
+    match setting {
+        Setting::Device => "--device, or a job's `device`",
+        Setting::ProjectRoot => "--project-root",
+        Setting::PathMap => "--path-map",
+        Setting::MaxUnpacked => "--max-unpacked",
+        Setting::MaxExpansion => "--max-expansion",
+        Setting::MaxNesting => "--max-nesting",
+        Setting::ContainerToolchain => "--toolchain container",
+        Setting::BackendCommand => "--backend-command",
+        Setting::ToolTimeout => "--tool-timeout",
+        Setting::ToolOutput => "--tool-output",
+        Setting::ToolMemory => "--tool-memory",
+    }
+}
