@@ -5,15 +5,16 @@ use std::sync::{Arc, LazyLock, Once};
 
 use bytes::Bytes;
 use dpc_core::backend::gimli::Gimli;
-use dpc_core::backend::{Backend, Cancel};
-use dpc_core::module::{InMemory, KernelId, Limits, Module, Part, PartSymbol, Parts, elf};
-use dpc_core::source::Rules;
-use dpc_core::table::{self, Hit, Table};
+use dpc_core::backend::{Backend, CancelToken};
+use dpc_core::module::{InMemory, KernelId, Module, UnpackLimits, ZebinParts, ZebinSection, ZebinSymbol, elf};
+use dpc_core::source::SourceRules;
+use dpc_core::stored;
+use dpc_core::table::{self, KernelTable, ResolvedAddress};
 use dpc_tools::Backends;
 
 use crate::replay::Replay;
 
-const LIMITS: Limits = Limits { unpacked: 4 << 20, ..Limits::DEFAULT };
+const LIMITS: UnpackLimits = UnpackLimits { unpacked: 4 << 20, ..UnpackLimits::DEFAULT };
 /// What the replayed tools are asked about.
 const ASKED: &[u8] = include_bytes!("../../testdata/modules/twins-bmg.zebin");
 
@@ -21,24 +22,24 @@ fn parse(bytes: &[u8]) -> Option<Module> {
     Module::parse(Bytes::copy_from_slice(bytes), &InMemory, LIMITS).ok()
 }
 
-fn tables(module: &Module, backend: &dyn Backend) -> Vec<Table> {
+fn tables(module: &Module, backend: &dyn Backend) -> Vec<KernelTable> {
     static ONE_THREAD: Once = Once::new();
     ONE_THREAD
         .call_once(|| rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global().unwrap());
     let kernels: Vec<KernelId> = module.kernel_ids().collect();
-    let run = backend.decode(module, &kernels, &Cancel::default());
-    run.map_or(Vec::new(), |run| table::attribute(run.kernels, &Rules::default(), backend.name()))
+    let run = backend.decode(module, &kernels, &CancelToken::default());
+    run.map_or(Vec::new(), |run| table::attribute(run.kernels, &SourceRules::default(), backend.name()))
 }
 
 /// Every answer can be shown, and the stored form reads back the same.
-fn exercise(table: &Table) {
+fn exercise(table: &KernelTable) {
     table.summary();
-    for run in table.rows.chunk_by(|a, b| a.place == b.place) {
+    for run in table.rows.chunk_by(|a, b| a.attribution == b.attribution) {
         assert_eq!(table.row_at(run[0].offset.into()).map(|index| table.rows[index]), Some(run[0]));
-        std::hint::black_box(Hit::of_row(table, run[0]).answer("", true));
+        std::hint::black_box(ResolvedAddress::of_row(table, run[0]).answer("", true));
     }
-    let stored = table::encode(&[table.clone().into()]).unwrap();
-    assert!(table::decode(&stored).unwrap()[0] == *table, "the table changed in storage");
+    let stored = stored::encode(&[table.clone().into()]).unwrap();
+    assert!(stored::decode(&stored).unwrap()[0] == *table, "the table changed in storage");
 }
 
 pub fn containers(input: &[u8]) {
@@ -48,7 +49,7 @@ pub fn containers(input: &[u8]) {
     }
     let mut stored = Vec::new();
     module.write_device_parts(&mut stored).unwrap();
-    let again = Module::parse(stored.into(), &InMemory, Limits { expansion: u64::MAX, ..LIMITS }).unwrap();
+    let again = Module::parse(stored.into(), &InMemory, UnpackLimits { expansion: u64::MAX, ..LIMITS }).unwrap();
     let code = |module: &Module| module.kernel_ids().map(|id| (id, module.kernel(id).code.clone())).collect::<Vec<_>>();
     assert!(code(&again) == code(&module), "the stored images read back as others");
 }
@@ -68,11 +69,11 @@ pub fn instructions(input: &[u8]) {
     let Some(head) = input.first_chunk::<8>() else { return };
     let at = |index: usize| u64::from(u16::from_le_bytes([head[2 * index], head[2 * index + 1]]));
     let load = |symbol| elf::Relocation { offset: at(symbol + 1), kind: 2, symbol, addend: None };
-    let function = |name: &str, value| PartSymbol { name: name.into(), section: Some(0), value, is_function: true };
-    let mut parts = Parts::default();
+    let function = |name: &str, value| ZebinSymbol { name: name.into(), section: Some(0), value, is_function: true };
+    let mut parts = ZebinParts::default();
     let relocations = vec![load(1), load(2)];
-    parts.sections.push(Part { name: ".text.k".into(), kind: 1, address: 0, data: input.into(), relocations });
-    let null = PartSymbol { name: String::new(), section: None, value: 0, is_function: false };
+    parts.sections.push(ZebinSection { name: ".text.k".into(), kind: 1, address: 0, data: input.into(), relocations });
+    let null = ZebinSymbol { name: String::new(), section: None, value: 0, is_function: false };
     parts.symbols = vec![null, function("f", at(0)), function("g", at(1))];
     let module = parse(&parts.write().unwrap()).unwrap();
     let kernel = &module.images[0].kernels[0];
@@ -93,10 +94,10 @@ pub fn encoding(input: &[u8]) {
     if let Some((folder, module)) = std::env::var_os("DPC_FUZZ_SEEDS").and_then(|folder| Some((folder, parse(input)?)))
     {
         for table in tables(&module, &Gimli) {
-            std::fs::write(Path::new(&folder).join(&table.fingerprint), table.to_plain().unwrap()).unwrap();
+            std::fs::write(Path::new(&folder).join(&table.fingerprint), stored::serialize(&table).unwrap()).unwrap();
         }
     }
-    Table::from_plain(input).iter().for_each(exercise);
+    stored::deserialize(input).iter().for_each(exercise);
 }
 
 pub fn references(input: &[u8]) {

@@ -5,7 +5,7 @@ use std::io::{Seek, Write};
 use std::path::PathBuf;
 
 use dpc_core::Result;
-use dpc_core::backend::{Cancel, Supplier};
+use dpc_core::backend::{CancelToken, Supplier};
 use dpc_tools::{Output, Session, Tool, ToolRunner, Usage};
 
 pub struct Replay {
@@ -22,7 +22,7 @@ impl ToolRunner for Replay {
         Ok(String::new())
     }
 
-    fn open<'a>(&'a self, _: Tool, cancel: &'a Cancel) -> Result<(Box<dyn Session + 'a>, Supplier)> {
+    fn open<'a>(&'a self, _: Tool, cancel: &'a CancelToken) -> Result<(Box<dyn Session + 'a>, Supplier)> {
         Ok((self.open_local(cancel)?, Supplier::built_in()))
     }
 
@@ -30,7 +30,7 @@ impl ToolRunner for Replay {
         Ok("program".into())
     }
 
-    fn open_local<'a>(&'a self, _: &'a Cancel) -> Result<Box<dyn Session + 'a>> {
+    fn open_local<'a>(&'a self, _: &'a CancelToken) -> Result<Box<dyn Session + 'a>> {
         Ok(Box::new(ReplaySession { remaining: self.printed.iter() }))
     }
 }

@@ -5,7 +5,7 @@ use axum::body::Body as Reply;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use dpc_analysis::comparison::{self, Category, Entry};
+use dpc_analysis::comparison::{self, Category, ComparisonEntry};
 use futures_util::{StreamExt, stream};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
@@ -89,14 +89,14 @@ pub struct EntryFilter {
 
 /// Read a comparison's entries, one for each address
 #[utoipa::path(get, path = "/v1/comparisons/{id}/entries", tag = "comparisons", params(("id" = ComparisonId, Path), InProject, EntryFilter, Paging),
-    responses((status = 200, body = Page<Entry>)))]
+    responses((status = 200, body = Page<ComparisonEntry>)))]
 pub async fn entries(
     State(app): State<App>,
     caller: Caller,
     Path(id): Path<ComparisonId>,
     Params(filter): Params<EntryFilter>,
     Params(paging): Params<Paging>,
-) -> ApiResult<Json<Page<Entry>>> {
+) -> ApiResult<Json<Page<ComparisonEntry>>> {
     let stored = app.service.comparison(&caller.access, &id).await?;
     Ok(Json(app.service.entries(&stored, filter.kernel.as_deref(), filter.category, &paging).await?))
 }

@@ -11,7 +11,7 @@ use axum::http::uri::{Authority, PathAndQuery};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Uri, header, request};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
-use dpc_core::{Code, Error, Kind, Result};
+use dpc_core::{Code, Error, ErrorKind, Result};
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use tracing::Instrument;
 
@@ -65,9 +65,11 @@ impl Guard {
 
     fn throttle(&self, client: Client) -> Result<()> {
         match self.limiter.as_ref().map(|limiter| limiter.check_key(&client)) {
-            Some(Err(_)) => {
-                Err(Error::new(Kind::Busy, Code::RateLimited, "too many requests; slow down, or raise --rate-limit"))
-            }
+            Some(Err(_)) => Err(Error::new(
+                ErrorKind::Busy,
+                Code::RateLimited,
+                "too many requests; slow down, or raise --rate-limit",
+            )),
             _ => Ok(()),
         }
     }
@@ -83,7 +85,7 @@ impl Guard {
             return Ok(());
         }
         Err(Error::new(
-            Kind::Forbidden,
+            ErrorKind::Forbidden,
             Code::ForeignOrigin,
             "requests from other sites are refused; see --cors-origin",
         ))
@@ -104,7 +106,7 @@ fn check_host(headers: &HeaderMap) -> Result<()> {
         None => Ok(()),
         Some(Ok(authority)) if is_local(authority.host()) => Ok(()),
         _ => Err(Error::new(
-            Kind::Forbidden,
+            ErrorKind::Forbidden,
             Code::ForeignHost,
             "an open server answers only as localhost; make a token to use another name",
         )),
@@ -165,7 +167,7 @@ pub async fn admit(State(app): State<App>, request: Request, next: Next) -> Resp
     let respond = async {
         match check(&app, &mut parts, route).await {
             Ok(()) => next.run(Request::from_parts(parts, body)).await,
-            Err(error) if error.kind == Kind::Unauthorized && is_page => to_login(&method, &uri).into_response(),
+            Err(error) if error.kind == ErrorKind::Unauthorized && is_page => to_login(&method, &uri).into_response(),
             Err(error) => ApiError(error).into_response(),
         }
     };

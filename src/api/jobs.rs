@@ -8,7 +8,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use dpc_core::backend::BackendInfo;
 use dpc_core::resolver::Query;
-use dpc_core::table::Selector;
+use dpc_core::table::KernelSelector;
 use dpc_core::{Error, Result};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
@@ -133,8 +133,8 @@ pub struct Narrowing {
 }
 
 impl Narrowing {
-    pub fn selector(self) -> Selector {
-        Selector { kernels: self.kernel, device: self.device, image: self.image }
+    pub fn selector(self) -> KernelSelector {
+        KernelSelector { kernels: self.kernel, device: self.device, image: self.image }
     }
 }
 
@@ -151,7 +151,7 @@ pub async fn locations(
 ) -> ApiResult<Response> {
     let job = app.service.job(&caller.access, &id, Duration::ZERO).await?;
     let (mut stored, selector) = (app.service.locations(&job).await?, narrowing.selector());
-    if selector != Selector::default() {
+    if selector != KernelSelector::default() {
         stored = app.service.narrow(&stored, &Query { selector, ..job.order.asking.lookup()?.query }).await?.into();
     }
     if style.format == Format::Json {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::response::Response;
-use dpc_analysis::locations::{self, Layout, Writer};
+use dpc_analysis::locations::{self, LocationFormat, LocationWriter};
 use dpc_core::resolver::Resolution;
 use dpc_core::table::Location;
 use dpc_core::{Diagnostic, Result};
@@ -67,13 +67,13 @@ fn piece(
     let (hits, next) = resolution.window(start, limit, style.ranges);
     let layout = match style.format {
         Format::Text => return locations::write_text(hits.into_iter(), style.raw, out).map(|()| next),
-        Format::Json => Layout::JsonItems,
-        Format::Ndjson => Layout::Ndjson,
-        Format::Csv => Layout::Csv,
+        Format::Json => LocationFormat::JsonItems,
+        Format::Ndjson => LocationFormat::Ndjson,
+        Format::Csv => LocationFormat::Csv,
     };
     // A JSON piece that opens its own array starts anew, as a page does.
     let is_first = start == 0 || out.last() == Some(&b'[');
-    let writer = Writer::new(layout, style.raw, &resolution.backend);
+    let writer = LocationWriter::new(layout, style.raw, &resolution.backend);
     if is_first { writer } else { writer.continuing() }.write(hits.into_iter(), out).map(|()| next)
 }
 

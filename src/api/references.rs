@@ -41,7 +41,7 @@ pub struct Placing {
 impl Placing {
     pub fn options(self) -> Result<AlignOptions> {
         let Self { device, image, address_space, .. } = self;
-        let kernel_base = self.kernel_base.as_deref().map(table::parse_address).transpose()?;
+        let kernel_base = self.kernel_base.as_deref().map(table::parse_runtime_address).transpose()?;
         Ok(AlignOptions {
             kernel: self.kernel.into_iter().filter(|name| !name.is_empty()).collect(),
             device,

@@ -8,7 +8,7 @@ use dpc_core::{Error, Result};
 
 use super::{Outcome, block_on, output};
 use crate::service::STALE_FOR;
-use crate::store::{Location, Opening, Project, Rights, Store};
+use crate::store::{Opening, Project, Rights, Store, StoreLocation};
 
 #[derive(clap::Subcommand)]
 pub enum TokenCommand {
@@ -24,12 +24,12 @@ pub enum TokenCommand {
         #[arg(long, value_name = "NAME")]
         project: Vec<Project>,
         #[command(flatten)]
-        location: Location,
+        location: StoreLocation,
     },
     /// List the tokens, without their secrets
     List {
         #[command(flatten)]
-        location: Location,
+        location: StoreLocation,
     },
     /// Make a token stop working
     Revoke {
@@ -37,7 +37,7 @@ pub enum TokenCommand {
         #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
         token: String,
         #[command(flatten)]
-        location: Location,
+        location: StoreLocation,
     },
 }
 
@@ -47,7 +47,7 @@ pub struct BackupArgs {
     #[arg(long, short, value_name = "FOLDER")]
     output: PathBuf,
     #[command(flatten)]
-    location: Location,
+    location: StoreLocation,
 }
 
 #[derive(clap::Args)]
@@ -56,10 +56,14 @@ pub struct CleanArgs {
     #[arg(long, env = "DPC_RETENTION", value_name = "TIME", value_parser = super::units::parse_age)]
     retention: Duration,
     #[command(flatten)]
-    location: Location,
+    location: StoreLocation,
 }
 
-fn with_store(location: &Location, opening: Opening, work: impl AsyncFnOnce(&Store) -> Result<()>) -> Result<Outcome> {
+fn with_store(
+    location: &StoreLocation,
+    opening: Opening,
+    work: impl AsyncFnOnce(&Store) -> Result<()>,
+) -> Result<Outcome> {
     block_on(async {
         if let Some(file) = location.missing_file().filter(|_| opening == Opening::Create) {
             eprintln!("making a new store at {}; a server must be started with the same one", file.display());

@@ -6,7 +6,7 @@ use dpc_analysis::alignment::{self, AlignOptions, Aligned};
 use dpc_analysis::comparison::{self, CompareOptions, Comparison, FrameChoice};
 use dpc_analysis::reference;
 use dpc_core::resolver::{Query, Resolution};
-use dpc_core::table::Selector;
+use dpc_core::table::KernelSelector;
 use dpc_core::{Code, Diagnostic, Result, Severity};
 
 use super::input::{self, LineArgs, PlacingArgs};
@@ -45,8 +45,8 @@ pub struct Profile {
 impl Profile {
     pub fn load(input: &LineArgs, path: &Path, placing: PlacingArgs) -> Result<Self> {
         let PlacingArgs { address_space, kernel_base } = placing;
-        let Selector { kernels, device, image } = input.query().selector;
-        let selector = Selector { kernels: Vec::new(), device: device.clone(), image };
+        let KernelSelector { kernels, device, image } = input.query().selector;
+        let selector = KernelSelector { kernels: Vec::new(), device: device.clone(), image };
         let bytes = input::read(path)?;
         let (reference, resolution) =
             rayon::join(|| reference::parse(&bytes), || input.resolve(&Query { selector, ..Query::default() }));
@@ -57,15 +57,21 @@ impl Profile {
 
     /// Those of the module, and of the kernels that the reference covers.
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
-        let findings = self.aligned.kernels.iter().flat_map(|kernel| &self.resolution.tables[kernel.table].findings);
-        self.resolution.remarks.iter().chain(findings).cloned().collect()
+        let diagnostics =
+            self.aligned.kernels.iter().flat_map(|kernel| &self.resolution.tables[kernel.table].diagnostics);
+        self.resolution.module_diagnostics.iter().chain(diagnostics).cloned().collect()
     }
 
     /// The answer to `query`, from the tables at hand. `None` asks for no locations.
     pub fn locations(&self, query: Option<&Query>) -> Result<Resolution> {
         let (all, backend) = (&self.resolution.tables, self.resolution.backend.clone());
         let Some(query) = query else {
-            return Ok(Resolution { tables: Vec::new(), located: None, backend, remarks: self.diagnostics() });
+            return Ok(Resolution {
+                tables: Vec::new(),
+                located: None,
+                backend,
+                module_diagnostics: self.diagnostics(),
+            });
         };
         let plan = query.plan(&all.iter().map(|table| &table.kernel).collect::<Vec<_>>())?;
         Ok(self.resolution.part(plan))

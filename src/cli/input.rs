@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use bytes::Bytes;
-use dpc_core::backend::{self, Cancel};
-use dpc_core::module::disk::{self, Spill};
-use dpc_core::module::{Limits, Module, Space};
+use dpc_core::backend::{self, CancelToken};
+use dpc_core::module::disk::{self, DiskScratch};
+use dpc_core::module::{Module, Scratch, UnpackLimits};
 use dpc_core::resolver::{Query, Resolution, Resolver};
-use dpc_core::source::{OriginRule, PathMap, Rules};
-use dpc_core::table::{self, AddressSpace, Selector};
-use dpc_core::{Code, Error, Result};
+use dpc_core::source::{OriginRule, PathMap, SourceRules};
+use dpc_core::table::{self, AddressSpace, KernelSelector};
+use dpc_core::{Code, Error, Result, RuntimeAddress};
 use dpc_tools::Backends;
 
 use super::tools::ToolArgs;
@@ -45,8 +45,8 @@ pub struct PlacingArgs {
     #[arg(long, value_name = "SPACE", ignore_case = true, value_parser = choices::address_space())]
     pub address_space: Option<AddressSpace>,
     /// The run-time address of the kernel's first instruction
-    #[arg(long, value_name = "ADDRESS", value_parser = table::parse_address)]
-    pub kernel_base: Option<u64>,
+    #[arg(long, value_name = "ADDRESS", value_parser = table::parse_runtime_address)]
+    pub kernel_base: Option<RuntimeAddress>,
 }
 
 #[derive(clap::Args)]
@@ -100,8 +100,8 @@ impl RuleArgs {
             .chain(self.path_map.iter().map(|map| ("path_map", format!("{}={}", map.from, map.to))))
     }
 
-    pub fn rules(&self) -> Rules {
-        Rules {
+    pub fn rules(&self) -> SourceRules {
+        SourceRules {
             project_roots: self.project_root.clone(),
             excludes: self.exclude.clone(),
             origin_rules: self.origin_rule.clone(),
@@ -116,37 +116,37 @@ pub struct UnpackArgs {
     #[arg(long, env = "DPC_MAX_UNPACKED", value_name = "SIZE", default_value = "8GiB", value_parser = parse_size, hide_short_help = true)]
     max_unpacked: u64,
     /// The most that a module may grow by unpacking, as a factor
-    #[arg(long, env = "DPC_MAX_EXPANSION", value_name = "N", default_value_t = Limits::DEFAULT.expansion, hide_short_help = true)]
+    #[arg(long, env = "DPC_MAX_EXPANSION", value_name = "N", default_value_t = UnpackLimits::DEFAULT.expansion, hide_short_help = true)]
     max_expansion: u64,
     /// The most containers inside each other
-    #[arg(long, env = "DPC_MAX_NESTING", value_name = "N", default_value_t = Limits::DEFAULT.nesting, hide_short_help = true)]
+    #[arg(long, env = "DPC_MAX_NESTING", value_name = "N", default_value_t = UnpackLimits::DEFAULT.nesting, hide_short_help = true)]
     max_nesting: u32,
 }
 
 impl UnpackArgs {
-    pub fn limits(&self) -> Limits {
-        Limits { unpacked: self.max_unpacked, expansion: self.max_expansion, nesting: self.max_nesting }
+    pub fn limits(&self) -> UnpackLimits {
+        UnpackLimits { unpacked: self.max_unpacked, expansion: self.max_expansion, nesting: self.max_nesting }
     }
 }
 
 /// A file's bytes, or those of standard input for `-`.
 pub fn read(path: &Path) -> Result<Bytes> {
-    let spill = Spill::default();
+    let scratch = DiskScratch::default();
     let bytes = if path == Path::new("-") {
-        spill.keep(&mut std::io::stdin())
+        scratch.store(&mut std::io::stdin())
     } else {
-        File::open(path).and_then(|file| disk::map(&file, &spill))
+        File::open(path).and_then(|file| disk::map(&file, &scratch))
     };
     bytes.map_err(|error| Error::from(error).about(path.display()))
 }
 
-pub fn read_module(path: &Path, limits: Limits) -> Result<Module> {
-    Module::parse(read(path)?, &Spill::default(), limits).map_err(|error| error.about(path.display()))
+pub fn read_module(path: &Path, limits: UnpackLimits) -> Result<Module> {
+    Module::parse(read(path)?, &DiskScratch::default(), limits).map_err(|error| error.about(path.display()))
 }
 
 impl ModuleArgs {
-    pub fn selector(&self) -> Selector {
-        Selector { kernels: self.kernel.clone(), device: self.device.clone(), image: self.image }
+    pub fn selector(&self) -> KernelSelector {
+        KernelSelector { kernels: self.kernel.clone(), device: self.device.clone(), image: self.image }
     }
 
     /// Every instruction of the chosen kernels.
@@ -169,8 +169,8 @@ impl ModuleArgs {
         let Some(device) = self.device.as_deref().filter(|device| recompile::is_needed(&module, device)) else {
             return Ok((module, None));
         };
-        let compiled = recompile::recompile(&module, device, self.backends(), &Cancel::default())?;
-        Ok((Module::parse(compiled.bytes, &Spill::default(), self.limits.limits())?, Some(compiled.compiler)))
+        let compiled = recompile::recompile(&module, device, self.backends(), &CancelToken::default())?;
+        Ok((Module::parse(compiled.bytes, &DiskScratch::default(), self.limits.limits())?, Some(compiled.compiler)))
     }
 }
 
@@ -178,7 +178,7 @@ impl InputArgs {
     /// With the lines of `debug_file` where a kernel has none.
     pub fn resolve(&self, query: &Query, debug_file: Option<&Path>) -> Result<Resolution> {
         let _progress = output::spinner("resolving");
-        let (rules, cancel) = (self.rules.rules(), Cancel::default());
+        let (rules, cancel) = (self.rules.rules(), CancelToken::default());
         let backend = self.module.backends().require(&self.backend)?;
         let (module, compiler) = self.module.code()?;
         let resolver =

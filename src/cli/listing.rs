@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use dpc_analysis::listing::{Listing, Notes, listing};
+use dpc_analysis::listing::{Listing, ListingAnnotations, listing};
 use dpc_core::resolver::Resolution;
-use dpc_core::table::Table;
+use dpc_core::table::KernelTable;
 use dpc_core::{Code, Diagnostic, Result, backend};
 use serde_json::json;
 
@@ -57,8 +57,8 @@ pub fn run(mut args: Args) -> Result<Outcome> {
         Some(path) => annotated(&args, &Profile::load(&args.input, path, args.placing)?)?,
         None => (args.input.resolve(&args.input.query())?, Vec::new()),
     };
-    remarks.extend(resolution.remarks);
-    let notes = notes.into_iter().chain(std::iter::repeat_with(Notes::default));
+    remarks.extend(resolution.module_diagnostics);
+    let notes = notes.into_iter().chain(std::iter::repeat_with(ListingAnnotations::default));
     let mut listings: Vec<Listing> =
         resolution.tables.iter().zip(notes).map(|(table, notes)| listing(table, &notes)).collect();
     if let Some(sources) = &mut sources {
@@ -78,18 +78,18 @@ pub fn run(mut args: Args) -> Result<Outcome> {
 }
 
 /// The chosen kernels, and what the reference says of each.
-fn annotated(args: &Args, profile: &Profile) -> Result<(Resolution, Vec<Notes>)> {
+fn annotated(args: &Args, profile: &Profile) -> Result<(Resolution, Vec<ListingAnnotations>)> {
     let all = &profile.resolution.tables;
-    let (notes, found) = Notes::from_reference(&profile.aligned, all, args.weight.as_deref())?;
+    let (notes, found) = ListingAnnotations::from_reference(&profile.aligned, all, args.weight.as_deref())?;
     let plan = args.input.query().plan(&all.iter().map(|table| &table.kernel).collect::<Vec<_>>())?;
     let notes = plan.kernels.iter().map(|&index| notes[index].clone()).collect();
     let mut chosen = profile.resolution.part(plan);
-    chosen.remarks.extend(found);
+    chosen.module_diagnostics.extend(found);
     Ok((chosen, notes))
 }
 
 /// Gives the headings their text, and counts those that got one.
-fn quote(listing: &mut Listing, table: &Table, sources: &mut SourceRoot) -> usize {
+fn quote(listing: &mut Listing, table: &KernelTable, sources: &mut SourceRoot) -> usize {
     let folder = table.unit.as_ref().map_or("", |unit| &unit.build_folder);
     let lines = listing.blocks.iter_mut().flat_map(|block| &mut block.instructions);
     let mut quoted = 0;

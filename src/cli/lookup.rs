@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use dpc_analysis::comparison::{self, Comparison};
-use dpc_analysis::locations::{self, Layout, Writer};
+use dpc_analysis::locations::{self, LocationFormat, LocationWriter};
 use dpc_core::resolver::{Query, Resolution};
 use dpc_core::table::{self, AddressSpace};
 use dpc_core::{Code, Error, Result};
@@ -104,8 +104,8 @@ pub fn run(args: Args) -> Result<Outcome> {
 fn print(resolution: &Resolution, comparison: Option<&Comparison>, args: &Args) -> Result<()> {
     let (mut out, diagnostics) = (output::stdout()?, resolution.diagnostics());
     let hits = || locations::fold(resolution.hits(), args.folds());
-    let write = |layout: Layout, out: &mut (dyn Write + Send)| {
-        let mut writer = Writer::new(layout, args.raw, &resolution.backend);
+    let write = |layout: LocationFormat, out: &mut (dyn Write + Send)| {
+        let mut writer = LocationWriter::new(layout, args.raw, &resolution.backend);
         if resolution.located.is_none() && !args.folds() {
             writer.write_all_rows(&resolution.tables, out)
         } else {
@@ -118,9 +118,9 @@ fn print(resolution: &Resolution, comparison: Option<&Comparison>, args: &Args) 
             locations::write_text(hits(), args.raw, &mut out)?;
             write!(out, "{}{}", if resolution.count() > 0 { "\n" } else { "" }, comparison::text(comparison))?;
         }
-        (Format::Ndjson, None) => write(Layout::Ndjson, &mut out)?,
+        (Format::Ndjson, None) => write(LocationFormat::Ndjson, &mut out)?,
         (Format::Ndjson, Some(comparison)) if resolution.count() > 0 => {
-            write(Layout::Ndjson, &mut out)?;
+            write(LocationFormat::Ndjson, &mut out)?;
             eprint!("{}", comparison::text(comparison));
         }
         (Format::Ndjson, Some(comparison)) => {
@@ -129,7 +129,7 @@ fn print(resolution: &Resolution, comparison: Option<&Comparison>, args: &Args) 
                 out.write_all(b"\n")?;
             }
         }
-        (Format::Csv, None) => write(Layout::Csv, &mut out)?,
+        (Format::Csv, None) => write(LocationFormat::Csv, &mut out)?,
         (Format::Csv, Some(comparison)) => out.write_all(comparison::csv(comparison).as_bytes())?,
         (Format::Markdown, None) => {
             return Err(Error::invalid(Code::BadFormat, "Markdown is for comparisons; add --reference FILE"));
@@ -137,7 +137,7 @@ fn print(resolution: &Resolution, comparison: Option<&Comparison>, args: &Args) 
         (Format::Markdown, Some(comparison)) => out.write_all(comparison::markdown(comparison).as_bytes())?,
         (Format::Json, _) => {
             out.write_all(b"{\"locations\":[")?;
-            write(Layout::JsonItems, &mut out)?;
+            write(LocationFormat::JsonItems, &mut out)?;
             out.write_all(b"],\"diagnostics\":")?;
             serde_json::to_writer(&mut out, &diagnostics).map_err(std::io::Error::from)?;
             if let Some(comparison) = comparison {

@@ -55,7 +55,7 @@ impl RemoteArgs {
             ("branch", self.branch.clone()),
             ("device", query.selector.device.clone()),
             ("image", query.selector.image.map(|image| image.to_string())),
-            ("kernel_base", query.kernel_base.filter(|_| query.ips.is_some()).map(|base| base.to_string())),
+            ("kernel_base", query.kernel_base.filter(|_| query.ips.is_some()).map(|base| base.0.to_string())),
             ("address_space", Some(space.into())),
         ];
         let mut pairs: Vec<(&str, String)> =

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use dpc_core::Result;
-use dpc_core::backend::Cancel;
+use dpc_core::backend::CancelToken;
 
 use super::input::{self, ModuleArgs, RuleArgs};
 use super::{Outcome, output};
@@ -36,7 +36,7 @@ pub fn run(args: Args) -> Result<Outcome> {
     let (module, compiler) = input.code()?;
     let (selector, rules) = (input.selector(), args.rules.rules());
     let mut card =
-        scorecard::score(&module, &selector, &rules, reference.as_deref(), input.backends(), &Cancel::default())?;
+        scorecard::score(&module, &selector, &rules, reference.as_deref(), input.backends(), &CancelToken::default())?;
     card.diagnostics.extend(compiler.as_deref().map(dpc_core::resolver::recompiled_notice));
     drop(progress);
     match args.format {

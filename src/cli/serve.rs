@@ -16,8 +16,8 @@ use super::tools::ToolArgs;
 use super::units::{parse_age, parse_size, parse_time};
 use super::{Outcome, block_on};
 use crate::api::{self, guard};
-use crate::service::{Limits, Service};
-use crate::store::{Location, Opening, Store};
+use crate::service::{Service, ServiceLimits};
+use crate::store::{Opening, Store, StoreLocation};
 use crate::{jobs, web};
 
 const BUCKETS: [f64; 12] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 60.0, 300.0];
@@ -32,7 +32,7 @@ enum LogFormat {
 #[derive(clap::Args)]
 pub struct ProcessArgs {
     #[command(flatten)]
-    location: Location,
+    location: StoreLocation,
     /// Jobs that run at once in this process; 0 for a server that runs none
     #[arg(long, env = "DPC_WORKERS", value_name = "N", default_value_t = 2)]
     workers: usize,
@@ -151,7 +151,7 @@ impl ProcessArgs {
             cache,
             ..
         } = *self;
-        let limits = Limits { module: self.unpack.limits(), upload, reference, addresses, queue, cache };
+        let limits = ServiceLimits { module: self.unpack.limits(), upload, reference, addresses, queue, cache };
         let service = Arc::new(Service::new(
             Store::open(&self.location, Opening::Create).await?,
             backends,

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use dpc_analysis::build::Verdict;
 use dpc_core::module::Module;
-use dpc_core::module::disk::{self, Spill};
+use dpc_core::module::disk::{self, DiskScratch};
 use dpc_core::{Code, Error, Result};
 use futures_util::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -113,9 +113,9 @@ impl Args {
 
     /// A bare image as it is. Anything else as a compressed archive of its images, without the host's code.
     fn device_code(&self, path: &Path) -> Result<Bytes> {
-        let (bytes, spill) = (input::read(path)?, Spill::default());
-        let module =
-            Module::parse(bytes.clone(), &spill, self.limits.limits()).map_err(|error| error.about(path.display()))?;
+        let (bytes, scratch) = (input::read(path)?, DiskScratch::default());
+        let module = Module::parse(bytes.clone(), &scratch, self.limits.limits())
+            .map_err(|error| error.about(path.display()))?;
         // Leaving the damaged image out would hide it from the server.
         if let Some(damage) = module.diagnostics.iter().find(|found| found.code == Code::ImageUnreadable) {
             return Err(Error::unusable(Code::MalformedModule, &damage.message).about(path.display()));
@@ -125,7 +125,7 @@ impl Args {
         }
         let mut archive = zstd::Encoder::new(tempfile::tempfile()?, 1)?;
         module.write_device_parts(&mut archive)?;
-        Ok(disk::map(&archive.finish()?, &spill)?)
+        Ok(disk::map(&archive.finish()?, &scratch)?)
     }
 
     fn print(&self, build: &Build) -> Result<()> {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use dpc_core::backend::Cancel;
-use dpc_core::{Code, Error, Kind, Result};
+use dpc_core::backend::CancelToken;
+use dpc_core::{Code, Error, ErrorKind, Result};
 use tracing::Instrument;
 
 use super::Options;
@@ -20,7 +20,7 @@ pub fn failure(error: &Error) -> String {
 }
 
 pub async fn run(service: &Arc<Service>, claim: Arc<Claim>, options: Options) {
-    let (job, started, cancel) = (&claim.job, Instant::now(), Cancel::default());
+    let (job, started, cancel) = (&claim.job, Instant::now(), CancelToken::default());
     let span = tracing::info_span!("job", id = %job.id, backend = job.backend, attempt = job.attempts);
     let (runner, claimed, token) = (service.clone(), claim.clone(), cancel.clone());
     let mut work = tokio::spawn(async move { runner.run_job(&claimed.job, &token).await }.instrument(span.clone()));
@@ -29,7 +29,7 @@ pub async fn run(service: &Arc<Service>, claim: Arc<Claim>, options: Options) {
         () = hold_lease(service, &claim, options) => {
             cancel.cancel();
             let _ = work.await;
-            Err(Error::new(Kind::Unavailable, Code::Cancelled, "the job was cancelled, taken over, or handed back"))
+            Err(Error::new(ErrorKind::Unavailable, Code::Cancelled, "the job was cancelled, taken over, or handed back"))
         }
     };
     let status = commit(service, &claim, outcome, options).instrument(span.clone()).await;
@@ -64,7 +64,7 @@ async fn commit(service: &Service, claim: &Claim, mut outcome: Result<JobOutput>
         let written = match &outcome {
             Ok(output) => store.finish(claim, Ok(output)).await.map(|held| if held { "succeeded" } else { "lost" }),
             // An outage is not the job's fault. The pause keeps it from spinning until the outage ends.
-            Err(error) if error.kind == Kind::Unavailable => {
+            Err(error) if error.kind == ErrorKind::Unavailable => {
                 service.stopping.run_until_cancelled(tokio::time::sleep(4 * CHECK)).await;
                 store.release(claim).await.map(|()| "released")
             }
@@ -74,7 +74,7 @@ async fn commit(service: &Service, claim: &Claim, mut outcome: Result<JobOutput>
         };
         match written {
             Ok(status) => return status,
-            Err(error) if error.kind != Kind::Unavailable && outcome.is_ok() => outcome = Err(error),
+            Err(error) if error.kind != ErrorKind::Unavailable && outcome.is_ok() => outcome = Err(error),
             Err(error) if started.elapsed() > options.lease => {
                 tracing::warn!(%error, "the outcome could not be stored");
                 return "lost";

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use dpc_core::{Code, Error, Kind, Result};
+use dpc_core::{Code, Error, ErrorKind, Result};
 
 use super::Service;
 use crate::store::{Project, Rights};
@@ -34,7 +34,7 @@ impl Access {
     pub fn has(&self, rights: Rights) -> Result<()> {
         if self.rights < rights {
             return Err(Error::new(
-                Kind::Forbidden,
+                ErrorKind::Forbidden,
                 Code::Forbidden,
                 format!("this needs a token with {} rights", rights.as_str()),
             ));
@@ -45,7 +45,7 @@ impl Access {
     pub fn check(&self, project: &Project, rights: Rights) -> Result<()> {
         if !self.reaches(project) {
             let message = format!("the token is not for project `{project}`; name one of its own with `project`");
-            return Err(Error::new(Kind::Forbidden, Code::Forbidden, message));
+            return Err(Error::new(ErrorKind::Forbidden, Code::Forbidden, message));
         }
         self.has(rights)
     }
@@ -70,8 +70,9 @@ impl Service {
         if let Some(access) = self.cache.access.get(&secret) {
             return Ok(access);
         }
-        let (started, unauthorized) =
-            (std::time::Instant::now(), |message: &str| Error::new(Kind::Unauthorized, Code::Unauthorized, message));
+        let (started, unauthorized) = (std::time::Instant::now(), |message: &str| {
+            Error::new(ErrorKind::Unauthorized, Code::Unauthorized, message)
+        });
         let access = if may_be_open && !self.store.has_tokens().await? {
             Access { rights: Rights::Admin, projects: [].into(), token: None }
         } else {

@@ -7,10 +7,10 @@ use std::time::Duration;
 use dpc_analysis::alignment::{self, AlignOptions};
 use dpc_analysis::build::{Digest, Judgement, KernelReference, judge};
 use dpc_analysis::comparison::{self, CompareOptions};
-use dpc_core::backend::{Cancel, Provenance};
+use dpc_core::backend::{CancelToken, Provenance};
 use dpc_core::resolver::Resolution;
-use dpc_core::source::Rules;
-use dpc_core::table::Table;
+use dpc_core::source::SourceRules;
+use dpc_core::table::KernelTable;
 use dpc_core::{Code, Diagnostic, Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -96,10 +96,14 @@ impl Service {
         &self,
         modules: &[ModuleCode],
         lookup: &Lookup,
-        cancel: &Cancel,
+        cancel: &CancelToken,
     ) -> Result<(Resolution, Option<Provenance>)> {
-        let mut all =
-            Resolution { tables: Vec::new(), located: None, backend: lookup.backend().into(), remarks: Vec::new() };
+        let mut all = Resolution {
+            tables: Vec::new(),
+            located: None,
+            backend: lookup.backend().into(),
+            module_diagnostics: Vec::new(),
+        };
         let (mut first_image, mut provenance) = (0, None);
         for code in modules {
             let plan = self.plan(code, &lookup.query)?;
@@ -111,7 +115,7 @@ impl Service {
                 }
                 all.tables.push(table);
             }
-            all.remarks.extend(resolution.remarks);
+            all.module_diagnostics.extend(resolution.module_diagnostics);
             first_image += code.loaded.module.images.len() as u32;
             provenance = Some(source);
         }
@@ -125,10 +129,10 @@ impl Service {
         job: &JobId,
         branches: &[&str],
         build: &Resolution,
-        rules: &Rules,
+        rules: &SourceRules,
         references: &[(LoadedReference, AlignOptions)],
     ) -> Result<Measured> {
-        let tables: &[Arc<Table>] = &build.tables;
+        let tables: &[Arc<KernelTable>] = &build.tables;
         let fingerprints: BTreeSet<&str> = tables.iter().map(|table| table.fingerprint.as_str()).collect();
         let earlier =
             self.store.carried_references(project, &job.build(), branches, &Vec::from_iter(fingerprints)).await?;
@@ -148,7 +152,12 @@ impl Service {
                     all.push(part);
                 }
             }
-            Ok(Measured { digest: Digest::of(tables, &build.remarks, rules, &all), comparisons, carried, remarks })
+            Ok(Measured {
+                digest: Digest::of(tables, &build.module_diagnostics, rules, &all),
+                comparisons,
+                carried,
+                remarks,
+            })
         })
     }
 
@@ -176,7 +185,7 @@ impl Service {
         job: &JobRow,
         order: &Order,
         lookup: &Lookup,
-        cancel: &Cancel,
+        cancel: &CancelToken,
     ) -> Result<JobOutput> {
         let (project, mut modules, mut references) = (&job.project, Vec::new(), Vec::new());
         let row = self.store.build(&job.id.build()).await?.ok_or_else(|| Error::internal("the job has no build"))?;
@@ -211,7 +220,7 @@ impl Service {
         for blob in &submission.references {
             references.push((self.read_reference(project, blob, kernel.clone()).await?, AlignOptions::default()));
         }
-        let (resolution, _) = self.resolve_all(&modules, &lookup, &Cancel::default())?;
+        let (resolution, _) = self.resolve_all(&modules, &lookup, &CancelToken::default())?;
         let branch = submission.branch.unwrap_or(settings.default_branch.clone());
         let baseline =
             self.baseline(project, &settings, submission.baseline.as_deref(), &submission.labels, None).await?;

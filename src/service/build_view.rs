@@ -1,7 +1,7 @@
 //! A build as the API, the pages and `submit` show it.
 
-use dpc_analysis::build::{self, Changes, Gate, Heading, Judgement, Metrics, Verdict};
-use dpc_core::{Code, Diagnostic, Error, Kind, Result};
+use dpc_analysis::build::{self, Changes, Gate, Judgement, Metrics, ReportHeading, Verdict};
+use dpc_core::{Code, Diagnostic, Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -94,7 +94,7 @@ impl Build {
     fn no_verdict(&self) -> Error {
         let why = self.error.as_ref().map(|error| &error.message).or(self.waiting_for.as_ref());
         let why = why.cloned().unwrap_or_else(|| format!("its check is {}", self.status.as_str()));
-        Error::new(Kind::Conflict, Code::NoVerdict, format!("the build has no verdict: {why}"))
+        Error::new(ErrorKind::Conflict, Code::NoVerdict, format!("the build has no verdict: {why}"))
     }
 
     pub fn require_verdict(&self) -> Result<Verdict> {
@@ -108,7 +108,7 @@ impl Build {
         let given = |text: &str| (!text.is_empty()).then(|| text.to_owned());
         let baseline =
             self.baseline_commit.as_deref().and_then(given).or(self.baseline.as_ref().map(BuildId::to_string));
-        let heading = Heading {
+        let heading = ReportHeading {
             project: self.project.to_string(),
             commit: given(&self.commit),
             branch: given(&self.branch),

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use dpc_core::backend::Cancel;
+use dpc_core::backend::CancelToken;
 use dpc_core::resolver::{Query, Resolution};
-use dpc_core::source::Rules;
+use dpc_core::source::SourceRules;
 use dpc_core::table::kernel_by_name;
 use dpc_core::{Code, Error, Result};
 
@@ -172,7 +172,7 @@ impl Service {
         key: &BuildKey<'_>,
         lookup: &Lookup,
     ) -> Result<Resolution> {
-        if lookup.rules != Rules::default() || lookup.backend.is_some() || lookup.debug_module.is_some() {
+        if lookup.rules != SourceRules::default() || lookup.backend.is_some() || lookup.debug_module.is_some() {
             let message =
                 "a build answers from its stored locations; resolve its module to use other rules or another backend";
             return Err(Error::invalid(Code::BadRequest, message));
@@ -182,7 +182,7 @@ impl Service {
         let row = row.ok_or_else(|| Error::not_found(format!("project `{project}` has no build {what}")))?;
         let stored = self.locations(&self.job(access, &row.id.job(), Duration::ZERO).await?).await?;
         let mut resolution = self.narrow(&stored, &lookup.query).await?;
-        self.add_twins(project, &mut resolution, lookup, Some(&row.commit), &Cancel::default()).await?;
+        self.add_twins(project, &mut resolution, lookup, Some(&row.commit), &CancelToken::default()).await?;
         Ok(resolution)
     }
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use dpc_core::module::Module;
 use dpc_core::resolver::{Catalog, Resolution};
-use dpc_core::source::Rules;
-use dpc_core::table::{Selector, Table};
+use dpc_core::source::SourceRules;
+use dpc_core::table::{KernelSelector, KernelTable};
 use rustc_hash::FxBuildHasher;
 
 use super::access::Access;
@@ -28,19 +28,19 @@ pub struct Loaded {
 pub struct TableKey {
     pub module: ContentId,
     pub kernel: usize,
-    pub rules: Arc<Rules>,
+    pub rules: Arc<SourceRules>,
     pub recompiled: Option<String>,
 }
 
 pub struct Cache {
     pub modules: Map<ContentId, Arc<Loaded>>,
     /// From the default backend only.
-    pub tables: Map<TableKey, Arc<Table>>,
+    pub tables: Map<TableKey, Arc<KernelTable>>,
     /// Finding a kernel by a part of its name demangles every name.
-    pub selections: Map<(ContentId, Selector), Vec<usize>>,
+    pub selections: Map<(ContentId, KernelSelector), Vec<usize>>,
     pub jobs: Map<JobId, Arc<Resolution>>,
     /// That a project has a module, with the project's rules.
-    pub links: Map<(Project, ContentId), Arc<Rules>>,
+    pub links: Map<(Project, ContentId), Arc<SourceRules>>,
     /// By secret.
     pub access: Map<Option<String>, Access>,
 }
@@ -71,7 +71,7 @@ impl Cache {
             let images = loaded.module.images.iter().map(|image| image.bytes.len() / 8).sum::<usize>();
             (128 << 10) + images + loaded.module.unpacked as usize
         };
-        let table = |key: &TableKey, table: &Arc<Table>| table.weight() + text_size(&key.rules.project_roots);
+        let table = |key: &TableKey, table: &Arc<KernelTable>| table.weight() + text_size(&key.rules.project_roots);
         let job = |_: &_, job: &Arc<Resolution>| {
             job.tables.iter().map(|table| table.weight()).sum::<usize>() + job.located.as_deref().map_or(0, size_of_val)
         };
@@ -79,7 +79,7 @@ impl Cache {
             modules: bounded(bytes / 16 * 7, module),
             tables: bounded(bytes / 16 * 5, table),
             jobs: bounded(bytes / 16 * 3, job),
-            selections: bounded(bytes / 16, |key: &(_, Selector), chosen: &Vec<usize>| {
+            selections: bounded(bytes / 16, |key: &(_, KernelSelector), chosen: &Vec<usize>| {
                 256 + text_size(&key.1.kernels) + 8 * chosen.len()
             }),
             links: brief(),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use dpc_analysis::alignment::{self, AlignOptions, Aligned};
-use dpc_analysis::comparison::{self, Category, CompareOptions, Comparison, Entry, FrameChoice};
+use dpc_analysis::comparison::{self, Category, CompareOptions, Comparison, ComparisonEntry, FrameChoice};
 use dpc_core::table::{AddressSpace, kernel_by_name};
 use dpc_core::{Code, Diagnostic, Error, Result};
 use serde::{Deserialize, Serialize};
@@ -69,7 +69,7 @@ impl StoredComparison {
     /// Moves the entries out, into the form that is stored. This is CPU work.
     pub(super) fn split(&mut self) -> Result<NewComparison> {
         let entries = std::mem::take(&mut self.report.entries);
-        let chunk = |entries: &[Entry]| {
+        let chunk = |entries: &[ComparisonEntry]| {
             let categories: BTreeSet<&str> = entries.iter().map(|entry| entry.category.as_str()).collect();
             let categories = categories.into_iter().fold(" ".to_owned(), |all, name| all + name + " ");
             Ok(EntryChunk { kernel: entries[0].kernel.to_string(), categories, packed: pack(&entries)? })
@@ -97,7 +97,7 @@ impl StoredComparison {
             .kernels
             .first()
             .filter(|_| self.report.address_space == AddressSpace::Runtime && self.report.kernels.len() == 1);
-        let kernel_base = base.and_then(|kernel| dpc_core::table::parse_address(&kernel.base).ok());
+        let kernel_base = base.and_then(|kernel| dpc_core::table::parse_runtime_address(&kernel.base).ok());
         AlignOptions { kernel, device: None, image, address_space: Some(self.report.address_space), kernel_base }
     }
 }
@@ -127,7 +127,8 @@ impl Service {
         let options = CompareOptions { frame: request.frame.unwrap_or_default(), weight: request.weight };
         let report = match (&request.reference, &request.baseline_job) {
             (Some(reference), None) => {
-                let kernel_base = request.kernel_base.as_ref().map(Ip::value).transpose()?;
+                let kernel_base =
+                    request.kernel_base.as_ref().map(Ip::value).transpose()?.map(dpc_core::RuntimeAddress);
                 let (device, image, address_space) = (request.device, request.image, request.address_space);
                 let placing = AlignOptions {
                     kernel: request.kernel.into_iter().collect(),
@@ -172,7 +173,7 @@ impl Service {
         kernel: Option<&str>,
         category: Option<Category>,
         paging: &Paging,
-    ) -> Result<Page<Entry>> {
+    ) -> Result<Page<ComparisonEntry>> {
         let known = of.report.kernels.iter().map(|kernel| kernel.kernel.as_str());
         let kernel = kernel.map(|wanted| kernel_by_name(wanted, known)).transpose()?;
         let (limit, mut items) = (paging.limit()?, Vec::new());
@@ -182,7 +183,7 @@ impl Service {
         while let Some((chunk, packed)) =
             self.store.entry_chunk(&of.id, from, kernel, category.map(Category::as_str)).await?
         {
-            let entries: Vec<Entry> = self.compute(|| unpack(&packed)).await?;
+            let entries: Vec<ComparisonEntry> = self.compute(|| unpack(&packed)).await?;
             let rest = entries.into_iter().enumerate().skip(std::mem::take(&mut skip));
             for (index, entry) in rest.filter(|(_, entry)| category.is_none_or(|wanted| entry.category == wanted)) {
                 if items.len() == limit {

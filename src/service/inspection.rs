@@ -5,11 +5,11 @@ use std::time::Duration;
 use dpc_analysis::alignment::AlignOptions;
 use dpc_analysis::comparison::KernelComparison;
 use dpc_analysis::hot::{self, HotLines};
-use dpc_analysis::listing::{Listing, Notes, listing};
+use dpc_analysis::listing::{Listing, ListingAnnotations, listing};
 use dpc_analysis::quality::Quality;
-use dpc_core::backend::{self, Cancel};
+use dpc_core::backend::{self, CancelToken};
 use dpc_core::resolver::{self, Query};
-use dpc_core::table::Selector;
+use dpc_core::table::KernelSelector;
 use dpc_core::{Code, Diagnostic, Error, Result};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -33,14 +33,14 @@ pub struct Listings {
 
 impl Service {
     pub async fn quality(&self, project: &Project, id: &ContentId, lookup: &Lookup) -> Result<Quality> {
-        let code = self.stored_code(project, id, lookup, &Cancel::default()).await?;
+        let code = self.stored_code(project, id, lookup, &CancelToken::default()).await?;
         let resolution = self.resolve_code(&code, lookup).await?;
         Ok(self.compute(|| Quality::of(&resolution.tables, resolution.diagnostics())).await)
     }
 
-    pub async fn relinked(&self, project: &Project, id: &ContentId, selector: Selector) -> Result<Vec<u8>> {
+    pub async fn relinked(&self, project: &Project, id: &ContentId, selector: KernelSelector) -> Result<Vec<u8>> {
         let lookup = Lookup { query: Query { selector, ..Query::default() }, ..Lookup::default() };
-        let code = self.stored_code(project, id, &lookup, &Cancel::default()).await?;
+        let code = self.stored_code(project, id, &lookup, &CancelToken::default()).await?;
         Ok(self.compute(|| resolver::relink(&code.loaded.module, &lookup.query.selector)).await?.0.elf)
     }
 
@@ -73,9 +73,10 @@ impl Service {
                 .await?;
             self.locations(&self.job(access, &job.id, LISTING_WAIT).await?).await?
         };
-        diagnostics.extend(resolution.remarks.iter().cloned());
-        let listings =
-            self.compute(|| resolution.tables.iter().map(|table| listing(table, &Notes::default())).collect()).await;
+        diagnostics.extend(resolution.module_diagnostics.iter().cloned());
+        let listings = self
+            .compute(|| resolution.tables.iter().map(|table| listing(table, &ListingAnnotations::default())).collect())
+            .await;
         Ok(Listings { listings, diagnostics })
     }
 
@@ -84,7 +85,7 @@ impl Service {
         &self,
         access: &Access,
         id: &JobId,
-        selector: &Selector,
+        selector: &KernelSelector,
         comparison: Option<&ComparisonId>,
     ) -> Result<Listings> {
         let resolution = self.locations(&self.job(access, id, Duration::ZERO).await?).await?;
@@ -98,7 +99,7 @@ impl Service {
         let kernels: Vec<_> = resolution.tables.iter().map(|table| &table.kernel).collect();
         let mut listings = Vec::new();
         for table in selector.select(&kernels)?.into_iter().map(|index| &resolution.tables[index]) {
-            let (name, image, mut notes) = (&table.kernel.name, table.kernel.image, Notes::default());
+            let (name, image, mut notes) = (&table.kernel.name, table.kernel.image, ListingAnnotations::default());
             let is_it = |kernel: &&KernelComparison| kernel.kernel == *name && kernel.image == image;
             let covering = comparison.as_ref().and_then(|of| Some((of, of.report.kernels.iter().find(is_it)?.shift)));
             let mut paging = Some(Paging::first(10_000));
@@ -109,7 +110,7 @@ impl Service {
             }
             listings.push(self.compute(|| listing(table, &notes)).await);
         }
-        Ok(Listings { listings, diagnostics: resolution.remarks.clone() })
+        Ok(Listings { listings, diagnostics: resolution.module_diagnostics.clone() })
     }
 
     pub async fn hot_lines(

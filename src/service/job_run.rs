@@ -1,6 +1,6 @@
 //! What a worker does with a job.
 
-use dpc_core::backend::{Cancel, Provenance};
+use dpc_core::backend::{CancelToken, Provenance};
 use dpc_core::resolver::Resolution;
 use dpc_core::{Error, Result};
 
@@ -10,7 +10,7 @@ use super::{Service, scorecard};
 use crate::store::{ContentId, JobKind, JobOutput, JobRow, Project, from_json, to_json};
 
 impl Service {
-    pub async fn run_job(&self, job: &JobRow, cancel: &Cancel) -> Result<JobOutput> {
+    pub async fn run_job(&self, job: &JobRow, cancel: &CancelToken) -> Result<JobOutput> {
         let (order, project): (Order, _) = (from_json(&job.request)?, &job.project);
         let lookup = order.asking.clone().lookup()?;
         let module = order.modules.first().ok_or_else(|| Error::internal("the job names no module"))?;
@@ -47,7 +47,7 @@ impl Service {
         project: &Project,
         module: &ContentId,
         lookup: &Lookup,
-        cancel: &Cancel,
+        cancel: &CancelToken,
     ) -> Result<(Resolution, Provenance)> {
         let code = self.stored_code(project, module, lookup, cancel).await?;
         let plan = self.plan(&code, &lookup.query)?;
@@ -62,7 +62,7 @@ impl Service {
     }
 
     pub(super) fn output(&self, resolution: &Resolution, provenance: Option<Provenance>) -> Result<JobOutput> {
-        let tables = self.in_background(|| dpc_core::table::encode(&resolution.tables))?;
+        let tables = self.in_background(|| dpc_core::stored::encode(&resolution.tables))?;
         let result = JobResult {
             locations: resolution.count() as u64,
             provenance,

@@ -6,9 +6,9 @@ use std::time::Duration;
 use dpc_analysis::scorecard::Scorecard;
 use dpc_core::backend::Provenance;
 use dpc_core::resolver::{Query, Resolution};
-use dpc_core::source::{OriginRule, PathMap, Rules};
-use dpc_core::table::{self, AddressSpace, Located, Selector};
-use dpc_core::{Code, Diagnostic, Error, Kind, Result};
+use dpc_core::source::{OriginRule, PathMap, SourceRules};
+use dpc_core::table::{self, AddressSpace, KernelSelector, LocatedAddress};
+use dpc_core::{Code, Diagnostic, Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -101,14 +101,14 @@ impl Asking {
 
     pub fn lookup(self) -> Result<Lookup> {
         let Self { project_roots, excludes, origin_rules, path_maps, .. } = self;
-        let kernel_base = self.kernel_base.as_ref().map(Ip::value).transpose()?;
+        let kernel_base = self.kernel_base.as_ref().map(Ip::value).transpose()?.map(dpc_core::RuntimeAddress);
         let query = Query {
-            selector: Selector { kernels: self.kernels, device: self.device, image: self.image },
+            selector: KernelSelector { kernels: self.kernels, device: self.device, image: self.image },
             ips: self.ips.map(|ips| ips.iter().map(Ip::value).collect()).transpose()?,
             address_space: AddressSpace::implied(self.address_space, kernel_base),
             kernel_base,
         };
-        let rules = Rules { project_roots, excludes, origin_rules, path_maps };
+        let rules = SourceRules { project_roots, excludes, origin_rules, path_maps };
         check_rules(&rules)?;
         Ok(Lookup {
             query,
@@ -203,7 +203,7 @@ impl Job {
 }
 
 pub(super) fn freed() -> Error {
-    Error::new(Kind::Conflict, Code::LocationsFreed, "retention has removed this job's locations; send it again")
+    Error::new(ErrorKind::Conflict, Code::LocationsFreed, "retention has removed this job's locations; send it again")
 }
 
 impl Service {
@@ -281,7 +281,7 @@ impl Service {
             let why = job.error.as_ref().map(|error| format!(": {}", error.message)).unwrap_or_default();
             let message =
                 format!("the {} job has no locations; its status is {}{why}", job.kind.as_str(), job.status.as_str());
-            return Err(Error::new(Kind::Conflict, Code::NoLocations, message));
+            return Err(Error::new(ErrorKind::Conflict, Code::NoLocations, message));
         }
         if job.freed_at.is_some() {
             return Err(freed());
@@ -291,15 +291,22 @@ impl Service {
         }
         let encoded = self.store.job_tables(&job.id).await?;
         let read = || {
-            let tables: Vec<_> = table::decode(&encoded)?.into_iter().map(Arc::new).collect();
+            let tables: Vec<_> = dpc_core::stored::decode(&encoded)?.into_iter().map(Arc::new).collect();
             let query = job.order.asking.clone().lookup()?.query;
             let kernels: Vec<_> = tables.iter().map(|table| &table.kernel).collect();
             let located = match &query.ips {
-                Some(ips) if tables.is_empty() => Some(ips.iter().map(|&ip| Located { ip, found: None }).collect()),
+                Some(ips) if tables.is_empty() => {
+                    Some(ips.iter().map(|&ip| LocatedAddress { ip, found: None }).collect())
+                }
                 _ => query.plan_within(&kernels, (0..kernels.len()).collect())?.located,
             };
             let remarks = job.result.diagnostics.iter().filter(|found| found.kernel.is_none()).cloned().collect();
-            Ok::<_, Error>(Arc::new(Resolution { tables, located, backend: job.backend.clone(), remarks }))
+            Ok::<_, Error>(Arc::new(Resolution {
+                tables,
+                located,
+                backend: job.backend.clone(),
+                module_diagnostics: remarks,
+            }))
         };
         let resolution = self.compute(read).await?;
         // Retention may have come between reading the job and reading its tables.

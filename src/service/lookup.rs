@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use dpc_core::backend::{self, Cancel, Provenance};
+use dpc_core::backend::{self, CancelToken, Provenance};
 use dpc_core::resolver::{Plan, Query, Resolution, Resolver};
-use dpc_core::source::Rules;
-use dpc_core::table::Table;
+use dpc_core::source::SourceRules;
+use dpc_core::table::KernelTable;
 use dpc_core::{Code, Error, Result};
 
 use super::cache::{Loaded, TableKey};
@@ -19,7 +19,7 @@ pub struct Lookup {
     pub query: Query,
     pub backend: Option<String>,
     /// These go before the project's.
-    pub rules: Rules,
+    pub rules: SourceRules,
     pub debug_module: Option<ContentId>,
 }
 
@@ -33,7 +33,7 @@ impl Lookup {
 #[derive(Clone)]
 pub(super) struct ModuleCode {
     pub loaded: Arc<Loaded>,
-    pub rules: Arc<Rules>,
+    pub rules: Arc<SourceRules>,
     /// The compiler's version, if `loaded` was compiled from the SPIR-V that was asked about.
     pub recompiled: Option<String>,
     /// Nothing is kept of one that is not, not even in the cache.
@@ -51,9 +51,9 @@ impl ModuleCode {
     }
 }
 
-fn combine(own: &Rules, project: Arc<Rules>) -> Result<Arc<Rules>> {
+fn combine(own: &SourceRules, project: Arc<SourceRules>) -> Result<Arc<SourceRules>> {
     check_rules(own)?;
-    Ok(if *own == Rules::default() { project } else { Arc::new(own.clone().then(&project)) })
+    Ok(if *own == SourceRules::default() { project } else { Arc::new(own.clone().then(&project)) })
 }
 
 impl Service {
@@ -63,7 +63,7 @@ impl Service {
         project: &Project,
         id: &ContentId,
         lookup: &Lookup,
-        cancel: &Cancel,
+        cancel: &CancelToken,
     ) -> Result<ModuleCode> {
         let rules = combine(&lookup.rules, self.rules_for(project, id).await?)?;
         let code = ModuleCode { loaded: self.load(id).await?, rules, recompiled: None, is_stored: true };
@@ -85,11 +85,11 @@ impl Service {
         let loaded = self.read_module(blob).await?;
         let code = ModuleCode { loaded, rules, recompiled: None, is_stored: false };
         let Some(device) = compile_for(&code, lookup) else { return Ok(code) };
-        let (blob, compiler) = self.compile(&code, device, &Cancel::default())?;
+        let (blob, compiler) = self.compile(&code, device, &CancelToken::default())?;
         Ok(ModuleCode { loaded: self.read_module(&blob).await?, recompiled: Some(compiler), ..code })
     }
 
-    fn compile(&self, code: &ModuleCode, device: &str, cancel: &Cancel) -> Result<(Blob, String)> {
+    fn compile(&self, code: &ModuleCode, device: &str, cancel: &CancelToken) -> Result<(Blob, String)> {
         self.in_background(|| {
             let compiled = recompile::recompile(&code.loaded.module, device, &self.backends, cancel)?;
             let mut upload = self.store.upload()?;
@@ -102,7 +102,7 @@ impl Service {
         &'a self,
         code: &'a ModuleCode,
         backend: &str,
-        cancel: &'a Cancel,
+        cancel: &'a CancelToken,
     ) -> Result<Resolver<'a>> {
         let (module, recompiled) = (&code.loaded.module, code.recompiled.as_deref());
         Ok(Resolver { module, backend: self.backends.require(backend)?, rules: &code.rules, cancel, recompiled })
@@ -114,11 +114,11 @@ impl Service {
         code: &ModuleCode,
         kernels: &[usize],
         backend: &str,
-        cancel: &Cancel,
+        cancel: &CancelToken,
     ) -> Result<(Resolution, Provenance)> {
         let is_cached = code.is_stored && backend == backend::DEFAULT;
         let cached = |&kernel: &usize| is_cached.then(|| self.cache.tables.get(&code.key(kernel))).flatten();
-        let known: Vec<Option<Arc<Table>>> = kernels.iter().map(cached).collect();
+        let known: Vec<Option<Arc<KernelTable>>> = kernels.iter().map(cached).collect();
         let missing: Vec<usize> =
             kernels.iter().zip(&known).filter(|(_, table)| table.is_none()).map(|(&kernel, _)| kernel).collect();
         let (mut resolution, provenance) =
@@ -171,10 +171,15 @@ impl Service {
         if let Some(tables) = is_plain.then(|| cached.collect::<Option<Vec<_>>>()).flatten() {
             metrics::counter!("dpc_cache_hits_total").increment(tables.len() as u64);
             let remarks = code.loaded.module.diagnostics.clone();
-            return Ok(Resolution { tables, located: plan.located, backend: backend::DEFAULT.into(), remarks });
+            return Ok(Resolution {
+                tables,
+                located: plan.located,
+                backend: backend::DEFAULT.into(),
+                module_diagnostics: remarks,
+            });
         }
         let (resolution, _) =
-            self.compute(|| self.tables(code, &plan.kernels, lookup.backend(), &Cancel::default())).await?;
+            self.compute(|| self.tables(code, &plan.kernels, lookup.backend(), &CancelToken::default())).await?;
         Ok(Resolution { located: plan.located, ..resolution })
     }
 
@@ -186,7 +191,7 @@ impl Service {
         resolution: &mut Resolution,
         lookup: &Lookup,
         commit: Option<&str>,
-        cancel: &Cancel,
+        cancel: &CancelToken,
     ) -> Result<()> {
         let bare = resolution.tables.iter().filter(|table| table.unit.is_none());
         let identities: Vec<String> =
@@ -208,12 +213,14 @@ impl Service {
             .await?;
         }
         // Nobody named those modules, so it is no fault that one lacks a kernel.
-        resolution.remarks.retain(|remark| lookup.debug_module.is_some() || remark.code != Code::TwinMismatch);
+        resolution
+            .module_diagnostics
+            .retain(|remark| lookup.debug_module.is_some() || remark.code != Code::TwinMismatch);
         Ok(())
     }
 
     pub async fn resolve_stored(&self, project: &Project, id: &ContentId, lookup: &Lookup) -> Result<Resolution> {
-        self.answer(project, &self.stored_code(project, id, lookup, &Cancel::default()).await?, lookup).await
+        self.answer(project, &self.stored_code(project, id, lookup, &CancelToken::default()).await?, lookup).await
     }
 
     pub async fn resolve_posted(&self, project: &Project, blob: &Blob, lookup: &Lookup) -> Result<Resolution> {
@@ -223,7 +230,7 @@ impl Service {
     async fn answer(&self, project: &Project, code: &ModuleCode, lookup: &Lookup) -> Result<Resolution> {
         let mut resolution = self.resolve_code(code, lookup).await?;
         if resolution.tables.iter().any(|table| table.unit.is_none()) {
-            Box::pin(self.add_twins(project, &mut resolution, lookup, None, &Cancel::default())).await?;
+            Box::pin(self.add_twins(project, &mut resolution, lookup, None, &CancelToken::default())).await?;
         }
         Ok(resolution)
     }

@@ -23,7 +23,7 @@ pub mod scorecard;
 
 pub use cache::STALE_FOR;
 use dpc_core::module::{self, disk};
-use dpc_core::{Code, Error, Kind, Result};
+use dpc_core::{Code, Error, ErrorKind, Result};
 use dpc_tools::Backends;
 use tokio::sync::Semaphore;
 use tokio::task::block_in_place;
@@ -35,8 +35,8 @@ use crate::store::Store;
 const JOB_NICENESS: i32 = 15;
 
 #[derive(Clone, Copy)]
-pub struct Limits {
-    pub module: module::Limits,
+pub struct ServiceLimits {
+    pub module: module::UnpackLimits,
     pub upload: u64,
     pub reference: u64,
     pub addresses: usize,
@@ -47,24 +47,24 @@ pub struct Limits {
 pub struct Service {
     pub store: Store,
     pub backends: Backends,
-    pub limits: Limits,
+    pub limits: ServiceLimits,
     /// Set when the process is asked to stop, which ends all waiting.
     pub stopping: CancellationToken,
     cache: cache::Cache,
-    spill: disk::Spill,
+    scratch: disk::DiskScratch,
     /// Bounds the memory of requests that decode at once.
     slots: Semaphore,
     job_threads: rayon::ThreadPool,
 }
 
 impl Service {
-    pub fn new(store: Store, backends: Backends, limits: Limits, workers: usize) -> Result<Self> {
+    pub fn new(store: Store, backends: Backends, limits: ServiceLimits, workers: usize) -> Result<Self> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         // A job that waits for an outside tool keeps its thread, so there is one for each besides those for the cores.
         let job_threads = rayon::ThreadPoolBuilder::new().num_threads(cores + workers.saturating_sub(1));
         let job_threads = job_threads.start_handler(|_| _ = rustix::process::nice(JOB_NICENESS));
         Ok(Self {
-            spill: disk::Spill { folder: store.scratch_dir() },
+            scratch: disk::DiskScratch { folder: store.scratch_dir() },
             store,
             backends,
             limits,
@@ -78,7 +78,7 @@ impl Service {
     /// Whether this process should be sent requests.
     pub async fn check_ready(&self) -> Result<()> {
         if self.stopping.is_cancelled() {
-            return Err(Error::new(Kind::Unavailable, Code::Stopping, "the server is stopping"));
+            return Err(Error::new(ErrorKind::Unavailable, Code::Stopping, "the server is stopping"));
         }
         self.store.ping().await
     }

@@ -3,10 +3,10 @@
 use std::fs::File;
 use std::sync::Arc;
 
-use dpc_core::backend::Cancel;
+use dpc_core::backend::CancelToken;
 use dpc_core::module::{Module, disk};
 use dpc_core::resolver::Catalog;
-use dpc_core::source::Rules;
+use dpc_core::source::SourceRules;
 use dpc_core::table::KernelSummary;
 use dpc_core::{Diagnostic, Error, Result};
 use serde::{Deserialize, Serialize};
@@ -58,7 +58,7 @@ pub fn identity(name: &str, fingerprint: &str) -> String {
 
 impl Service {
     fn parse(&self, id: &ContentId, file: &File) -> Result<Arc<Loaded>> {
-        let module = Module::parse(disk::map(file, &self.spill)?, &self.spill, self.limits.module)?;
+        let module = Module::parse(disk::map(file, &self.scratch)?, &self.scratch, self.limits.module)?;
         Ok(Arc::new(Loaded { id: id.clone(), catalog: Catalog::of(&module), module }))
     }
 
@@ -78,7 +78,7 @@ impl Service {
     }
 
     /// Checks that the project has the module, and gives the project's rules.
-    pub(super) async fn rules_for(&self, project: &Project, id: &ContentId) -> Result<Arc<Rules>> {
+    pub(super) async fn rules_for(&self, project: &Project, id: &ContentId) -> Result<Arc<SourceRules>> {
         let key = (project.clone(), id.clone());
         if let Some(rules) = self.cache.links.get(&key) {
             return Ok(rules);
@@ -98,7 +98,7 @@ impl Service {
         let code = ModuleCode { loaded: loaded.clone(), rules, recompiled: None, is_stored: true };
         let describe = || {
             let all: Vec<usize> = (0..loaded.catalog.ids.len()).collect();
-            let (resolution, _) = self.tables(&code, &all, dpc_core::backend::DEFAULT, &Cancel::default())?;
+            let (resolution, _) = self.tables(&code, &all, dpc_core::backend::DEFAULT, &CancelToken::default())?;
             let kernels = resolution.tables.iter().map(|table| table.summary()).collect();
             Ok::<_, Error>(Contents { kernels, diagnostics: resolution.diagnostics() })
         };

@@ -1,7 +1,7 @@
 //! Projects and their settings.
 
 use dpc_analysis::build::GateSettings;
-use dpc_core::source::{OriginRule, PathMap, Rules};
+use dpc_core::source::{OriginRule, PathMap, SourceRules};
 use dpc_core::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -53,13 +53,13 @@ impl Settings {
         self.baseline_labels.iter().filter_map(|name| Some(format!("{name}={}", labels.get(name)?))).collect()
     }
 
-    pub fn rules(&self) -> Rules {
+    pub fn rules(&self) -> SourceRules {
         let Self { project_roots, excludes, origin_rules, path_maps, .. } = self.clone();
-        Rules { project_roots, excludes, origin_rules, path_maps }
+        SourceRules { project_roots, excludes, origin_rules, path_maps }
     }
 }
 
-pub fn check_rules(rules: &Rules) -> Result<()> {
+pub fn check_rules(rules: &SourceRules) -> Result<()> {
     let maps = rules.path_maps.iter().flat_map(|map| [&map.from, &map.to]);
     let own = rules.origin_rules.iter().map(|rule| &rule.pattern);
     let texts: Vec<&String> = rules.project_roots.iter().chain(&rules.excludes).chain(own).chain(maps).collect();

@@ -1,7 +1,7 @@
 //! Gives a just-in-time build the code that it would run on a device.
 
 use bytes::Bytes;
-use dpc_core::backend::Cancel;
+use dpc_core::backend::CancelToken;
 use dpc_core::module::{Device, Module};
 use dpc_core::{Code, Error, Result};
 use dpc_tools::Backends;
@@ -19,7 +19,7 @@ pub fn is_needed(module: &Module, device: &str) -> bool {
     !module.spirv.is_empty() && !devices.any(|found| Device::is_called(&found.name, found.version.as_deref(), device))
 }
 
-pub fn recompile(module: &Module, device: &str, backends: &Backends, cancel: &Cancel) -> Result<Recompiled> {
+pub fn recompile(module: &Module, device: &str, backends: &Backends, cancel: &CancelToken) -> Result<Recompiled> {
     if module.spirv.is_empty() {
         return Err(Error::unusable(
             Code::NoSpirv,

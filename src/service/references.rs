@@ -56,7 +56,7 @@ impl Service {
             );
             return Err(Error::too_large(Code::UploadTooLarge, message));
         }
-        let bytes = disk::map(blob.file(), &self.spill)?;
+        let bytes = disk::map(blob.file(), &self.scratch)?;
         let reference = self.compute(|| reference::parse(&bytes)).await?;
         let view = ReferenceView {
             id: kernel.as_deref().map_or_else(|| blob.id.clone(), |kernel| ContentId::of_parts([&*blob.id, kernel])),
@@ -95,7 +95,7 @@ impl Service {
 
     pub(super) async fn load_reference(&self, project: &Project, id: &ContentId) -> Result<LoadedReference> {
         let (view, blob) = self.reference(project, id).await?;
-        let bytes = disk::map(&self.store.open_blob(&blob).await?, &self.spill)?;
+        let bytes = disk::map(&self.store.open_blob(&blob).await?, &self.scratch)?;
         Ok(LoadedReference { reference: self.compute(|| reference::parse(&bytes)).await?, view, bytes })
     }
 }

@@ -5,12 +5,12 @@ use std::time::Instant;
 use dpc_analysis::alignment::{AlignOptions, align};
 use dpc_analysis::comparison::{CompareOptions, with_reference};
 use dpc_analysis::reference;
-use dpc_analysis::scorecard::{Contender, Measured, Pair, Score, Scorecard};
-use dpc_core::backend::Cancel;
+use dpc_analysis::scorecard::{Contender, Score, ScorePair, ScoreResult, Scorecard};
+use dpc_core::backend::CancelToken;
 use dpc_core::module::{Module, SHARED_FUNCTIONS};
 use dpc_core::resolver::{Catalog, Query, Resolver};
-use dpc_core::source::Rules;
-use dpc_core::table::Selector;
+use dpc_core::source::SourceRules;
+use dpc_core::table::KernelSelector;
 use dpc_core::{Code, Result};
 use dpc_tools::Backends;
 
@@ -20,16 +20,16 @@ const OF_A_BACKEND: [Code; 3] = [Code::ToolMessage, Code::BoundariesDiffer, Code
 /// A backend that fails is a result. A module or a reference that cannot be used is an error.
 pub fn score(
     module: &Module,
-    selector: &Selector,
-    rules: &Rules,
+    selector: &KernelSelector,
+    rules: &SourceRules,
     reference: Option<&[u8]>,
     backends: &Backends,
-    cancel: &Cancel,
+    cancel: &CancelToken,
 ) -> Result<Scorecard> {
     let reference = reference.map(reference::parse).transpose()?;
     let mut query = Query { selector: selector.clone(), ..Query::default() };
     // A profile of a kernel has rows in the shared functions that it calls.
-    let shared = Selector { kernels: vec![SHARED_FUNCTIONS.into()], ..selector.clone() };
+    let shared = KernelSelector { kernels: vec![SHARED_FUNCTIONS.into()], ..selector.clone() };
     let all = Catalog::of(module).kernels;
     let is_shared = |&index: &usize| all[index].name == SHARED_FUNCTIONS;
     let adds_shared =
@@ -52,7 +52,7 @@ pub fn score(
                 let (tables, line_decoder) = (resolution.tables, provenance.lines.name.clone());
                 let mut chosen = tables.clone();
                 chosen.retain(|table| !adds_shared || table.kernel.name != SHARED_FUNCTIONS);
-                let mut result = Measured::of(&chosen, seconds, provenance, own);
+                let mut result = ScoreResult::of(&chosen, seconds, provenance, own);
                 if let Some(reference) = &reference {
                     let aligned = align(reference, &tables, &placing);
                     match aligned.and_then(|aligned| with_reference(&aligned, &tables, &CompareOptions::default())) {
@@ -76,7 +76,7 @@ pub fn score(
     let mut pairs = Vec::new();
     for (index, baseline) in contenders.iter().enumerate() {
         cancel.check()?;
-        pairs.extend(contenders[index + 1..].iter().map(|run| Pair::of(run, baseline)));
+        pairs.extend(contenders[index + 1..].iter().map(|run| ScorePair::of(run, baseline)));
     }
     Ok(Scorecard { compressed_input: module.unpacked > 0, backends: scores, pairs, diagnostics })
 }

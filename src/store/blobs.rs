@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use dpc_core::{Code, Error, Kind, Result};
+use dpc_core::{Code, Error, ErrorKind, Result};
 use futures_util::TryStreamExt;
 use object_store::{ObjectStore, ObjectStoreExt, WriteMultipart};
 use sha2::{Digest, Sha256};
@@ -18,7 +18,7 @@ use tokio::io::AsyncReadExt;
 use tokio::task::block_in_place;
 
 use super::sql::{Tx, values};
-use super::{ContentId, Location, Store, ids};
+use super::{ContentId, Store, StoreLocation, ids};
 
 const HOLD_MS: i64 = 6 * 3600 * 1000;
 const PART: usize = 8 << 20;
@@ -80,7 +80,7 @@ pub enum Objects {
 }
 
 impl Objects {
-    pub fn open(location: &Location) -> Result<Self> {
+    pub fn open(location: &StoreLocation) -> Result<Self> {
         let Some(rest) = location.blob_url.as_deref().and_then(|url| url.strip_prefix("s3://")) else {
             let folder = location.blob_url.as_deref().map(|url| url.strip_prefix("file://").unwrap_or(url));
             if folder.is_some_and(|folder| folder.contains("://")) {
@@ -134,7 +134,7 @@ impl Objects {
             Self::Folder(folder) => std::fs::remove_file(folder.join(key(id))).map_err(missing_blob),
             Self::Bucket(bucket) => bucket.delete(&key(id).into()).await.map_err(bucket_error),
         };
-        removed.or_else(|error| if error.kind == Kind::NotFound { Ok(()) } else { Err(error) })
+        removed.or_else(|error| if error.kind == ErrorKind::NotFound { Ok(()) } else { Err(error) })
     }
 }
 
@@ -248,7 +248,7 @@ impl Store {
             let target = data_dir.join("blobs").join(key(&id));
             match if target.exists() { continue } else { self.open_blob(&id).await } {
                 Ok(file) => copy(file, &target)?,
-                Err(error) if error.kind == Kind::NotFound => {}
+                Err(error) if error.kind == ErrorKind::NotFound => {}
                 Err(error) => return Err(error),
             }
         }
@@ -268,5 +268,5 @@ fn bucket_error(error: object_store::Error) -> Error {
         return missing_blob(std::io::ErrorKind::NotFound.into());
     }
     tracing::warn!(%error, "the bucket failed");
-    Error::new(Kind::Unavailable, Code::BucketUnavailable, "the blob store is away; try again")
+    Error::new(ErrorKind::Unavailable, Code::BucketUnavailable, "the blob store is away; try again")
 }

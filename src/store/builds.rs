@@ -6,7 +6,7 @@ use dpc_analysis::build::{KernelDigest, Metrics, Verdict};
 use dpc_core::table::names;
 use dpc_core::{Code, Error, Result};
 
-use super::sql::{Row, Tx, bind_all, from_json, to_json, values};
+use super::sql::{SqlRow, Tx, bind_all, from_json, to_json, values};
 use super::{
     BuildId, CarriedReference, ContentId, JobStatus, NewComparison, NewJob, Project, Store, Time, comparisons, jobs,
     references,
@@ -67,7 +67,7 @@ pub fn kernel_key(name: &str) -> String {
     ContentId::of_parts([&*names::spelling_key(name)]).short().into()
 }
 
-pub fn build_row(row: &Row) -> Result<BuildRow> {
+pub fn build_row(row: &SqlRow) -> Result<BuildRow> {
     let outcome = || {
         let metrics = Metrics {
             kernels: row.count("kernels")?,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
-use dpc_core::{Code, Error, Kind, Result};
+use dpc_core::{Code, Error, ErrorKind, Result};
 use sqlx::migrate::MigrateError;
 use sqlx::postgres::{PgListener, PgPool, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
@@ -22,7 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 // Where the data is. A doc comment here would replace the description of each command that has these flags.
 #[derive(clap::Args, Clone)]
-pub struct Location {
+pub struct StoreLocation {
     /// The folder for the SQLite database, module bytes and scratch files
     #[arg(long, env = "DPC_DATA_DIR", value_name = "FOLDER", default_value = "data")]
     pub data_dir: PathBuf,
@@ -44,7 +44,7 @@ pub enum Opening {
     Untouched,
 }
 
-impl Location {
+impl StoreLocation {
     /// The file of a SQLite database that does not exist yet.
     pub fn missing_file(&self) -> Option<PathBuf> {
         let file = match &self.database_url {
@@ -58,7 +58,7 @@ impl Location {
 }
 
 impl Store {
-    pub async fn open(location: &Location, opening: Opening) -> Result<Self> {
+    pub async fn open(location: &StoreLocation, opening: Opening) -> Result<Self> {
         if let Some(file) = location.missing_file().filter(|_| opening != Opening::Create) {
             let message =
                 format!("there is no store at {}; pass the server's --data-dir or --database-url", file.display());
@@ -121,7 +121,7 @@ impl Store {
         let file = target.join(SQLITE_FILE);
         if file.exists() {
             return Err(Error::new(
-                Kind::Conflict,
+                ErrorKind::Conflict,
                 Code::AlreadyExists,
                 format!("{} exists; choose a new folder", file.display()),
             ));
@@ -184,7 +184,7 @@ fn migration_error(error: MigrateError) -> Error {
     match error {
         MigrateError::Execute(cause) => database_error(cause),
         MigrateError::VersionMissing(_) => {
-            Error::new(Kind::Conflict, Code::NewerFormat, "a newer release wrote this database; upgrade")
+            Error::new(ErrorKind::Conflict, Code::NewerFormat, "a newer release wrote this database; upgrade")
         }
         other => Error::internal(other),
     }

@@ -6,7 +6,7 @@ use dpc_core::Result;
 use dpc_core::module::SHARED_FUNCTIONS;
 
 use super::builds::{build_row, kernel_key};
-use super::sql::{Row, Value, bind_all, values};
+use super::sql::{SqlRow, Value, bind_all, values};
 use super::{BuildRow, Project, Store, Time};
 
 #[derive(Clone, Debug, Default)]
@@ -120,7 +120,7 @@ impl Store {
     }
 }
 
-fn summed(row: &Row, warnings: u64) -> Result<Metrics> {
+fn summed(row: &SqlRow, warnings: u64) -> Result<Metrics> {
     let figures = Figures {
         instructions: row.count("instructions")?,
         with_line: row.count("with_line")?,

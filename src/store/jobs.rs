@@ -1,10 +1,10 @@
 //! Jobs as their users see them. `queue.rs` has the workers' side.
 
-use dpc_core::{Code, Error, Kind, Result};
+use dpc_core::{Code, Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::sql::{Row, Tx, values};
+use super::sql::{SqlRow, Tx, values};
 use super::{ContentId, JobId, Project, Store, Time, projects};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -72,7 +72,7 @@ pub struct JobRow {
     pub freed_at: Option<Time>,
 }
 
-pub fn job_row(row: &Row) -> Result<JobRow> {
+pub fn job_row(row: &SqlRow) -> Result<JobRow> {
     Ok(JobRow {
         id: row.parse("id")?,
         project: row.parse("project")?,
@@ -100,7 +100,7 @@ pub async fn insert(tx: &mut Tx, job: &NewJob, max_queue: u64) -> Result<JobRow>
     let waiting = tx.run("SELECT COUNT(*) AS n FROM jobs WHERE status = 'queued'", values![]).await?[0].count("n")?;
     if waiting >= max_queue {
         let message = format!("{waiting} jobs are queued, which is the limit; try again later, or raise --max-queue");
-        return Err(Error::new(Kind::Busy, Code::QueueFull, message));
+        return Err(Error::new(ErrorKind::Busy, Code::QueueFull, message));
     }
     projects::ensure(tx, &job.project).await?;
     let NewJob { id, project, kind, backend, needs, request, modules } = job;

@@ -20,7 +20,7 @@ use std::path::PathBuf;
 pub use blobs::Blob;
 pub use builds::{BuildKey, BuildOutcome, BuildRow, Labels, NewBuild};
 pub use comparisons::{EntryChunk, NewComparison};
-pub use connect::{Location, Opening};
+pub use connect::{Opening, StoreLocation};
 pub use history::HistoryFilter;
 pub use ids::{BuildId, ComparisonId, ContentId, JobId, Project, Time};
 pub use jobs::{JobKind, JobRow, JobStatus, NewJob, no_module};

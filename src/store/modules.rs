@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use dpc_core::Result;
 use dpc_core::table::RESOLVER_VERSION;
 
-use super::sql::{Row, bind_all, values};
+use super::sql::{SqlRow, bind_all, values};
 use super::{Blob, ContentId, Project, Store, Time, projects};
 
 pub struct ModuleRow {
@@ -15,7 +15,7 @@ pub struct ModuleRow {
     pub created_at: Time,
 }
 
-fn module_row(row: &Row) -> Result<ModuleRow> {
+fn module_row(row: &SqlRow) -> Result<ModuleRow> {
     Ok(ModuleRow {
         id: row.parse("id")?,
         size: row.count("size")?,

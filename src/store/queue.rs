@@ -64,7 +64,7 @@ impl Store {
     pub async fn workers(&self) -> Result<Vec<WorkerRow>> {
         let sql =
             "SELECT offers, NOW_MS - MAX(seen_at) AS silent FROM workers WHERE seen_at > NOW_MS - $1 GROUP BY offers";
-        let worker = |row: &super::sql::Row| {
+        let worker = |row: &super::sql::SqlRow| {
             Ok(WorkerRow { offers: row.get("offers")?, silent_for: Duration::from_millis(row.count("silent")?) })
         };
         self.db.read(sql, values![FORGET_WORKERS_MS]).await?.iter().map(worker).collect()

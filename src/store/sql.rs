@@ -5,7 +5,7 @@
 
 use std::str::FromStr;
 
-use dpc_core::{Code, Error, Kind, Result};
+use dpc_core::{Code, Error, ErrorKind, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::postgres::{PgPool, PgRow};
@@ -68,7 +68,7 @@ pub enum Tx {
     Postgres(sqlx::Transaction<'static, Postgres>),
 }
 
-pub enum Row {
+pub enum SqlRow {
     Sqlite(SqliteRow),
     Postgres(PgRow),
 }
@@ -87,24 +87,24 @@ macro_rules! fetch {
             Value::Real(number) => query.bind(number),
             Value::Bytes(bytes) => query.bind(bytes),
         });
-        Ok(query.fetch_all($executor).await.map_err(database_error)?.into_iter().map(Row::$dialect).collect())
+        Ok(query.fetch_all($executor).await.map_err(database_error)?.into_iter().map(SqlRow::$dialect).collect())
     }};
 }
 
 impl Db {
-    pub async fn read(&self, sql: &str, values: Vec<Value>) -> Result<Vec<Row>> {
+    pub async fn read(&self, sql: &str, values: Vec<Value>) -> Result<Vec<SqlRow>> {
         match self {
             Self::Sqlite { readers, .. } => fetch!(Sqlite, sql, values, readers),
             Self::Postgres(pool) => fetch!(Postgres, sql, values, pool),
         }
     }
 
-    pub async fn one(&self, sql: &str, values: Vec<Value>) -> Result<Option<Row>> {
+    pub async fn one(&self, sql: &str, values: Vec<Value>) -> Result<Option<SqlRow>> {
         Ok(self.read(sql, values).await?.pop())
     }
 
     /// One statement that commits by itself.
-    pub async fn write(&self, sql: &str, values: Vec<Value>) -> Result<Vec<Row>> {
+    pub async fn write(&self, sql: &str, values: Vec<Value>) -> Result<Vec<SqlRow>> {
         match self {
             Self::Sqlite { writer, .. } => fetch!(Sqlite, sql, values, writer),
             Self::Postgres(_) => self.read(sql, values).await,
@@ -122,7 +122,7 @@ impl Db {
 }
 
 impl Tx {
-    pub async fn run(&mut self, sql: &str, values: Vec<Value>) -> Result<Vec<Row>> {
+    pub async fn run(&mut self, sql: &str, values: Vec<Value>) -> Result<Vec<SqlRow>> {
         match self {
             Self::Sqlite(tx) => fetch!(Sqlite, sql, values, &mut **tx),
             Self::Postgres(tx) => fetch!(Postgres, sql, values, &mut **tx),
@@ -156,7 +156,7 @@ pub fn bind_all<V: Into<Value>>(values: &mut Vec<Value>, more: impl IntoIterator
     (first..=values.len()).map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")
 }
 
-impl Row {
+impl SqlRow {
     pub fn get<T>(&self, column: &str) -> Result<T>
     where
         T: for<'r> sqlx::Decode<'r, Sqlite>
@@ -221,7 +221,7 @@ pub fn database_error(error: sqlx::Error) -> Error {
     let is_away = matches!(error, Io(_) | Tls(_) | Protocol(_) | PoolTimedOut | PoolClosed | WorkerCrashed);
     if is_passing || is_away || matches!(primary, Some(5 | 6 | 10)) {
         return Error::new(
-            Kind::Unavailable,
+            ErrorKind::Unavailable,
             Code::DatabaseUnavailable,
             format!("the database is away ({error}); try again"),
         );

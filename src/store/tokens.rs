@@ -3,7 +3,7 @@
 use dpc_core::Result;
 use serde::{Deserialize, Serialize};
 
-use super::sql::{Row, from_json, to_json, values};
+use super::sql::{SqlRow, from_json, to_json, values};
 use super::{ContentId, Project, Store, Time};
 
 /// Each includes those before it.
@@ -35,7 +35,7 @@ pub struct Token {
     pub revoked_at: Option<Time>,
 }
 
-fn token(row: &Row) -> Result<Token> {
+fn token(row: &SqlRow) -> Result<Token> {
     Ok(Token {
         id: row.get("id")?,
         name: row.get("name")?,

@@ -8,7 +8,7 @@ use dpc_analysis::build::{Changes, Gate, GateStatus, Verdict};
 use dpc_analysis::quality::QualityFigures;
 use dpc_analysis::{amount, percent};
 use dpc_core::resolver::Resolution;
-use dpc_core::{Kind, Result};
+use dpc_core::{ErrorKind, Result};
 use maud::{Markup, html};
 
 use super::frame::Page;
@@ -40,7 +40,9 @@ pub async fn show(
     let comparisons = service.comparisons_of(&job.id).await?;
     let kernel_list = match service.locations(&job).await {
         Ok(stored) => service.compute(|| kernels(&job.id, &stored, &comparisons, &fields)).await?,
-        Err(error) if error.kind == Kind::Conflict => html! { p.quiet { "None can be shown: " (error.message) "." } },
+        Err(error) if error.kind == ErrorKind::Conflict => {
+            html! { p.quiet { "None can be shown: " (error.message) "." } }
+        }
         Err(error) => return Err(error.into()),
     };
     let body = html! {
@@ -142,7 +144,7 @@ fn kernels(job: &JobId, stored: &Resolution, comparisons: &[StoredComparison], f
                 a href=(link::listing(job, &kernel.name, kernel.image, covering.map(|of| &of.id))) { (name(&table.display_name())) }
             }
             td { (kernel.device) }
-            td { @if let Some(home) = table.home { (widgets::place(&table.file(home.file).path, home.line)) } }
+            td { @if let Some(home) = table.definition { (widgets::place(&table.file(home.file).path, home.line)) } }
             td.number { (figures.instructions) }
             td.number { (percent(figures.line_coverage)) }
             td.number { (percent(figures.user_attribution)) }

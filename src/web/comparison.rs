@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::extract::{RawQuery, State};
 use dpc_analysis::alignment::{describe, signed_hex};
-use dpc_analysis::comparison::{Category, Comparison, Entry, Side};
+use dpc_analysis::comparison::{Category, Comparison, ComparisonEntry, Side};
 use dpc_analysis::{amount, percent, shortened};
 use dpc_core::table::names::display_name;
 use maud::{Markup, html};
@@ -145,7 +145,7 @@ fn filters(report: &Comparison, fields: &Fields) -> Markup {
     } }
 }
 
-fn entries(of: &StoredComparison, entries: &[Entry]) -> Markup {
+fn entries(of: &StoredComparison, entries: &[ComparisonEntry]) -> Markup {
     let rows = html! { @for entry in entries {
         tr.flagged[matches!(entry.category, Category::FileMismatch | Category::LineMismatch)] {
             (address(of, &entry.kernel, entry.image, entry.offset))

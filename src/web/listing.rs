@@ -5,10 +5,10 @@ use std::time::Duration;
 use axum::extract::{RawQuery, State};
 use dpc_analysis::alignment::AlignOptions;
 use dpc_analysis::hot::HotLines;
-use dpc_analysis::listing::{Block, Heading, Line, Listing};
+use dpc_analysis::listing::{Block, Listing, ListingHeading, ListingLine};
 use dpc_analysis::{amount, percent, weighted_share};
 use dpc_core::source::Via;
-use dpc_core::table::Selector;
+use dpc_core::table::KernelSelector;
 use dpc_core::{Code, Error};
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -43,7 +43,7 @@ pub async fn show(
 ) -> ApiResult<Page> {
     let (service, wanted) = (&app.service, Fields::of(query.as_deref())?.parse::<Wanted>()?);
     let job = service.job(&caller.access, &id, Duration::ZERO).await?;
-    let selector = Selector { kernels: vec![wanted.kernel], device: None, image: wanted.image };
+    let selector = KernelSelector { kernels: vec![wanted.kernel], device: None, image: wanted.image };
     let found = service.job_listing(&caller.access, &id, &selector, wanted.comparison.as_ref()).await?;
     let listing = found.listings.first().ok_or_else(|| Error::not_found("the job has no such kernel"))?;
     let here = link::listing(&id, &listing.kernel, listing.image, wanted.comparison.as_ref());
@@ -87,7 +87,7 @@ fn bar(share: Option<f64>, full: f64) -> Markup {
 
 fn hot_lines(hot: &HotLines, listing: &Listing, here: &str) -> Markup {
     let first_at = |file: &str, number| {
-        let is_it = |source: &Heading| source.file.as_deref() == Some(file) && source.line == Some(number);
+        let is_it = |source: &ListingHeading| source.file.as_deref() == Some(file) && source.line == Some(number);
         listing.blocks.iter().flat_map(|block| &block.instructions).find(|line| line.source.as_ref().is_some_and(is_it))
     };
     let full = hot.lines.first().and_then(|line| line.cost.share).unwrap_or(1.0);
@@ -111,7 +111,7 @@ fn hot_lines(hot: &HotLines, listing: &Listing, here: &str) -> Markup {
 }
 
 fn window(listing: &Listing, here: &str, at: Option<u64>) -> Markup {
-    let lines: Vec<(&Block, &Line)> =
+    let lines: Vec<(&Block, &ListingLine)> =
         listing.blocks.iter().flat_map(|block| block.instructions.iter().map(move |line| (block, line))).collect();
     let marked = at.map(|at| lines.partition_point(|(_, line)| u64::from(line.offset) <= at).saturating_sub(1));
     let start = marked.unwrap_or(0) / WINDOW * WINDOW;
@@ -160,7 +160,7 @@ fn label(block: &Block, here: &str) -> Markup {
     } } }
 }
 
-fn source(heading: &Heading) -> Markup {
+fn source(heading: &ListingHeading) -> Markup {
     let says_more =
         heading.frames.len() > 1 || heading.frames.first().is_some_and(|only| Some(only.line) != heading.line);
     html! { tr.source { td colspan="3" {

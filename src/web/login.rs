@@ -3,7 +3,7 @@
 use axum::extract::{RawQuery, Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
-use dpc_core::Kind;
+use dpc_core::ErrorKind;
 use maud::html;
 
 use super::frame::Page;
@@ -43,7 +43,7 @@ pub async fn sign_in(State(app): State<App>, request: Request) -> ApiResult<Resp
     let fields = Fields::of(Some(&String::from_utf8_lossy(&form)))?;
     let token = fields.get("token").unwrap_or("").trim();
     let access = match app.service.authenticate(Some(token.into()), app.guard.options.may_be_open).await {
-        Err(error) if error.kind == Kind::Unauthorized => {
+        Err(error) if error.kind == ErrorKind::Unauthorized => {
             return Ok((StatusCode::UNAUTHORIZED, page(&fields, Some(&error.message))).into_response());
         }
         outcome => outcome?,

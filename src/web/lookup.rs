@@ -3,7 +3,7 @@
 use axum::extract::{Request, State};
 use dpc_analysis::kernels::position;
 use dpc_core::source::Via;
-use dpc_core::table::{Hit, Status};
+use dpc_core::table::{ResolvedAddress, Status};
 use maud::{Markup, html};
 
 use super::frame::Page;
@@ -58,7 +58,7 @@ pub async fn answer(State(app): State<App>, caller: Caller, request: Request) ->
     Ok(Page::new("Source lines", body).under("/lookup".into(), "Lookup"))
 }
 
-fn row(hit: &Hit<'_>) -> Markup {
+fn row(hit: &ResolvedAddress<'_>) -> Markup {
     let answer = hit.answer("", false);
     let step = |word: &str, file: &str, line: u32, function: Option<&str>| {
         html! { div.quiet { (word) " " (widgets::place(file, line)) " " (name(function.unwrap_or(""))) } }

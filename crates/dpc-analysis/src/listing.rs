@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use dpc_core::source::{Origin, Via};
-use dpc_core::table::{Assembly, Place, Table};
-use dpc_core::{Code, Diagnostic};
+use dpc_core::table::{Assembly, Attribution, KernelTable};
+use dpc_core::{Code, Diagnostic, Offset};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -12,7 +12,7 @@ const NO_ASSEMBLY: &str = "this backend gives no assembly, so there are no block
 
 /// What other reports know of a kernel, by kernel offset. An offset inside an instruction counts for that instruction.
 #[derive(Clone, Debug, Default)]
-pub struct Notes {
+pub struct ListingAnnotations {
     pub weights: BTreeMap<u32, f64>,
     /// How a comparison's other side differs.
     pub marks: BTreeMap<u32, String>,
@@ -43,17 +43,17 @@ pub struct Block {
     /// A call has both its target and the instruction after it. Jumps through a register have no known target.
     pub successors: Vec<u32>,
     pub weight: Option<f64>,
-    pub instructions: Vec<Line>,
+    pub instructions: Vec<ListingLine>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = ListingLine)]
-pub struct Line {
+pub struct ListingLine {
     pub offset: u32,
     pub size: u8,
     /// Given at the start of a block, and wherever the answer or the chain changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub source: Option<Heading>,
+    pub source: Option<ListingHeading>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub assembly: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -65,7 +65,7 @@ pub struct Line {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[schema(as = ListingHeading)]
-pub struct Heading {
+pub struct ListingHeading {
     pub file: Option<String>,
     pub line: Option<u32>,
     pub function: Option<String>,
@@ -88,28 +88,30 @@ pub struct Step {
     pub origin: Origin,
 }
 
-pub fn listing(table: &Table, notes: &Notes) -> Listing {
+pub fn listing(table: &KernelTable, notes: &ListingAnnotations) -> Listing {
     let has_assembly = !table.assembly.is_empty();
     let flows: Vec<Flow> = table.assembly.iter().map(Flow::of).collect();
-    let row_of = |target: &u32| table.row_at((*target).into());
+    let row_of = |target: &Offset| table.row_at((*target).into());
     let mut starts_block = vec![false; table.rows.len() + 1];
     for (index, (assembly, flow)) in table.assembly.iter().zip(&flows).enumerate() {
         starts_block[index + 1] |= *flow != Flow::Straight;
         assembly.targets.iter().filter_map(row_of).for_each(|target| starts_block[target] = true);
     }
-    let headings: Vec<Heading> = table.places.iter().map(|place| heading(table, place)).collect();
+    let headings: Vec<ListingHeading> =
+        table.attributions.iter().map(|attribution| heading(table, attribution)).collect();
     let (mut blocks, mut shown): (Vec<Block>, _) = (Vec::new(), None);
     for (index, row) in table.rows.iter().enumerate() {
         if index == 0 || starts_block[index] {
             let (predecessors, successors, instructions) = Default::default();
-            blocks.push(Block { offset: row.offset, predecessors, successors, weight: None, instructions });
+            blocks.push(Block { offset: row.offset.0, predecessors, successors, weight: None, instructions });
             shown = None;
         }
         let Some(block) = blocks.last_mut() else { continue };
-        let (heading, span) = (&headings[row.place as usize], row.offset..row.offset.saturating_add(row.size.into()));
+        let (heading, span) =
+            (&headings[row.attribution as usize], row.offset.0..row.offset.0.saturating_add(row.size.into()));
         let assembly = table.assembly.get(index);
-        block.instructions.push(Line {
-            offset: row.offset,
+        block.instructions.push(ListingLine {
+            offset: row.offset.0,
             size: row.size,
             source: (shown.replace(heading) != Some(heading)).then(|| heading.clone()),
             assembly: assembly.map(|assembly| assembly.text.clone()),
@@ -119,7 +121,7 @@ pub fn listing(table: &Table, notes: &Notes) -> Listing {
         if let Some(assembly) = assembly.filter(|_| starts_block[index + 1]) {
             let next = (flows[index] != Flow::Leaves).then_some(index + 1);
             let rows = assembly.targets.iter().filter_map(row_of).chain(next).filter_map(|row| table.rows.get(row));
-            block.successors = rows.map(|row| row.offset).collect();
+            block.successors = rows.map(|row| row.offset.0).collect();
             block.successors.sort_unstable();
             block.successors.dedup();
         }
@@ -133,7 +135,7 @@ pub fn listing(table: &Table, notes: &Notes) -> Listing {
             }
         }
     }
-    let mut diagnostics = table.findings.clone();
+    let mut diagnostics = table.diagnostics.clone();
     diagnostics
         .extend((!has_assembly && !table.rows.is_empty()).then(|| Diagnostic::info(Code::NoAssembly, NO_ASSEMBLY)));
     Listing {
@@ -153,24 +155,24 @@ fn sum(weights: impl Iterator<Item = Option<f64>>) -> Option<f64> {
     weights.flatten().reduce(|sum, weight| sum + weight)
 }
 
-fn heading(table: &Table, place: &Place) -> Heading {
+fn heading(table: &KernelTable, attribution: &Attribution) -> ListingHeading {
     let step = |frame: &dpc_core::table::Frame| Step {
         file: table.file(frame.file).path.clone(),
         line: frame.line,
         function: table.function_name(frame.function).map(str::to_owned),
         origin: table.file(frame.file).origin,
     };
-    let frames: Vec<Step> = table.chain(place).map(step).collect();
-    let finding = match place.answer {
-        None => Some(table.status(place).as_str()),
-        Some(_) if place.user_site().is_none() => Some("no_user_line"),
+    let frames: Vec<Step> = table.chain(attribution).map(step).collect();
+    let finding = match attribution.answer {
+        None => Some(table.status(attribution).as_str()),
+        Some(_) if attribution.user_position().is_none() => Some("no_user_line"),
         Some(_) => frames.first().filter(|innermost| innermost.line == 0).map(|_| "line_zero"),
     };
-    Heading {
-        file: place.answer.map(|site| table.file(site.file).path.clone()),
-        line: place.answer.map(|site| site.line),
-        function: place.answer.and_then(|site| table.function_name(site.function)).map(str::to_owned),
-        via: place.via,
+    ListingHeading {
+        file: attribution.answer.map(|site| table.file(site.file).path.clone()),
+        line: attribution.answer.map(|site| site.line),
+        function: attribution.answer.and_then(|site| table.function_name(site.function)).map(str::to_owned),
+        via: attribution.via,
         frames,
         finding: finding.map(str::to_owned),
         text: None,
@@ -209,7 +211,9 @@ mod tests {
 
     #[test]
     fn only_an_unconditional_jump_or_the_threads_end_does_not_fall_through() {
-        let flow = |text: &str, targets: &[u32]| Flow::of(&Assembly { text: text.into(), targets: targets.into() });
+        let flow = |text: &str, targets: &[u32]| {
+            Flow::of(&Assembly { text: text.into(), targets: targets.iter().copied().map(Offset).collect() })
+        };
         assert_eq!(flow("(W) jmpi L944", &[944]), Flow::Leaves);
         assert_eq!(flow("(W&~f0.0) jmpi L680", &[680]), Flow::Branches);
         assert_eq!(flow("join (32|M0) L2240", &[2240]), Flow::Branches);

@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
-use dpc_core::table::Table;
+use dpc_core::table::KernelTable;
 use dpc_core::{Diagnostic, Result};
 
 use super::alignment::Aligned;
-use super::comparison::{Category, CompareOptions, Entry, with_reference};
-use super::listing::Notes;
+use super::comparison::{Category, CompareOptions, ComparisonEntry, with_reference};
+use super::listing::ListingAnnotations;
 
-impl Notes {
+impl ListingAnnotations {
     /// The notes for each of `tables`, and the comparison's diagnostics.
     pub fn from_reference(
         aligned: &Aligned,
-        tables: &[Arc<Table>],
+        tables: &[Arc<KernelTable>],
         weight: Option<&str>,
     ) -> Result<(Vec<Self>, Vec<Diagnostic>)> {
         let options = CompareOptions { weight: weight.map(str::to_owned), ..CompareOptions::default() };
@@ -27,7 +27,7 @@ impl Notes {
     }
 
     /// Takes in one entry of this kernel's comparison. A weight goes where it was meant, with any `shift` undone.
-    pub fn add(&mut self, entry: &Entry, shift: Option<i64>) {
+    pub fn add(&mut self, entry: &ComparisonEntry, shift: Option<i64>) {
         let meant = u32::try_from(entry.offset.saturating_sub(shift.unwrap_or(0))).ok();
         self.weights.extend(meant.zip(entry.weight));
         let Ok(offset) = u32::try_from(entry.offset) else { return };

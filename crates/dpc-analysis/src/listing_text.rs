@@ -3,7 +3,7 @@
 use dpc_core::source::{Via, path};
 
 use super::escape::terminal;
-use super::listing::{Block, Heading, Listing};
+use super::listing::{Block, Listing, ListingHeading};
 
 impl Listing {
     pub fn text(&self) -> String {
@@ -43,7 +43,7 @@ impl Listing {
     }
 }
 
-fn heading(heading: &Heading) -> Vec<String> {
+fn heading(heading: &ListingHeading) -> Vec<String> {
     let mut first = String::from("  //");
     if let (Some(file), Some(line)) = (&heading.file, heading.line) {
         first += &format!(" {file}:{line}");

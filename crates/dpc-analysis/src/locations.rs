@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::panic::resume_unwind;
 use std::sync::{Arc, mpsc};
 
-use dpc_core::table::{Hit, Row, Table};
+use dpc_core::table::{InstructionRow, KernelTable, ResolvedAddress};
 
 use super::grid::csv_record;
 pub use super::locations_text::write_text;
@@ -21,7 +21,7 @@ const PIECE: usize = 2048;
 const MAX_THREADS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Layout {
+pub enum LocationFormat {
     /// Objects with commas between them, for the caller to put in an array.
     JsonItems,
     Ndjson,
@@ -29,7 +29,10 @@ pub enum Layout {
 }
 
 /// Joins runs of instructions that have one location.
-pub fn fold<'a>(hits: impl Iterator<Item = Hit<'a>>, enabled: bool) -> impl Iterator<Item = Hit<'a>> {
+pub fn fold<'a>(
+    hits: impl Iterator<Item = ResolvedAddress<'a>>,
+    enabled: bool,
+) -> impl Iterator<Item = ResolvedAddress<'a>> {
     let mut hits = hits.peekable();
     std::iter::from_fn(move || {
         let mut run = hits.next()?;
@@ -39,17 +42,17 @@ pub fn fold<'a>(hits: impl Iterator<Item = Hit<'a>>, enabled: bool) -> impl Iter
 }
 
 #[derive(Clone)]
-pub struct Writer<'a> {
-    layout: Layout,
+pub struct LocationWriter<'a> {
+    layout: LocationFormat,
     raw: bool,
     backend: &'a str,
     buffer: Vec<u8>,
     is_first: bool,
 }
 
-impl<'a> Writer<'a> {
-    pub fn new(layout: Layout, raw: bool, backend: &'a str) -> Self {
-        let buffer = if layout == Layout::Csv { CSV_HEADER.into() } else { Vec::new() };
+impl<'a> LocationWriter<'a> {
+    pub fn new(layout: LocationFormat, raw: bool, backend: &'a str) -> Self {
+        let buffer = if layout == LocationFormat::Csv { CSV_HEADER.into() } else { Vec::new() };
         Self { layout, raw, backend, buffer, is_first: true }
     }
 
@@ -59,7 +62,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Every instruction of `tables`. Threads format pieces side by side, and pass `out` round to write them in order.
-    pub fn write_all_rows(mut self, tables: &[Arc<Table>], out: &mut (dyn Write + Send)) -> io::Result<()> {
+    pub fn write_all_rows(mut self, tables: &[Arc<KernelTable>], out: &mut (dyn Write + Send)) -> io::Result<()> {
         let mut pieces = tables.iter().flat_map(|table| table.rows.chunks(PIECE).map(move |rows| hits_of(table, rows)));
         self.write(pieces.next().into_iter().flatten(), out)?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -86,7 +89,11 @@ impl<'a> Writer<'a> {
         })
     }
 
-    pub fn write<'t>(&mut self, hits: impl Iterator<Item = Hit<'t>>, out: &mut dyn Write) -> io::Result<()> {
+    pub fn write<'t>(
+        &mut self,
+        hits: impl Iterator<Item = ResolvedAddress<'t>>,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
         self.format(hits, CHUNK, out).and_then(|()| self.flush(out))
     }
 
@@ -95,8 +102,13 @@ impl<'a> Writer<'a> {
     }
 
     /// Adds to the buffer, which goes to `out` whenever it has `limit` bytes.
-    fn format<'t>(&mut self, hits: impl Iterator<Item = Hit<'t>>, limit: usize, out: &mut dyn Write) -> io::Result<()> {
-        let mut current: Option<Option<*const Table>> = None;
+    fn format<'t>(
+        &mut self,
+        hits: impl Iterator<Item = ResolvedAddress<'t>>,
+        limit: usize,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let mut current: Option<Option<*const KernelTable>> = None;
         let (mut head, mut tails) = (Vec::new(), Vec::<Vec<u8>>::new());
         for hit in hits {
             let table = Some(hit.table.map(std::ptr::from_ref));
@@ -104,14 +116,14 @@ impl<'a> Writer<'a> {
                 head = self.head(hit.table)?;
                 tails.clear();
             }
-            let slot = hit.row.map_or(0, |row| row.place as usize + 1);
+            let slot = hit.row.map_or(0, |row| row.attribution as usize + 1);
             if tails.len() <= slot {
                 tails.resize(slot + 1, Vec::new());
             }
             if tails[slot].is_empty() {
                 tails[slot] = self.tail(&hit)?;
             }
-            if !std::mem::take(&mut self.is_first) && self.layout == Layout::JsonItems {
+            if !std::mem::take(&mut self.is_first) && self.layout == LocationFormat::JsonItems {
                 self.buffer.push(b',');
             }
             self.buffer.extend_from_slice(&head);
@@ -125,10 +137,10 @@ impl<'a> Writer<'a> {
     }
 
     /// Up to the digits of `ip`.
-    fn head(&self, table: Option<&Table>) -> io::Result<Vec<u8>> {
+    fn head(&self, table: Option<&KernelTable>) -> io::Result<Vec<u8>> {
         let kernel = table.map(|table| &table.kernel);
         let (name, image, device) = (kernel.map(|k| &*k.name), kernel.map(|k| k.image), kernel.map(|k| &*k.device));
-        if self.layout == Layout::Csv {
+        if self.layout == LocationFormat::Csv {
             return Ok((csv_record([name.unwrap_or(""), &number(image), device.unwrap_or("")]) + ",0x").into());
         }
         let mut head = Vec::with_capacity(256);
@@ -142,15 +154,15 @@ impl<'a> Writer<'a> {
         Ok(head)
     }
 
-    fn position(&mut self, hit: &Hit<'_>) {
+    fn position(&mut self, hit: &ResolvedAddress<'_>) {
         let digits = hit.ip.max(1).ilog2() / 4 + 1;
         self.buffer.extend((0..digits).rev().map(|digit| b"0123456789abcdef"[(hit.ip >> (4 * digit)) as usize & 15]));
-        let (labels, missing): ([&[u8]; 2], &[u8]) = if self.layout == Layout::Csv {
+        let (labels, missing): ([&[u8]; 2], &[u8]) = if self.layout == LocationFormat::Csv {
             ([b",", b","], b"")
         } else {
             ([b"\",\"offset\":", b",\"size\":"], b"null")
         };
-        for (label, value) in labels.into_iter().zip([hit.row.map(|row| row.offset), hit.row.map(|_| hit.size)]) {
+        for (label, value) in labels.into_iter().zip([hit.row.map(|row| row.offset.0), hit.row.map(|_| hit.size)]) {
             self.buffer.extend_from_slice(label);
             match value {
                 Some(value) => self.buffer.extend_from_slice(itoa::Buffer::new().format(value).as_bytes()),
@@ -160,9 +172,9 @@ impl<'a> Writer<'a> {
     }
 
     /// From the comma after `size` to the end.
-    fn tail(&self, hit: &Hit<'_>) -> io::Result<Vec<u8>> {
+    fn tail(&self, hit: &ResolvedAddress<'_>) -> io::Result<Vec<u8>> {
         let answer = hit.answer(self.backend, self.raw);
-        if self.layout == Layout::Csv {
+        if self.layout == LocationFormat::Csv {
             let innermost = answer.frames.first();
             let record = csv_record([
                 answer.status.as_str(),
@@ -181,13 +193,16 @@ impl<'a> Writer<'a> {
         let mut tail = Vec::with_capacity(256 * (1 + answer.frames.len()));
         serde_json::to_writer(&mut tail, &answer)?;
         tail[0] = b',';
-        tail.extend((self.layout == Layout::Ndjson).then_some(b'\n'));
+        tail.extend((self.layout == LocationFormat::Ndjson).then_some(b'\n'));
         Ok(tail)
     }
 }
 
-fn hits_of<'t>(table: &'t Table, rows: &'t [Row]) -> impl Iterator<Item = Hit<'t>> + Clone {
-    rows.iter().map(move |&row| Hit::of_row(table, row))
+fn hits_of<'t>(
+    table: &'t KernelTable,
+    rows: &'t [InstructionRow],
+) -> impl Iterator<Item = ResolvedAddress<'t>> + Clone {
+    rows.iter().map(move |&row| ResolvedAddress::of_row(table, row))
 }
 
 fn number(value: Option<u32>) -> String {

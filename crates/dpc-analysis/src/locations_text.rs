@@ -3,17 +3,22 @@
 use std::io::{self, Write};
 
 use dpc_core::source::Via;
-use dpc_core::table::{Answer, Hit, Status, Table};
+use dpc_core::table::{Answer, KernelTable, ResolvedAddress, Status};
 use unicode_width::UnicodeWidthStr;
 
 use super::escape::terminal;
 use super::kernels::position;
 
-pub fn write_text<'a>(hits: impl Iterator<Item = Hit<'a>>, raw: bool, out: &mut dyn Write) -> io::Result<()> {
+pub fn write_text<'a>(
+    hits: impl Iterator<Item = ResolvedAddress<'a>>,
+    raw: bool,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let (mut hits, mut gap) = (hits.peekable(), "");
     while let Some(first) = hits.peek().copied() {
-        let is_same_kernel = |hit: &Hit<'_>| hit.table.map(std::ptr::from_ref) == first.table.map(std::ptr::from_ref);
-        let group: Vec<Hit<'_>> = std::iter::from_fn(|| hits.next_if(is_same_kernel)).collect();
+        let is_same_kernel =
+            |hit: &ResolvedAddress<'_>| hit.table.map(std::ptr::from_ref) == first.table.map(std::ptr::from_ref);
+        let group: Vec<ResolvedAddress<'_>> = std::iter::from_fn(|| hits.next_if(is_same_kernel)).collect();
         writeln!(out, "{gap}{}", terminal(&first.table.map_or_else(|| "in no kernel".into(), heading)))?;
         gap = "\n";
         let lines: Vec<[String; 3]> = group.iter().flat_map(|hit| lines(hit, raw)).collect();
@@ -27,11 +32,11 @@ pub fn write_text<'a>(hits: impl Iterator<Item = Hit<'a>>, raw: bool, out: &mut 
     Ok(())
 }
 
-fn heading(table: &Table) -> String {
+fn heading(table: &KernelTable) -> String {
     let (kernel, shown) = (&table.kernel, table.display_name());
     let mut heading = if shown == kernel.name { shown } else { format!("{shown} ({})", kernel.name) };
     heading += &format!(", {}, image {}", kernel.device, kernel.image);
-    heading.extend(table.home.map(|home| format!(", written at {}:{}", table.file(home.file).path, home.line)));
+    heading.extend(table.definition.map(|home| format!(", written at {}:{}", table.file(home.file).path, home.line)));
     heading.extend(table.debug_twin.iter().map(|twin| format!(", lines from {twin}")));
     heading.extend(table.recompiled.iter().map(|compiler| format!(", recompiled by {compiler}")));
     heading
@@ -42,7 +47,7 @@ fn place(file: &str, line: u32, column: u32) -> String {
     format!("{}{column}", position(Some(file), Some(line)))
 }
 
-fn lines(hit: &Hit<'_>, raw: bool) -> Vec<[String; 3]> {
+fn lines(hit: &ResolvedAddress<'_>, raw: bool) -> Vec<[String; 3]> {
     let answer = hit.answer("", raw);
     let address = match hit.row {
         Some(row) if hit.size > row.size.into() => {

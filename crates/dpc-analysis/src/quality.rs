@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use dpc_core::Diagnostic;
-use dpc_core::table::{KernelSummary, Table};
+use dpc_core::table::{KernelSummary, KernelTable};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -53,20 +53,20 @@ pub struct QualityFigures {
 }
 
 impl QualityFigures {
-    pub fn of<'a>(tables: impl IntoIterator<Item = &'a Table>) -> Self {
+    pub fn of<'a>(tables: impl IntoIterator<Item = &'a KernelTable>) -> Self {
         let (mut figures, mut lines, mut frames) = (Self::default(), BTreeSet::new(), 0);
         for table in tables {
-            for (place, count) in table.places.iter().zip(table.place_counts()) {
-                let (innermost, depth) = (table.chain(place).next(), table.chain(place).count() as u64);
+            for (attribution, count) in table.attributions.iter().zip(table.instructions_per_attribution()) {
+                let (innermost, depth) = (table.chain(attribution).next(), table.chain(attribution).count() as u64);
                 let count_if = |condition: bool| if condition { count } else { 0 };
                 figures.instructions += count;
                 figures.with_line += count_if(innermost.is_some_and(|frame| frame.line > 0));
                 figures.line_zero += count_if(innermost.is_some_and(|frame| frame.line == 0));
-                figures.with_user_line += count_if(place.user_site().is_some());
-                figures.with_callers += count_if(!place.callers.is_empty());
+                figures.with_user_line += count_if(attribution.user_position().is_some());
+                figures.with_callers += count_if(!attribution.callers.is_empty());
                 figures.max_chain_depth = figures.max_chain_depth.max(depth);
                 frames += depth * count;
-                lines.extend(place.user_site().map(|site| (table.file(site.file).path.as_str(), site.line)));
+                lines.extend(attribution.user_position().map(|site| (table.file(site.file).path.as_str(), site.line)));
             }
         }
         Self {
@@ -91,8 +91,8 @@ impl QualityFigures {
 }
 
 impl Quality {
-    pub fn of(tables: &[Arc<Table>], diagnostics: Vec<Diagnostic>) -> Self {
-        let kernel = |table: &Arc<Table>| KernelQuality {
+    pub fn of(tables: &[Arc<KernelTable>], diagnostics: Vec<Diagnostic>) -> Self {
+        let kernel = |table: &Arc<KernelTable>| KernelQuality {
             kernel: table.summary(),
             producer: table.unit.as_ref().and_then(|unit| unit.producer.clone()),
             dwarf_version: table.unit.as_ref().and_then(|unit| unit.dwarf_version),

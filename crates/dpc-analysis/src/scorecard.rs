@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use dpc_core::Diagnostic;
 use dpc_core::backend::{BackendInfo, Provenance};
-use dpc_core::table::{Place, Table};
+use dpc_core::table::{Attribution, KernelTable};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -20,7 +20,7 @@ pub struct Scorecard {
     /// Every backend, whether it ran or not.
     pub backends: Vec<Score>,
     /// Every two backends that ran.
-    pub pairs: Vec<Pair>,
+    pub pairs: Vec<ScorePair>,
     /// Those of the module and the reference.
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -32,12 +32,12 @@ pub struct Score {
     pub backend: BackendInfo,
     /// Why an available backend gave no result.
     pub error: Option<String>,
-    pub result: Option<Measured>,
+    pub result: Option<ScoreResult>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = ScoreResult)]
-pub struct Measured {
+pub struct ScoreResult {
     pub kernels: u64,
     pub figures: QualityFigures,
     /// Instructions whose chain has more than one frame.
@@ -56,7 +56,7 @@ pub struct Measured {
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = ScorePair)]
-pub struct Pair {
+pub struct ScorePair {
     pub backend: String,
     pub baseline: String,
     /// False where both have the same line decoder, so that their agreement confirms no line.
@@ -84,15 +84,15 @@ pub struct Difference {
 /// One backend's tables for all kernels of the module, in its order.
 pub struct Contender<'a> {
     pub name: &'a str,
-    pub tables: Vec<Arc<Table>>,
+    pub tables: Vec<Arc<KernelTable>>,
     pub line_decoder: String,
 }
 
-impl Measured {
-    pub fn of(tables: &[Arc<Table>], seconds: f64, provenance: Provenance, diagnostics: Vec<Diagnostic>) -> Self {
-        let inlined = |table: &Arc<Table>| -> u64 {
-            let counted = table.places.iter().zip(table.place_counts());
-            counted.filter(|(place, _)| table.chain(place).nth(1).is_some()).map(|(_, count)| count).sum()
+impl ScoreResult {
+    pub fn of(tables: &[Arc<KernelTable>], seconds: f64, provenance: Provenance, diagnostics: Vec<Diagnostic>) -> Self {
+        let inlined = |table: &Arc<KernelTable>| -> u64 {
+            let counted = table.attributions.iter().zip(table.instructions_per_attribution());
+            counted.filter(|(attribution, _)| table.chain(attribution).nth(1).is_some()).map(|(_, count)| count).sum()
         };
         Self {
             kernels: tables.len() as u64,
@@ -108,23 +108,23 @@ impl Measured {
     }
 }
 
-impl Pair {
+impl ScorePair {
     pub fn of(run: &Contender<'_>, baseline: &Contender<'_>) -> Self {
         let (mut total, mut differing, mut first_difference) = (0, 0, None);
         for (ours, theirs) in run.tables.iter().zip(&baseline.tables) {
-            let mut offsets: Vec<u32> = ours.rows.iter().chain(&theirs.rows).map(|row| row.offset).collect();
+            let mut offsets: Vec<u32> = ours.rows.iter().chain(&theirs.rows).map(|row| row.offset.0).collect();
             offsets.sort();
             offsets.dedup();
             total += offsets.len() as u64;
             let mut known = FxHashMap::default();
             for offset in offsets {
-                let places = [ours, theirs].map(|table| place_at(table, offset));
+                let attributions = [ours, theirs].map(|table| place_at(table, offset));
                 let chains = || {
-                    [(ours, places[0]), (theirs, places[1])]
-                        .map(|(table, place)| Some(frames(table, &table.places[place?])))
+                    [(ours, attributions[0]), (theirs, attributions[1])]
+                        .map(|(table, attribution)| Some(frames(table, &table.attributions[attribution?])))
                 };
                 if *known
-                    .entry(places)
+                    .entry(attributions)
                     .or_insert_with(|| matches!(chains(), [backend, baseline] if backend != baseline))
                 {
                     differing += 1;
@@ -155,10 +155,13 @@ impl Pair {
     }
 }
 
-fn place_at(table: &Table, offset: u32) -> Option<usize> {
-    table.row_starting_at(offset.into()).map(|row| row.place as usize)
+fn place_at(table: &KernelTable, offset: u32) -> Option<usize> {
+    table.row_starting_at(offset.into()).map(|row| row.attribution as usize)
 }
 
-fn frames(table: &Table, place: &Place) -> Vec<String> {
-    table.chain(place).map(|frame| format!("{}:{}:{}", table.file(frame.file).path, frame.line, frame.column)).collect()
+fn frames(table: &KernelTable, attribution: &Attribution) -> Vec<String> {
+    table
+        .chain(attribution)
+        .map(|frame| format!("{}:{}:{}", table.file(frame.file).path, frame.line, frame.column))
+        .collect()
 }

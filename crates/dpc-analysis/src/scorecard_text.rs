@@ -4,7 +4,7 @@ use dpc_core::backend::Supplier;
 use dpc_core::source::path;
 
 use super::grid::Grid;
-use super::scorecard::{Measured, Pair, Scorecard};
+use super::scorecard::{ScorePair, ScoreResult, Scorecard};
 use super::{escape, percent, share};
 
 const SHARED: &str = "same decoder";
@@ -22,10 +22,10 @@ impl Scorecard {
 
     /// The backends that ran.
     pub fn grid(&self) -> Grid {
-        let ran: Vec<(&str, &Measured)> =
+        let ran: Vec<(&str, &ScoreResult)> =
             self.backends.iter().filter_map(|score| Some((&*score.backend.name, score.result.as_ref()?))).collect();
         let mut grid = Grid::new([""].into_iter().chain(ran.iter().map(|(name, _)| *name)));
-        let mut row = |title: &str, cell: &dyn Fn(&str, &Measured) -> String| {
+        let mut row = |title: &str, cell: &dyn Fn(&str, &ScoreResult) -> String| {
             grid.row([title.to_owned()].into_iter().chain(ran.iter().map(|(name, result)| cell(name, result))));
         };
         let supplier = |it: &Supplier| match it == &Supplier::built_in() {
@@ -51,7 +51,7 @@ impl Scorecard {
         });
         for (other, _) in ran.iter().take(ran.len().saturating_sub(1)) {
             row(&format!("chains equal to {other}'s"), &|name, _| {
-                let is_it = |pair: &&Pair| pair.backend == name && pair.baseline == *other;
+                let is_it = |pair: &&ScorePair| pair.backend == name && pair.baseline == *other;
                 self.pairs.iter().find(is_it).map(agreement).unwrap_or_default()
             });
         }
@@ -80,7 +80,7 @@ impl Scorecard {
         let first = self.pairs.first().map(|pair| &pair.baseline);
         for pair in self.pairs.iter().filter(|pair| Some(&pair.baseline) == first) {
             let Some(at) = &pair.first_difference else { continue };
-            let (Pair { backend, baseline, differing, .. }, kernel) =
+            let (ScorePair { backend, baseline, differing, .. }, kernel) =
                 (pair, dpc_core::table::names::display_name(&at.kernel));
             let (ours, theirs) = (chain(at.backend.as_deref()), chain(at.baseline.as_deref()));
             notes.push(format!(
@@ -103,7 +103,7 @@ impl Scorecard {
     }
 }
 
-fn agreement(pair: &Pair) -> String {
+fn agreement(pair: &ScorePair) -> String {
     let shown = percent(pair.chain_agreement);
     if pair.independent { shown } else { format!("{shown} ({SHARED})") }
 }

@@ -8,7 +8,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Whose fault an error is, which decides the HTTP status and whether a retry can help.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum ErrorKind {
     /// A malformed request or argument.
     Invalid,
     /// Well-formed, but the input cannot answer it.
@@ -28,7 +28,7 @@ pub enum Kind {
 
 #[derive(Clone, Debug)]
 pub struct Error {
-    pub kind: Kind,
+    pub kind: ErrorKind,
     /// Stable, for programs to match on.
     pub code: Code,
     /// One line that names the cause and what to do.
@@ -36,28 +36,28 @@ pub struct Error {
 }
 
 impl Error {
-    pub fn new(kind: Kind, code: Code, message: impl Into<String>) -> Self {
+    pub fn new(kind: ErrorKind, code: Code, message: impl Into<String>) -> Self {
         Self { kind, code, message: message.into() }
     }
 
     pub fn invalid(code: Code, message: impl Into<String>) -> Self {
-        Self::new(Kind::Invalid, code, message)
+        Self::new(ErrorKind::Invalid, code, message)
     }
 
     pub fn unusable(code: Code, message: impl Into<String>) -> Self {
-        Self::new(Kind::Unusable, code, message)
+        Self::new(ErrorKind::Unusable, code, message)
     }
 
     pub fn too_large(code: Code, message: impl Into<String>) -> Self {
-        Self::new(Kind::TooLarge, code, message)
+        Self::new(ErrorKind::TooLarge, code, message)
     }
 
     pub fn not_found(message: impl Into<String>) -> Self {
-        Self::new(Kind::NotFound, Code::NotFound, message)
+        Self::new(ErrorKind::NotFound, Code::NotFound, message)
     }
 
     pub fn internal(cause: impl fmt::Display) -> Self {
-        Self::new(Kind::Internal, Code::Internal, cause.to_string())
+        Self::new(ErrorKind::Internal, Code::Internal, cause.to_string())
     }
 
     /// Says what was being worked on, such as a file's name.
@@ -79,12 +79,12 @@ impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self::new(
-                Kind::DiskFull,
+                ErrorKind::DiskFull,
                 Code::DiskFull,
                 "the disk is full, so nothing was stored; free some space and try again",
             ),
-            io::ErrorKind::BrokenPipe => Self::new(Kind::Internal, Code::BrokenPipe, error.to_string()),
-            _ => Self::new(Kind::Internal, Code::Io, error.to_string()),
+            io::ErrorKind::BrokenPipe => Self::new(ErrorKind::Internal, Code::BrokenPipe, error.to_string()),
+            _ => Self::new(ErrorKind::Internal, Code::Io, error.to_string()),
         }
     }
 }

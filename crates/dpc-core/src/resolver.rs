@@ -4,20 +4,20 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::backend::{Backend, Cancel, Provenance};
+use crate::backend::{Backend, CancelToken, Provenance};
 use crate::module::{KernelId, Module, Relinked};
-use crate::source::Rules;
-use crate::table::{self, AddressSpace, Hit, KernelInfo, Located, Selector, Table};
+use crate::source::SourceRules;
+use crate::table::{self, AddressSpace, KernelInfo, KernelSelector, KernelTable, LocatedAddress, ResolvedAddress};
 use crate::{Code, Diagnostic, Error, Result};
 
 /// What is asked of a module.
 #[derive(Clone, Debug, Default)]
 pub struct Query {
-    pub selector: Selector,
+    pub selector: KernelSelector,
     /// `None` means every instruction.
     pub ips: Option<Vec<u64>>,
     pub address_space: AddressSpace,
-    pub kernel_base: Option<u64>,
+    pub kernel_base: Option<crate::RuntimeAddress>,
 }
 
 /// The kernels that a query needs, and where its addresses are in them.
@@ -25,7 +25,7 @@ pub struct Plan {
     /// Positions in the list that was searched, in order.
     pub kernels: Vec<usize>,
     /// Refers to positions in `kernels`.
-    pub located: Option<Vec<Located>>,
+    pub located: Option<Vec<LocatedAddress>>,
 }
 
 impl Query {
@@ -37,10 +37,10 @@ impl Query {
     pub fn plan_within<K: std::borrow::Borrow<KernelInfo>>(&self, all: &[K], chosen: Vec<usize>) -> Result<Plan> {
         let Some(ips) = &self.ips else { return Ok(Plan { kernels: chosen, located: None }) };
         let mut located = table::locate(all, &chosen, ips, self.address_space, self.kernel_base)?;
-        let mut kernels: Vec<usize> = located.iter().filter_map(|address| Some(address.found?.0)).collect();
+        let mut kernels: Vec<usize> = located.iter().filter_map(|address| Some(address.found?.kernel)).collect();
         kernels.sort_unstable();
         kernels.dedup();
-        for (kernel, _) in located.iter_mut().filter_map(|address| address.found.as_mut()) {
+        for table::InKernel { kernel, .. } in located.iter_mut().filter_map(|address| address.found.as_mut()) {
             *kernel = kernels.partition_point(|known| known < kernel);
         }
         Ok(Plan { kernels, located: Some(located) })
@@ -67,37 +67,39 @@ impl Catalog {
 /// The tables that answer a query.
 #[derive(Clone)]
 pub struct Resolution {
-    pub tables: Vec<Arc<Table>>,
+    pub tables: Vec<Arc<KernelTable>>,
     /// `None` means every instruction.
-    pub located: Option<Vec<Located>>,
+    pub located: Option<Vec<LocatedAddress>>,
     pub backend: String,
     /// Those of the module and the run. [`Self::diagnostics`] adds the kernels' own.
-    pub remarks: Vec<Diagnostic>,
+    pub module_diagnostics: Vec<Diagnostic>,
 }
 
 impl Resolution {
-    pub fn hits(&self) -> impl Iterator<Item = Hit<'_>> {
+    pub fn hits(&self) -> impl Iterator<Item = ResolvedAddress<'_>> {
         self.hits_from(0)
     }
 
     /// Without the first `skip`, which cost nothing.
-    pub fn hits_from(&self, mut skip: usize) -> impl Iterator<Item = Hit<'_>> {
+    pub fn hits_from(&self, mut skip: usize) -> impl Iterator<Item = ResolvedAddress<'_>> {
         let located = self.located.as_deref().and_then(|all| all.get(skip..)).unwrap_or_default();
         let asked = located.iter().map(|address| match address.found {
-            Some((kernel, offset)) => Hit::at(&self.tables[kernel], address.ip, offset),
-            None => Hit { table: None, ip: address.ip, row: None, size: 0 },
+            Some(table::InKernel { kernel, distance: offset }) => {
+                ResolvedAddress::at(&self.tables[kernel], address.ip, offset)
+            }
+            None => ResolvedAddress { table: None, ip: address.ip, row: None, size: 0 },
         });
         let tables = if self.located.is_some() { &[] } else { &self.tables[..] };
         asked.chain(tables.iter().flat_map(move |table| {
             let skipped = skip.min(table.rows.len());
             skip -= skipped;
-            table.rows[skipped..].iter().map(|&row| Hit::of_row(table, row))
+            table.rows[skipped..].iter().map(|&row| ResolvedAddress::of_row(table, row))
         }))
     }
 
     /// Up to `limit` hits from `start` on, folded if `ranges`, and where the next such window starts.
-    pub fn window(&self, start: usize, limit: usize, ranges: bool) -> (Vec<Hit<'_>>, Option<usize>) {
-        let mut window: Vec<Hit<'_>> = Vec::new();
+    pub fn window(&self, start: usize, limit: usize, ranges: bool) -> (Vec<ResolvedAddress<'_>>, Option<usize>) {
+        let mut window: Vec<ResolvedAddress<'_>> = Vec::new();
         for (index, hit) in self.hits_from(start).enumerate() {
             if ranges && window.last_mut().is_some_and(|run| run.extend(&hit)) {
                 continue;
@@ -113,7 +115,12 @@ impl Resolution {
     /// The answer to a plan over these tables.
     pub fn part(&self, plan: Plan) -> Self {
         let tables = plan.kernels.iter().map(|&index| self.tables[index].clone()).collect();
-        Self { tables, located: plan.located, backend: self.backend.clone(), remarks: self.remarks.clone() }
+        Self {
+            tables,
+            located: plan.located,
+            backend: self.backend.clone(),
+            module_diagnostics: self.module_diagnostics.clone(),
+        }
     }
 
     pub fn count(&self) -> usize {
@@ -121,7 +128,7 @@ impl Resolution {
     }
 
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
-        self.remarks.iter().chain(self.tables.iter().flat_map(|table| &table.findings)).cloned().collect()
+        self.module_diagnostics.iter().chain(self.tables.iter().flat_map(|table| &table.diagnostics)).cloned().collect()
     }
 
     /// Gives each kernel that has no DWARF the lines of its twin in `debug`: the kernel with its name and its code.
@@ -137,7 +144,8 @@ impl Resolution {
                 None => {
                     let message =
                         format!("{label} has no kernel with this name and code; use the same flags and add only -g");
-                    self.remarks.push(Diagnostic::warning(Code::TwinMismatch, message).for_kernel(&table.kernel.name));
+                    self.module_diagnostics
+                        .push(Diagnostic::warning(Code::TwinMismatch, message).for_kernel(&table.kernel.name));
                 }
             }
         }
@@ -145,8 +153,8 @@ impl Resolution {
         for (twin, (_, index)) in twins.tables.into_iter().zip(pairs).filter(|(twin, _)| twin.unit.is_some()) {
             let (own, mut twin) = (&mut self.tables[index], Arc::unwrap_or_clone(twin));
             let message = format!("the kernel has no debug info; its lines are from {label}, which has the same code");
-            twin.findings.push(Diagnostic::info(Code::DebugTwin, message).for_kernel(&own.kernel.name));
-            *own = Arc::new(Table { kernel: own.kernel.clone(), debug_twin: Some(label.into()), ..twin });
+            twin.diagnostics.push(Diagnostic::info(Code::DebugTwin, message).for_kernel(&own.kernel.name));
+            *own = Arc::new(KernelTable { kernel: own.kernel.clone(), debug_twin: Some(label.into()), ..twin });
         }
         Ok(())
     }
@@ -156,8 +164,8 @@ impl Resolution {
 pub struct Resolver<'a> {
     pub module: &'a Module,
     pub backend: &'a dyn Backend,
-    pub rules: &'a Rules,
-    pub cancel: &'a Cancel,
+    pub rules: &'a SourceRules,
+    pub cancel: &'a CancelToken,
     /// The compiler's version, if `module` was compiled from the user's SPIR-V.
     pub recompiled: Option<&'a str>,
 }
@@ -178,8 +186,9 @@ impl Resolver<'_> {
         for decoded in run.kernels.iter_mut().filter(|decoded| decoded.simd_width.is_none()) {
             decoded.simd_width = self.module.kernel(decoded.id).simd_width();
         }
-        let mark = |table: Table| Arc::new(Table { recompiled: self.recompiled.map(str::to_owned), ..table });
-        let all: Vec<Arc<Table>> =
+        let mark =
+            |table: KernelTable| Arc::new(KernelTable { recompiled: self.recompiled.map(str::to_owned), ..table });
+        let all: Vec<Arc<KernelTable>> =
             table::attribute(run.kernels, self.rules, self.backend.name()).into_iter().map(mark).collect();
         let pick = |id: &KernelId| needed.binary_search(id).ok().and_then(|index| all.get(index).cloned());
         let tables = wanted
@@ -187,14 +196,17 @@ impl Resolver<'_> {
             .map(pick)
             .collect::<Option<_>>()
             .ok_or_else(|| Error::internal("a kernel was not decoded"))?;
-        let mut remarks = [self.module.diagnostics.clone(), run.diagnostics].concat();
-        remarks.extend(self.recompiled.map(recompiled_notice));
-        Ok((Resolution { tables, located: None, backend: self.backend.name().into(), remarks }, run.provenance))
+        let mut module_diagnostics = [self.module.diagnostics.clone(), run.diagnostics].concat();
+        module_diagnostics.extend(self.recompiled.map(recompiled_notice));
+        Ok((
+            Resolution { tables, located: None, backend: self.backend.name().into(), module_diagnostics },
+            run.provenance,
+        ))
     }
 }
 
 /// The plain ELF for the chosen kernels, and the address of each kernel in it.
-pub fn relink(module: &Module, selector: &Selector) -> Result<(Relinked, Vec<(String, u64)>)> {
+pub fn relink(module: &Module, selector: &KernelSelector) -> Result<(Relinked, Vec<(String, u64)>)> {
     module.require_code()?;
     let catalog = Catalog::of(module);
     let chosen = catalog.ids(&selector.select(&catalog.kernels)?);

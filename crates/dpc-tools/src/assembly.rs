@@ -3,7 +3,7 @@
 use dpc_core::backend::Supplier;
 use dpc_core::module::{Instruction, Kernel};
 use dpc_core::table::Assembly;
-use dpc_core::{Code, Diagnostic};
+use dpc_core::{Code, Diagnostic, Offset};
 
 /// One kernel's instructions as a disassembler gives them.
 #[derive(Default)]
@@ -31,8 +31,8 @@ impl Disassembly {
                 Some(target) => {
                     assembly.text.push('L');
                     assembly.text.push_str(itoa::Buffer::new().format(target));
-                    if !assembly.targets.contains(&target) {
-                        assembly.targets.push(target);
+                    if !assembly.targets.contains(&Offset(target)) {
+                        assembly.targets.push(Offset(target));
                     }
                 }
                 None => assembly.text.push_str(word),
@@ -83,7 +83,10 @@ mod tests {
         assert_eq!(code.push(0, b"(~f0.0) goto (16|M0)     L1056    L1088   ", 1024), Some(16));
         assert_eq!(code.push(16, b"   mov (1|M0) r1.0<1>:d  0:w  {Compacted,I@1} // L1040", 1024), Some(8));
         assert_eq!(code.push(24, b"        illegal   ", 1024), Some(16));
-        assert_eq!(code.assembly[0], Assembly { text: "(~f0.0) goto (16|M0) L32 L64".into(), targets: vec![32, 64] });
+        assert_eq!(
+            code.assembly[0],
+            Assembly { text: "(~f0.0) goto (16|M0) L32 L64".into(), targets: vec![Offset(32), Offset(64)] }
+        );
         assert!(code.assembly[1].targets.is_empty());
         assert_eq!(code.instructions.len(), 2);
         assert_eq!(code.push(16, b"nop", 0), None, "it overlaps the one before");
@@ -91,9 +94,9 @@ mod tests {
 
     #[test]
     fn boundaries_that_differ_from_ours_are_reported_with_the_first_offset() {
-        use dpc_core::module::{InMemory, Limits, Module};
+        use dpc_core::module::{InMemory, Module, UnpackLimits};
         let bytes = include_bytes!("../../../testdata/modules/basic-bmg.zebin");
-        let module = Module::parse(bytes.as_slice().into(), &InMemory, Limits::DEFAULT).unwrap();
+        let module = Module::parse(bytes.as_slice().into(), &InMemory, UnpackLimits::DEFAULT).unwrap();
         let (tool, kernel) = (Supplier::built_in(), &module.images[0].kernels[0]);
         let mut theirs = kernel.instructions();
         assert_eq!(disagreement(&tool, kernel, &theirs), None);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use dpc_core::backend::{Backend, Cancel, Supplier, gimli};
+use dpc_core::backend::{Backend, CancelToken, Supplier, gimli};
 use dpc_core::{Code, Error, Result};
 
 use crate::runner::ToolRunner;
@@ -54,7 +54,7 @@ impl Backends {
     }
 
     /// An image for each piece of SPIR-V, and the compiler that made them.
-    pub fn compile(&self, spirv: &[Bytes], device: &str, cancel: &Cancel) -> Result<(Vec<Bytes>, Supplier)> {
+    pub fn compile(&self, spirv: &[Bytes], device: &str, cancel: &CancelToken) -> Result<(Vec<Bytes>, Supplier)> {
         compiler::compile(&*self.toolchain, spirv, device, cancel)
     }
 

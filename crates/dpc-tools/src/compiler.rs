@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::io::Read;
 
 use bytes::Bytes;
-use dpc_core::backend::{Cancel, Supplier};
+use dpc_core::backend::{CancelToken, Supplier};
 use dpc_core::{Code, Error, Result};
 
 use crate::runner::ToolRunner;
@@ -20,7 +20,7 @@ pub fn compile(
     toolchain: &dyn ToolRunner,
     modules: &[Bytes],
     device: &str,
-    cancel: &Cancel,
+    cancel: &CancelToken,
 ) -> Result<(Vec<Bytes>, Supplier)> {
     let device = device_argument(device)?;
     let (mut session, compiler) = toolchain.open(Tool::Ocloc, cancel)?;

@@ -3,9 +3,9 @@
 use std::ffi::OsStr;
 use std::sync::Arc;
 
-use dpc_core::backend::{Backend, BackendInfo, Cancel, Provenance, Run, Supplier, gimli};
+use dpc_core::backend::{Backend, BackendInfo, BackendRun, CancelToken, Provenance, Supplier, gimli};
 use dpc_core::module::{KernelId, Module};
-use dpc_core::table::Decoded;
+use dpc_core::table::DecodedKernel;
 use dpc_core::{Code, Error, Result};
 use rayon::prelude::*;
 
@@ -32,7 +32,7 @@ impl Backend for Iga {
         self.0.check(Tool::Iga)
     }
 
-    fn decode(&self, module: &Module, kernels: &[KernelId], cancel: &Cancel) -> Result<Run> {
+    fn decode(&self, module: &Module, kernels: &[KernelId], cancel: &CancelToken) -> Result<BackendRun> {
         let (mut session, tool) = self.0.open(Tool::Iga, cancel)?;
         let mut listings = Vec::new();
         let platform = |id: &KernelId| module.images[id.image].device.iga_platform;
@@ -43,10 +43,10 @@ impl Backend for Iga {
         let decode = |(&id, listing): (&KernelId, Disassembly)| {
             cancel.check()?;
             let differs = disagreement(&tool, module.kernel(id), &listing.instructions);
-            let mut decoded = Decoded::new(module, id, listing.instructions);
+            let mut decoded = DecodedKernel::new(module, id, listing.instructions);
             decoded.assembly = listing.assembly;
             gimli::read_lines(module.kernel(id), &mut decoded);
-            decoded.findings.extend(differs);
+            decoded.diagnostics.extend(differs);
             Ok(decoded)
         };
         let decoded = kernels.par_iter().zip(listings).map(decode).collect::<Result<_>>()?;

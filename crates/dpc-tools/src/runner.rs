@@ -1,7 +1,7 @@
 //! What backends need of whatever runs their tools. `toolchain` runs real processes, and a fuzzer replays output.
 
-use dpc_core::backend::{Cancel, Provenance, Run, Supplier};
-use dpc_core::table::Decoded;
+use dpc_core::backend::{BackendRun, CancelToken, Provenance, Supplier};
+use dpc_core::table::DecodedKernel;
 use dpc_core::{Diagnostic, Result};
 
 use crate::output::Output;
@@ -16,13 +16,13 @@ pub trait ToolRunner: Send + Sync {
     fn version(&self, tool: Tool) -> Result<String>;
 
     /// A session for `tool`, and the tool's name and version.
-    fn open<'a>(&'a self, tool: Tool, cancel: &'a Cancel) -> Result<(Box<dyn Session + 'a>, Supplier)>;
+    fn open<'a>(&'a self, tool: Tool, cancel: &'a CancelToken) -> Result<(Box<dyn Session + 'a>, Supplier)>;
 
     /// The path of the program behind the `command` backend.
     fn command_path(&self) -> Result<std::path::PathBuf>;
 
     /// A session on this host, for that program.
-    fn open_local<'a>(&'a self, cancel: &'a Cancel) -> Result<Box<dyn Session + 'a>>;
+    fn open_local<'a>(&'a self, cancel: &'a CancelToken) -> Result<Box<dyn Session + 'a>>;
 }
 
 /// One working folder, in which the tools of one backend run follow each other.
@@ -53,10 +53,10 @@ pub struct Usage {
 
 impl Usage {
     /// The result of a backend whose tools used this much.
-    pub fn into_run(self, kernels: Vec<Decoded>, mut provenance: Provenance) -> Run {
+    pub fn into_run(self, kernels: Vec<DecodedKernel>, mut provenance: Provenance) -> BackendRun {
         provenance.tool_seconds = self.tool_seconds;
         provenance.sandbox_seconds = self.sandbox_seconds;
         provenance.tool_peak_bytes = self.peak_bytes;
-        Run { kernels, provenance, diagnostics: self.messages }
+        BackendRun { kernels, provenance, diagnostics: self.messages }
     }
 }

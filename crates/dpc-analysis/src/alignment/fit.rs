@@ -1,5 +1,6 @@
 //! How well one reading of a group's addresses puts them on instructions.
 
+use dpc_core::RuntimeAddress;
 use dpc_core::module::{ADDRESS_MASK, SHARED_FUNCTIONS};
 use dpc_core::table::AddressSpace;
 
@@ -82,17 +83,22 @@ fn locate(space: AddressSpace, parts: &[Part], address: u64) -> Option<(usize, i
     Some((index, address.wrapping_sub(significant(space, parts.get(index)?.base)) as i64))
 }
 
-pub fn base(scope: &Scope<'_>, table: usize, space: AddressSpace, kernel_base: Option<u64>) -> Option<u64> {
+pub fn base(scope: &Scope<'_>, table: usize, space: AddressSpace, kernel_base: Option<RuntimeAddress>) -> Option<u64> {
     let kernel = &scope.tables[table].kernel;
     match space {
         AddressSpace::Kernel => Some(0),
-        AddressSpace::File => Some(kernel.file_offset),
-        AddressSpace::Runtime => kernel_base.or(kernel.load_address),
+        AddressSpace::File => Some(kernel.file_offset.0),
+        AddressSpace::Runtime => kernel_base.or(kernel.load_address).map(|address| address.0),
     }
 }
 
 /// The plausible readings of a group in one space, best first.
-pub fn fits(group: &Group<'_>, scope: &Scope<'_>, space: AddressSpace, kernel_base: Option<u64>) -> Vec<Fit> {
+pub fn fits(
+    group: &Group<'_>,
+    scope: &Scope<'_>,
+    space: AddressSpace,
+    kernel_base: Option<RuntimeAddress>,
+) -> Vec<Fit> {
     let image = |table: usize| scope.tables[table].kernel.image;
     let in_image = |table: usize| scope.images[&image(table)].iter().copied();
     let sets: Vec<Vec<usize>> = if space == AddressSpace::Kernel || kernel_base.is_some() {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use dpc_core::table::names::{display_name, spelling_key};
-use dpc_core::table::{KernelInfo, Selector, Table};
+use dpc_core::table::{KernelInfo, KernelSelector, KernelTable};
 use dpc_core::{Code, Diagnostic, Error, Result, first_few};
 use rustc_hash::FxHashMap;
 
@@ -12,7 +12,7 @@ use crate::reference::{KernelLabel, Reference};
 use crate::shortened;
 
 pub struct Scope<'a> {
-    pub tables: &'a [Arc<Table>],
+    pub tables: &'a [Arc<KernelTable>],
     /// For each table, whether the options allow it.
     pub chosen: Vec<bool>,
     /// The tables of each image.
@@ -20,10 +20,10 @@ pub struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(tables: &'a [Arc<Table>], options: &AlignOptions) -> Result<Self> {
+    pub fn new(tables: &'a [Arc<KernelTable>], options: &AlignOptions) -> Result<Self> {
         let mut chosen = vec![false; tables.len()];
         let kernels = options.kernel.clone();
-        let selector = Selector { kernels, device: options.device.clone(), image: options.image };
+        let selector = KernelSelector { kernels, device: options.device.clone(), image: options.image };
         let all: Vec<_> = tables.iter().map(|table| &table.kernel).collect();
         selector.select::<&KernelInfo>(&all)?.into_iter().for_each(|table| chosen[table] = true);
         let mut images: FxHashMap<u32, Vec<usize>> = FxHashMap::default();
@@ -102,14 +102,14 @@ pub fn listed(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 }
 
 struct Names<'a> {
-    tables: &'a [Arc<Table>],
+    tables: &'a [Arc<KernelTable>],
     exact: FxHashMap<&'a str, Vec<usize>>,
     /// Made on first use, since demangling is the slow part.
     spelled: Option<FxHashMap<String, Vec<usize>>>,
 }
 
 impl<'a> Names<'a> {
-    fn new(tables: &'a [Arc<Table>]) -> Self {
+    fn new(tables: &'a [Arc<KernelTable>]) -> Self {
         Self { tables, exact: index(tables, |table| table.kernel.name.as_str()), spelled: None }
     }
 
@@ -136,8 +136,8 @@ impl<'a> Names<'a> {
 }
 
 fn index<'a, K: Eq + std::hash::Hash>(
-    tables: &'a [Arc<Table>],
-    key: impl Fn(&'a Table) -> K,
+    tables: &'a [Arc<KernelTable>],
+    key: impl Fn(&'a KernelTable) -> K,
 ) -> FxHashMap<K, Vec<usize>> {
     let mut index: FxHashMap<K, Vec<usize>> = FxHashMap::default();
     tables.iter().enumerate().for_each(|(at, table)| index.entry(key(table)).or_default().push(at));

@@ -12,12 +12,12 @@ mod weighting;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use dpc_core::table::{AddressSpace, Table};
-use dpc_core::{Code, Diagnostic, Result};
+use dpc_core::table::{AddressSpace, KernelTable};
+use dpc_core::{Code, Diagnostic, Result, RuntimeAddress};
 pub use groups::listed;
 pub use weighting::Weighting;
 
-use crate::reference::{OWN_CSV, Position, Reference, WeightColumn};
+use crate::reference::{OWN_CSV, Reference, ReferencePosition, WeightColumn};
 
 #[derive(Clone, Debug, Default)]
 pub struct AlignOptions {
@@ -28,7 +28,7 @@ pub struct AlignOptions {
     /// Worked out if `None`.
     pub address_space: Option<AddressSpace>,
     /// The run-time address of the kernel's first instruction.
-    pub kernel_base: Option<u64>,
+    pub kernel_base: Option<RuntimeAddress>,
 }
 
 /// Only meaningful with the tables that it was made for.
@@ -63,13 +63,13 @@ pub struct AlignedKernel {
 pub struct AlignedRow {
     /// Negative for an address before the kernel.
     pub offset: i64,
-    pub position: Position,
-    pub answer: Option<Position>,
+    pub position: ReferencePosition,
+    pub answer: Option<ReferencePosition>,
     /// Index into each weight column's values.
     pub weights: u32,
 }
 
-pub fn align(reference: &Reference, tables: &[Arc<Table>], options: &AlignOptions) -> Result<Aligned> {
+pub fn align(reference: &Reference, tables: &[Arc<KernelTable>], options: &AlignOptions) -> Result<Aligned> {
     let mut diagnostics = reference.diagnostics.clone();
     let scope = groups::Scope::new(tables, options)?;
     let groups = groups::of(reference, &scope, &mut diagnostics)?;
@@ -120,7 +120,7 @@ pub fn align(reference: &Reference, tables: &[Arc<Table>], options: &AlignOption
 
 impl Aligned {
     /// Sorts the rows, and makes one of those that share an address, as the samples of several launches do.
-    fn merge_repeats(&mut self, tables: &[Arc<Table>]) {
+    fn merge_repeats(&mut self, tables: &[Arc<KernelTable>]) {
         let mut repeats = 0;
         for kernel in &mut self.kernels {
             let mut conflict = None;
@@ -163,7 +163,7 @@ impl Aligned {
 
 impl AlignedKernel {
     /// The index of the instruction that a row was meant for, with any shift undone.
-    pub fn instruction(&self, table: &Table, row: &AlignedRow) -> Option<usize> {
+    pub fn instruction(&self, table: &KernelTable, row: &AlignedRow) -> Option<usize> {
         table.row_at(u64::try_from(row.offset.checked_sub(self.shift.unwrap_or(0))?).ok()?)
     }
 }

@@ -1,7 +1,7 @@
 //! Chooses the address space and the kernels, or says why it cannot.
 
 use dpc_core::table::AddressSpace;
-use dpc_core::{Code, Diagnostic, Error, Result};
+use dpc_core::{Code, Diagnostic, Error, Result, RuntimeAddress};
 
 use super::fit::{self, Fit, Part};
 use super::groups::{Group, Scope, listed};
@@ -15,7 +15,7 @@ struct Search<'a> {
     reference: &'a Reference,
     scope: &'a Scope<'a>,
     spaces: Vec<AddressSpace>,
-    kernel_base: Option<u64>,
+    kernel_base: Option<RuntimeAddress>,
 }
 
 pub fn place<'a>(

@@ -1,10 +1,10 @@
 //! Finds a constant by which a reference's addresses are off.
 
-use dpc_core::table::Table;
+use dpc_core::table::KernelTable;
 
 use super::fit::Fit;
 use super::groups::{Group, Scope};
-use crate::reference::{Reference, Row};
+use crate::reference::{Reference, ReferenceRow};
 
 /// Fewer addresses than this fit some shift by chance.
 const LEAST_ADDRESSES: usize = 8;
@@ -30,12 +30,12 @@ pub fn find(
     let mut lines = rows().map(|row| row.position.line).filter(|line| *line > 0);
     let has_lines = lines.next().is_some_and(|first| lines.any(|line| line != first));
     let misfits = |start: Start, most: usize| {
-        let offset = |row: &Row| row.address.wrapping_sub(start.address);
+        let offset = |row: &ReferenceRow| row.address.wrapping_sub(start.address);
         rows().filter(|row| !is_explained(&scope.tables[start.table], row, offset(row))).take(most + 1).count()
     };
     let mut most = group.rows.len() / 10;
     for fit in stated {
-        let explains = |row: &Row| {
+        let explains = |row: &ReferenceRow| {
             fit.locate(row.address)
                 .is_some_and(|(part, offset)| is_explained(&scope.tables[part.table], row, offset as u64))
         };
@@ -71,11 +71,11 @@ pub fn find(
     }
 }
 
-fn is_explained(table: &Table, row: &Row, offset: u64) -> bool {
+fn is_explained(table: &KernelTable, row: &ReferenceRow, offset: u64) -> bool {
     table.row_starting_at(offset as i64).is_some_and(|instruction| {
-        let (place, line) = (table.place(instruction), row.position.line);
+        let (attribution, line) = (table.attribution(instruction), row.position.line);
         line == 0
-            || table.chain(place).any(|frame| frame.line == line)
-            || place.answer.is_some_and(|at| at.line == line)
+            || table.chain(attribution).any(|frame| frame.line == line)
+            || attribution.answer.is_some_and(|at| at.line == line)
     })
 }

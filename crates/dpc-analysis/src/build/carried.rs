@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use dpc_core::source::path::{normalize, shared_tail};
-use dpc_core::table::{FileId, Place, Table};
+use dpc_core::table::{Attribution, FileId, KernelTable};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,7 @@ use super::digest::Figures;
 use super::line_shift::LineShift;
 use crate::alignment::{Aligned, AlignedKernel, AlignedRow, Weighting};
 use crate::comparison::{FileMatcher, innermost};
-use crate::reference::Position;
+use crate::reference::ReferencePosition;
 
 /// One kernel's rows of a reference. It holds for every kernel with this fingerprint.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,7 +32,7 @@ struct CarriedRow(i64, (Option<u32>, u32), (Option<u32>, u32), f64);
 
 impl KernelReference {
     /// The innermost frame is what builds are judged by, and the default weight what weighs it.
-    pub fn from_aligned(aligned: &Aligned, tables: &[Arc<Table>]) -> Vec<Self> {
+    pub fn from_aligned(aligned: &Aligned, tables: &[Arc<KernelTable>]) -> Vec<Self> {
         let weighting = Weighting::choose(aligned, None).ok().flatten();
         let of_kernel = |kernel: &AlignedKernel| {
             let table = &tables[kernel.table];
@@ -44,9 +44,9 @@ impl KernelReference {
                 })
             };
             let row = |row: &AlignedRow| {
-                let Position { file, line } = row.position;
+                let ReferencePosition { file, line } = row.position;
                 let theirs = (file.and_then(|file| aligned.files.get(file as usize)).map(|path| id(path)), line);
-                let own = place_at(table, row.offset).and_then(|place| innermost(table, place));
+                let own = place_at(table, row.offset).and_then(|attribution| innermost(table, attribution));
                 let own = own.map_or((None, 0), |(file, line)| (Some(id(&table.file(file).path)), line));
                 CarriedRow(row.offset, theirs, own, weighting.as_ref().map_or(0.0, |weighting| weighting.of(row)))
             };
@@ -73,7 +73,7 @@ impl KernelReference {
     }
 
     /// The files of the profiled build that `table` lacks, each with the new one that has most of its instructions.
-    fn renamed(&self, table: &Table, files: &mut FileMatcher<'_>) -> FxHashMap<u32, FileId> {
+    fn renamed(&self, table: &KernelTable, files: &mut FileMatcher<'_>) -> FxHashMap<u32, FileId> {
         let mut moves: Vec<(u32, FileId)> = Vec::new();
         for &CarriedRow(offset, _, (old, _), _) in &self.rows {
             moves.extend(old.zip(position_at(table, offset).map(|(file, _)| file)));
@@ -93,17 +93,21 @@ impl KernelReference {
     }
 }
 
-fn place_at(table: &Table, offset: i64) -> Option<&Place> {
-    table.row_starting_at(offset).map(|row| table.place(row))
+fn place_at(table: &KernelTable, offset: i64) -> Option<&Attribution> {
+    table.row_starting_at(offset).map(|row| table.attribution(row))
 }
 
-fn position_at(table: &Table, offset: i64) -> Option<(FileId, u32)> {
-    place_at(table, offset).and_then(|place| innermost(table, place)).filter(|(_, line)| *line > 0)
+fn position_at(table: &KernelTable, offset: i64) -> Option<(FileId, u32)> {
+    place_at(table, offset).and_then(|attribution| innermost(table, attribution)).filter(|(_, line)| *line > 0)
 }
 
 /// Adds a kernel's agreement to `figures`, and gives the place of each instruction that disagrees. Of `references`, the
 /// last with lines is compared, and the last with weights weighs it.
-pub fn measure<'a>(table: &'a Table, references: &[&KernelReference], figures: &mut Figures) -> Vec<&'a Place> {
+pub fn measure<'a>(
+    table: &'a KernelTable,
+    references: &[&KernelReference],
+    figures: &mut Figures,
+) -> Vec<&'a Attribution> {
     let last = |test: fn(&CarriedRow) -> bool| references.iter().rfind(|reference| reference.rows.iter().any(test));
     let Some(reference) = last(|row| row.1.1 > 0) else { return Vec::new() };
     let weights = last(|row| row.3 > 0.0);

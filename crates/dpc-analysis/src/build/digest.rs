@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use dpc_core::module::SHARED_FUNCTIONS;
-use dpc_core::source::{Rules, path};
-use dpc_core::table::{RESOLVER_VERSION, Site, Table};
+use dpc_core::source::{SourceRules, path};
+use dpc_core::table::{KernelTable, RESOLVER_VERSION, SourcePosition};
 use dpc_core::{Diagnostic, Severity};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
@@ -135,9 +135,9 @@ impl KernelDigest {
 impl Digest {
     /// `diagnostics` may hold the tables' own findings or not. `references` are oldest first, and may be of any code.
     pub fn of(
-        tables: &[Arc<Table>],
+        tables: &[Arc<KernelTable>],
         diagnostics: &[Diagnostic],
-        rules: &Rules,
+        rules: &SourceRules,
         references: &[KernelReference],
     ) -> Self {
         let mut by_code: FxHashMap<&str, Vec<&KernelReference>> = FxHashMap::default();
@@ -153,7 +153,7 @@ impl Digest {
             };
             let fitting = by_code.get(table.fingerprint.as_str()).into_iter().flatten().copied().filter(is_its_own);
             let mut known = FxHashMap::default();
-            let line = |site: Site| {
+            let line = |site: SourcePosition| {
                 let file = known.entry(site.file).or_insert_with(|| {
                     *file_ids.entry(portable(&table.file(site.file).path, table, rules)).or_insert_with_key(|path| {
                         digest.files.push(path.clone());
@@ -168,7 +168,7 @@ impl Digest {
         let mut by_name: FxHashMap<&str, Vec<u32>> = FxHashMap::default();
         tables.iter().zip(0..).for_each(|(table, index)| by_name.entry(&table.kernel.name).or_default().push(index));
         let mut seen = FxHashSet::default();
-        let all = diagnostics.iter().chain(tables.iter().flat_map(|table| &table.findings));
+        let all = diagnostics.iter().chain(tables.iter().flat_map(|table| &table.diagnostics));
         for found in all.filter(|found| found.severity > Severity::Info && seen.insert(*found)) {
             let new = || Warning { message: found.message.clone(), count: 0, kernels: BTreeSet::new() };
             let warning = digest.warnings.entry(found.code.to_string()).or_insert_with(new);
@@ -204,12 +204,16 @@ impl Digest {
     }
 }
 
-fn kernel(table: &Table, references: &[&KernelReference], mut line: impl FnMut(Site) -> Line) -> KernelDigest {
+fn kernel(
+    table: &KernelTable,
+    references: &[&KernelReference],
+    mut line: impl FnMut(SourcePosition) -> Line,
+) -> KernelDigest {
     let QualityFigures { instructions, with_line, with_user_line, .. } = QualityFigures::of([table]);
     let mut figures = Figures { instructions, with_line, with_user_line, ..Figures::default() };
     let mut lines = BTreeMap::<Line, u64>::new();
-    for (place, count) in table.places.iter().zip(table.place_counts()) {
-        if let Some(site) = place.user_site() {
+    for (place, count) in table.attributions.iter().zip(table.instructions_per_attribution()) {
+        if let Some(site) = place.user_position() {
             *lines.entry(line(site)).or_default() += count;
         }
     }
@@ -226,14 +230,14 @@ fn kernel(table: &Table, references: &[&KernelReference], mut line: impl FnMut(S
         device: table.kernel.device.clone(),
         fingerprint: table.fingerprint.clone(),
         figures,
-        home: table.home.map(line),
+        home: table.definition.map(line),
         lines: lines.into_iter().collect(),
         disagreements: disagreements.into_iter().take(BLAMED_LINES).map(|(line, _)| line).collect(),
     }
 }
 
 /// A path that is the same in any checkout.
-fn portable(file: &str, table: &Table, rules: &Rules) -> String {
+fn portable(file: &str, table: &KernelTable, rules: &SourceRules) -> String {
     let roots = rules.project_roots.iter().map(|root| path::normalize(root)).flat_map(|root| [rules.map(&root), root]);
     if let Some(inside) = roots.filter_map(|root| path::below(file, &root)).max_by_key(|inside| inside.len()) {
         return inside.into();

@@ -18,5 +18,5 @@ pub use carried::KernelReference;
 pub use digest::{Digest, Figures, KernelDigest, Metrics};
 pub use gates::judge;
 pub use judgement::{Changes, Gate, GateStatus, Judgement, Verdict};
-pub use render::{Heading, junit, markdown, text};
+pub use render::{ReportHeading, junit, markdown, text};
 pub use settings::GateSettings;

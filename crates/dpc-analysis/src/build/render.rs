@@ -16,7 +16,7 @@ const MARKDOWN_LENGTH: usize = 60_000;
 
 /// What a report is about.
 #[derive(Clone, Debug, Default)]
-pub struct Heading {
+pub struct ReportHeading {
     pub project: String,
     pub commit: Option<String>,
     pub branch: Option<String>,
@@ -24,7 +24,7 @@ pub struct Heading {
     pub baseline: Option<String>,
 }
 
-pub fn text(title: &Heading, judgement: &Judgement, metrics: &Metrics) -> String {
+pub fn text(title: &ReportHeading, judgement: &Judgement, metrics: &Metrics) -> String {
     let [headline, subject] =
         [headline(judgement), subject(title, metrics)].map(|line| escape::terminal(&line).into_owned());
     let mut text = format!("{headline}\n{subject}\n\n{}", gates(judgement).text());
@@ -35,7 +35,7 @@ pub fn text(title: &Heading, judgement: &Judgement, metrics: &Metrics) -> String
     text
 }
 
-pub fn markdown(title: &Heading, judgement: &Judgement, metrics: &Metrics) -> String {
+pub fn markdown(title: &ReportHeading, judgement: &Judgement, metrics: &Metrics) -> String {
     let mark = if judgement.verdict == Verdict::Pass { '✅' } else { '❌' };
     let (headline, subject) = (escape::markdown(&headline(judgement)), escape::markdown(&subject(title, metrics)));
     let mut text = format!("## {mark} {headline}\n\n{subject}\n\n{}", gates(judgement).markdown());
@@ -50,7 +50,7 @@ pub fn markdown(title: &Heading, judgement: &Judgement, metrics: &Metrics) -> St
 }
 
 /// A test case for each gate.
-pub fn junit(title: &Heading, judgement: &Judgement, metrics: &Metrics) -> String {
+pub fn junit(title: &ReportHeading, judgement: &Judgement, metrics: &Metrics) -> String {
     // XML cannot hold these two, even escaped.
     let clean = |text: &str| text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
     let name = clean(&escape::terminal(&title.project));
@@ -86,7 +86,7 @@ fn headline(judgement: &Judgement) -> String {
     if names.is_empty() { "Debug info: pass".into() } else { format!("Debug info: fail ({})", names.join(", ")) }
 }
 
-fn subject(title: &Heading, metrics: &Metrics) -> String {
+fn subject(title: &ReportHeading, metrics: &Metrics) -> String {
     let part = |words: &str, value: &Option<String>| value.as_ref().map(|value| format!("{words}{}", shortened(value)));
     format!(
         "Project {}{}{}, {}. {}, {}.",

@@ -1,12 +1,12 @@
 use std::sync::Arc;
 
 use dpc_core::Code;
-use dpc_core::backend::Cancel;
+use dpc_core::backend::CancelToken;
 use dpc_core::backend::gimli::Gimli;
-use dpc_core::module::{InMemory, Limits, Module};
+use dpc_core::module::{InMemory, Module, UnpackLimits};
 use dpc_core::resolver::{Query, Resolver};
-use dpc_core::source::Rules;
-use dpc_core::table::Table;
+use dpc_core::source::SourceRules;
+use dpc_core::table::KernelTable;
 
 use super::*;
 use crate::alignment::align;
@@ -16,15 +16,15 @@ fn read(path: &str) -> Vec<u8> {
     std::fs::read(format!("{}/../../testdata/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap()
 }
 
-fn tables(name: &str) -> Vec<Arc<Table>> {
-    let module = Module::parse(read(&format!("modules/{name}")).into(), &InMemory, Limits::DEFAULT).unwrap();
-    let (backend, rules, cancel) = (&Gimli, Rules::default(), Cancel::default());
+fn tables(name: &str) -> Vec<Arc<KernelTable>> {
+    let module = Module::parse(read(&format!("modules/{name}")).into(), &InMemory, UnpackLimits::DEFAULT).unwrap();
+    let (backend, rules, cancel) = (&Gimli, SourceRules::default(), CancelToken::default());
     let resolver = Resolver { module: &module, backend, rules: &rules, cancel: &cancel, recompiled: None };
     resolver.resolve(&Query::default()).unwrap().0.tables
 }
 
 /// The tables of `gemm-bmg.so`, with each changed by `edit`.
-fn edited(edit: impl Fn(&mut Table)) -> Vec<Arc<Table>> {
+fn edited(edit: impl Fn(&mut KernelTable)) -> Vec<Arc<KernelTable>> {
     let mut tables = tables("gemm-bmg.so");
     tables.iter_mut().for_each(|table| edit(Arc::make_mut(table)));
     tables
@@ -35,11 +35,11 @@ fn stored<T: serde::Serialize + serde::de::DeserializeOwned>(value: &T) -> T {
     serde_json::from_slice(&serde_json::to_vec(value).unwrap()).unwrap()
 }
 
-fn digest(tables: &[Arc<Table>], references: &[KernelReference]) -> Digest {
-    stored(&Digest::of(tables, &[], &Rules::default(), references))
+fn digest(tables: &[Arc<KernelTable>], references: &[KernelReference]) -> Digest {
+    stored(&Digest::of(tables, &[], &SourceRules::default(), references))
 }
 
-fn between(old: &[Arc<Table>], new: &[Arc<Table>], references: &[KernelReference]) -> Judgement {
+fn between(old: &[Arc<KernelTable>], new: &[Arc<KernelTable>], references: &[KernelReference]) -> Judgement {
     judge(&digest(new, references), Some(&digest(old, references)), &GateSettings::default())
 }
 
@@ -146,7 +146,7 @@ fn one_kernel_in_two_hundred_is_caught() {
 #[test]
 fn a_reference_carries_forward_while_the_code_holds() {
     let planted = profile("activate-vtune-planted.csv");
-    let agreement = |tables: &[Arc<Table>]| digest(tables, &planted).metrics().agreement;
+    let agreement = |tables: &[Arc<KernelTable>]| digest(tables, &planted).metrics().agreement;
     assert_eq!(agreement(&tables("gemm-dwarf5-relative.so")), Some(0.947644));
     assert_eq!(agreement(&tables("gemm-bmg-O0.so")), None);
     let moved =
@@ -210,7 +210,7 @@ fn names_stay_text_and_a_comment_stays_small() {
     });
     let judgement = judge(&new, Some(&old), &GateSettings::default());
     let name = || Some(markup.to_owned());
-    let title = Heading { project: markup.into(), commit: name(), branch: name(), baseline: name() };
+    let title = ReportHeading { project: markup.into(), commit: name(), branch: name(), baseline: name() };
 
     let comment = markdown(&title, &judgement, &new.metrics());
     assert!(comment.len() < 65_536 && comment.contains("&lt;img src=x&gt;\\|\\[a\\](b)"));

@@ -1,6 +1,6 @@
 //! The category of an instruction that both sides have, and the reason for a difference.
 
-use dpc_core::table::{FileId, Place, Table};
+use dpc_core::table::{Attribution, FileId, KernelTable};
 
 use super::files::FileMatch;
 use super::{Category, Explanation, FrameChoice, PathMatch};
@@ -35,20 +35,20 @@ impl Theirs<'_> {
 }
 
 /// The chain, then the answer.
-fn positions<'a>(table: &'a Table, place: &'a Place) -> impl Iterator<Item = Ours> + 'a {
-    let answer = place.answer.map(|site| (site.file, site.line));
-    table.chain(place).map(|frame| (frame.file, frame.line)).chain(answer)
+fn positions<'a>(table: &'a KernelTable, attribution: &'a Attribution) -> impl Iterator<Item = Ours> + 'a {
+    let answer = attribution.answer.map(|site| (site.file, site.line));
+    table.chain(attribution).map(|frame| (frame.file, frame.line)).chain(answer)
 }
 
-pub fn innermost(table: &Table, place: &Place) -> Option<Ours> {
-    table.chain(place).next().map(|frame| (frame.file, frame.line))
+pub fn innermost(table: &KernelTable, attribution: &Attribution) -> Option<Ours> {
+    table.chain(attribution).next().map(|frame| (frame.file, frame.line))
 }
 
-pub fn judge(table: &Table, place: &Place, frame: FrameChoice, theirs: Theirs<'_>) -> Outcome {
+pub fn judge(table: &KernelTable, attribution: &Attribution, frame: FrameChoice, theirs: Theirs<'_>) -> Outcome {
     let ours = match frame {
-        FrameChoice::Innermost => innermost(table, place),
-        FrameChoice::User => place.answer.map(|site| (site.file, site.line)),
-        FrameChoice::Any => positions(table, place)
+        FrameChoice::Innermost => innermost(table, attribution),
+        FrameChoice::User => attribution.answer.map(|site| (site.file, site.line)),
+        FrameChoice::Any => positions(table, attribution)
             .min_by_key(|&(file, line)| (line == 0, !theirs.has_file(file), !theirs.is((file, line)))),
     };
     let category = match ours.filter(|(_, line)| *line > 0 && theirs.line > 0) {
@@ -62,15 +62,15 @@ pub fn judge(table: &Table, place: &Place, frame: FrameChoice, theirs: Theirs<'_
 
 /// `previous` is the innermost frame of the last instruction that had a line.
 pub fn explain(
-    table: &Table,
-    place: &Place,
+    table: &KernelTable,
+    attribution: &Attribution,
     outcome: Outcome,
     theirs: Theirs<'_>,
     previous: Option<Ours>,
 ) -> Explanation {
     let has_line = outcome.ours.is_some_and(|(_, line)| line > 0);
-    let all = || positions(table, place);
-    let own = innermost(table, place);
+    let all = || positions(table, attribution);
+    let own = innermost(table, attribution);
     // The line may be carried with its file, or into the file of the row that has line 0.
     let is_carried = |(file, line): Ours| theirs.is((file, line)) || own.is_some_and(|(own, _)| theirs.is((own, line)));
     let is_tie = |(file, _): Ours| theirs.file.is_some_and(|theirs| theirs.is_tied_with(file));

@@ -1,7 +1,7 @@
 //! Which of a kernel's files another tool's path means.
 
 use dpc_core::source::path;
-use dpc_core::table::{FileId, Table};
+use dpc_core::table::{FileId, KernelTable};
 use rustc_hash::FxHashMap;
 
 use super::PathMatch;
@@ -27,7 +27,7 @@ impl FileMatch {
 }
 
 pub struct FileMatcher<'a> {
-    table: &'a Table,
+    table: &'a KernelTable,
     theirs: &'a [String],
     has_whole_paths: bool,
     /// By lower-case file name: each file, with its path before any path map.
@@ -36,7 +36,7 @@ pub struct FileMatcher<'a> {
 }
 
 impl<'a> FileMatcher<'a> {
-    pub fn new(table: &'a Table, theirs: &'a [String], has_whole_paths: bool) -> Self {
+    pub fn new(table: &'a KernelTable, theirs: &'a [String], has_whole_paths: bool) -> Self {
         let mut by_name: FxHashMap<String, Vec<_>> = FxHashMap::default();
         for (file, id) in table.files.iter().zip(0..) {
             let built = path::normalize(&file.raw);

@@ -10,7 +10,7 @@ mod tally;
 
 use std::sync::Arc;
 
-use dpc_core::table::Table;
+use dpc_core::table::KernelTable;
 use dpc_core::{Code, Diagnostic, Result};
 pub use explanation::innermost;
 pub use files::FileMatcher;
@@ -27,7 +27,7 @@ pub struct CompareOptions {
 }
 
 /// `tables` are those that the reference was aligned with.
-pub fn with_reference(aligned: &Aligned, tables: &[Arc<Table>], options: &CompareOptions) -> Result<Comparison> {
+pub fn with_reference(aligned: &Aligned, tables: &[Arc<KernelTable>], options: &CompareOptions) -> Result<Comparison> {
     let weighting = Weighting::choose(aligned, options.weight.as_deref())?;
     let their_paths: Vec<Arc<str>> = aligned.files.iter().map(|path| path.as_str().into()).collect();
     let mut entries = Vec::with_capacity(aligned.kernels.iter().map(|kernel| tables[kernel.table].rows.len()).sum());
@@ -65,7 +65,11 @@ pub fn with_reference(aligned: &Aligned, tables: &[Arc<Table>], options: &Compar
 }
 
 /// `baseline` takes the reference's part.
-pub fn with_run(tables: &[Arc<Table>], baseline: &[Arc<Table>], options: &CompareOptions) -> Result<Comparison> {
+pub fn with_run(
+    tables: &[Arc<KernelTable>],
+    baseline: &[Arc<KernelTable>],
+    options: &CompareOptions,
+) -> Result<Comparison> {
     with_reference(&runs::aligned(tables, baseline)?, tables, options)
 }
 

@@ -129,7 +129,8 @@ pub struct Side {
 
 /// One address that either side has.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Entry {
+#[schema(as = Entry)]
+pub struct ComparisonEntry {
     #[schema(value_type = String, example = "_ZTS4Gemm")]
     pub kernel: Arc<str>,
     pub image: u32,
@@ -201,7 +202,7 @@ pub struct KernelComparison {
 /// The differences that share an explanation and both source lines.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[schema(as = DifferenceGroup)]
-pub struct Group {
+pub struct DifferenceGroup {
     pub explanation: Explanation,
     pub category: Category,
     pub backend: Option<Side>,
@@ -233,9 +234,9 @@ pub struct Comparison {
     pub kernels: Vec<KernelComparison>,
     pub explanations: Vec<ExplanationTotal>,
     /// By explanation, and the largest first: at most 100 of each.
-    pub groups: Vec<Group>,
+    pub groups: Vec<DifferenceGroup>,
     pub diagnostics: Vec<Diagnostic>,
     /// By kernel and offset. Left out where they are served in pages.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub entries: Vec<Entry>,
+    pub entries: Vec<ComparisonEntry>,
 }

@@ -2,7 +2,7 @@
 
 use dpc_core::Severity;
 
-use super::{Category, Comparison, Entry, ExplanationTotal, PathMatch, Side, Summary};
+use super::{Category, Comparison, ComparisonEntry, ExplanationTotal, PathMatch, Side, Summary};
 use crate::alignment::{describe, signed_hex};
 use crate::grid::{Grid, csv_record};
 use crate::{amount, escape, percent, shortened};
@@ -41,7 +41,7 @@ pub fn csv(comparison: &Comparison) -> String {
 }
 
 /// A line for each entry, to follow [`CSV_HEADER`].
-pub fn csv_rows(entries: &[Entry]) -> impl Iterator<Item = String> + '_ {
+pub fn csv_rows(entries: &[ComparisonEntry]) -> impl Iterator<Item = String> + '_ {
     let mut cells = rustc_hash::FxHashMap::default();
     entries.iter().map(move |entry| {
         let [backend, reference] = [&entry.backend, &entry.reference].map(Option::as_ref);

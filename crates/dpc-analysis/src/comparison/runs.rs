@@ -2,20 +2,20 @@
 
 use std::sync::Arc;
 
-use dpc_core::table::{AddressSpace, FileId, Table};
+use dpc_core::table::{AddressSpace, FileId, KernelTable};
 use dpc_core::{Code, Diagnostic, Error, Result};
 use rustc_hash::FxHashMap;
 
 use super::explanation::innermost;
 use crate::alignment::{Aligned, AlignedKernel, AlignedRow, listed};
-use crate::reference::Position;
+use crate::reference::ReferencePosition;
 
 /// Offsets mean the same only in equal code, so kernels pair by fingerprint. Names and images only tell twins apart.
-pub fn aligned(tables: &[Arc<Table>], baseline: &[Arc<Table>]) -> Result<Aligned> {
+pub fn aligned(tables: &[Arc<KernelTable>], baseline: &[Arc<KernelTable>]) -> Result<Aligned> {
     let mut partner: Vec<Option<usize>> = vec![None; tables.len()];
     let mut is_taken = vec![false; baseline.len()];
     for (by_name, by_image) in [(true, true), (true, false), (false, false)] {
-        fn key(table: &Table, by_name: bool, by_image: bool) -> (&str, &str, Option<&str>, Option<u32>) {
+        fn key(table: &KernelTable, by_name: bool, by_image: bool) -> (&str, &str, Option<&str>, Option<u32>) {
             let kernel = &table.kernel;
             (&table.fingerprint, &kernel.device, by_name.then_some(&kernel.name), by_image.then_some(kernel.image))
         }
@@ -57,16 +57,19 @@ pub fn aligned(tables: &[Arc<Table>], baseline: &[Arc<Table>]) -> Result<Aligned
     })
 }
 
-fn as_rows(table: usize, other: &Table, files: &mut Vec<String>) -> AlignedKernel {
+fn as_rows(table: usize, other: &KernelTable, files: &mut Vec<String>) -> AlignedKernel {
     let first = files.len() as u32;
     files.extend(other.files.iter().map(|file| file.path.clone()));
     let position = |at: Option<(FileId, u32)>| {
-        at.map_or_else(Position::default, |(file, line)| Position { file: Some(first + file.0), line })
+        at.map_or_else(ReferencePosition::default, |(file, line)| ReferencePosition {
+            file: Some(first + file.0),
+            line,
+        })
     };
     let rows = other.rows.iter().map(|row| {
-        let place = other.place(*row);
-        let answer = Some(position(place.answer.map(|site| (site.file, site.line))));
-        AlignedRow { offset: row.offset.into(), position: position(innermost(other, place)), answer, weights: 0 }
+        let attribution = other.attribution(*row);
+        let answer = Some(position(attribution.answer.map(|site| (site.file, site.line))));
+        AlignedRow { offset: row.offset.into(), position: position(innermost(other, attribution)), answer, weights: 0 }
     });
     AlignedKernel { table, base: 0, shift: None, rows: rows.collect() }
 }

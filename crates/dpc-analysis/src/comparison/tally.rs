@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{AgreementByFrame, Category, Entry, ExplanationTotal, FrameChoice, Group, Summary};
+use super::{AgreementByFrame, Category, ComparisonEntry, DifferenceGroup, ExplanationTotal, FrameChoice, Summary};
 use crate::{share, weighted_share};
 
 const GROUPS_PER_EXPLANATION: usize = 100;
@@ -56,11 +56,11 @@ impl Tally {
     }
 }
 
-pub fn group(entries: &[Entry]) -> (Vec<ExplanationTotal>, Vec<Group>) {
+pub fn group(entries: &[ComparisonEntry]) -> (Vec<ExplanationTotal>, Vec<DifferenceGroup>) {
     let (mut groups, mut index) = (Vec::new(), FxHashMap::default());
     for (entry, explanation) in entries.iter().filter_map(|entry| Some((entry, entry.explanation?))) {
         let at = *index.entry((explanation, entry.category, &entry.backend, &entry.reference)).or_insert_with(|| {
-            groups.push(Group {
+            groups.push(DifferenceGroup {
                 explanation,
                 category: entry.category,
                 backend: entry.backend.clone(),
@@ -82,7 +82,7 @@ pub fn group(entries: &[Entry]) -> (Vec<ExplanationTotal>, Vec<Group>) {
         a.explanation.cmp(&b.explanation).then(heavier).then(b.addresses.cmp(&a.addresses))
     });
     let runs = || groups.chunk_by(|a, b| a.explanation == b.explanation);
-    let total = |run: &[Group]| ExplanationTotal {
+    let total = |run: &[DifferenceGroup]| ExplanationTotal {
         explanation: run[0].explanation,
         addresses: run.iter().map(|group| group.addresses).sum(),
         groups: run.len() as u64,

@@ -6,7 +6,7 @@ mod stacks;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use dpc_core::table::{AddressSpace, Table};
+use dpc_core::table::{AddressSpace, KernelTable};
 use dpc_core::{Code, Diagnostic, Error, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -89,7 +89,7 @@ fn weighting<'a>(aligned: &'a Aligned, weight: Option<&str>) -> Result<Weighting
 }
 
 /// The reference's own lines play no part.
-pub fn hot_lines(aligned: &Aligned, tables: &[Arc<Table>], weight: Option<&str>) -> Result<HotLines> {
+pub fn hot_lines(aligned: &Aligned, tables: &[Arc<KernelTable>], weight: Option<&str>) -> Result<HotLines> {
     let weighting = weighting(aligned, weight)?;
     let (mut total, mut unattributed, mut stacks) = (Sums::default(), Sums::default(), BTreeMap::new());
     let mut lines: BTreeMap<_, (Sums, BTreeMap<Option<&str>, f64>)> = BTreeMap::new();
@@ -97,17 +97,19 @@ pub fn hot_lines(aligned: &Aligned, tables: &[Arc<Table>], weight: Option<&str>)
     for kernel in &aligned.kernels {
         let (table, name) = (&tables[kernel.table], tables[kernel.table].display_name());
         // The last is for addresses on no instruction.
-        let mut by_place = vec![Sums::default(); table.places.len() + 1];
+        let mut by_place = vec![Sums::default(); table.attributions.len() + 1];
         for row in &kernel.rows {
-            let place = kernel.instruction(table, row).map_or(table.places.len(), |at| table.rows[at].place as usize);
-            by_place[place]
+            let attribution = kernel
+                .instruction(table, row)
+                .map_or(table.attributions.len(), |at| table.rows[at].attribution as usize);
+            by_place[attribution]
                 .add([weighting.of(row)].into_iter().chain(weighting.reasons.iter().map(|part| row.value(part))));
         }
         for (index, sums) in by_place.iter().enumerate().filter(|(_, sums)| sums.get(0) > 0.0) {
-            let (place, values) = (table.places.get(index), || sums.0.iter().copied());
+            let (attribution, values) = (table.attributions.get(index), || sums.0.iter().copied());
             total.add(values());
-            *stacks.entry(stacks::of(table, &name, place)).or_default() += sums.get(0);
-            let Some(site) = place.and_then(|place| place.user_site()) else {
+            *stacks.entry(stacks::of(table, &name, attribution)).or_default() += sums.get(0);
+            let Some(site) = attribution.and_then(|attribution| attribution.user_position()) else {
                 unattributed.add(values());
                 continue;
             };
@@ -116,8 +118,8 @@ pub fn hot_lines(aligned: &Aligned, tables: &[Arc<Table>], weight: Option<&str>)
             line.add(values());
             *by_function.entry(function).or_default() += sums.get(0);
             let declared = site.function.and_then(|function| table.functions[function.0 as usize].declared);
-            let file = declared.map_or(file, |(file, _)| &table.file(file).path);
-            functions.entry((file, declared.map(|(_, line)| line), function)).or_default().add(values());
+            let file = declared.map_or(file, |at| &table.file(at.file).path);
+            functions.entry((file, declared.map(|at| at.line), function)).or_default().add(values());
         }
     }
     let mut reasons: Vec<(&String, usize)> =

@@ -23,9 +23,9 @@ impl HotLines {
     pub fn csv(&self) -> String {
         let mut grid =
             Grid::new(["file", "line", "function", "weight", "share"].into_iter().chain(self.reason_names()));
-        let mut add = |place: [String; 3], cost: &Cost| {
+        let mut add = |attribution: [String; 3], cost: &Cost| {
             let figures = [amount(cost.weight), cost.share.map(amount).unwrap_or_default()];
-            grid.row(place.into_iter().chain(figures).chain(self.parts(cost)));
+            grid.row(attribution.into_iter().chain(figures).chain(self.parts(cost)));
         };
         for hot in &self.lines {
             add([hot.file.clone(), hot.line.to_string(), hot.function.clone().unwrap_or_default()], &hot.cost);

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::header::{WeightHeader, key};
 use super::numbers::{self, Number};
-use super::{KernelLabel, Position, Reference, Row, WeightColumn, bad_row, quoted};
+use super::{KernelLabel, Reference, ReferencePosition, ReferenceRow, WeightColumn, bad_row, quoted};
 
 /// Far more than any profiler writes. Each column costs memory for every row.
 const MAX_WEIGHT_COLUMNS: usize = 64;
@@ -90,13 +90,13 @@ impl Collector {
     }
 
     /// `file` is `None` where the table has no such column. A line whose file is unknown is no line.
-    pub fn position(&mut self, file: Option<&str>, line: &str, number: usize) -> Result<Position> {
+    pub fn position(&mut self, file: Option<&str>, line: &str, number: usize) -> Result<ReferencePosition> {
         let line = if numbers::is_missing(line) { Some(0) } else { numbers::whole(line) }
             .ok_or_else(|| bad_row(number, format!("{} is not a line number", quoted(line))))?;
         Ok(match file {
-            None => Position { file: None, line },
-            Some(file) if numbers::is_missing(file) => Position::default(),
-            Some(file) => Position { file: Some(self.file(file)), line },
+            None => ReferencePosition { file: None, line },
+            Some(file) if numbers::is_missing(file) => ReferencePosition::default(),
+            Some(file) => ReferencePosition { file: Some(self.file(file)), line },
         })
     }
 
@@ -124,7 +124,7 @@ impl Collector {
         Ok(columns.len() - 1)
     }
 
-    pub fn push(&mut self, row: Row) {
+    pub fn push(&mut self, row: ReferenceRow) {
         self.reference.rows.push(row);
     }
 

@@ -24,7 +24,7 @@ pub const OWN_CSV: &str = "locations_csv";
 pub struct Reference {
     /// `vtune_csv`, `vtune_text`, `unitrace`, `plain`, `csv` or `locations_csv`.
     pub format: &'static str,
-    pub rows: Vec<Row>,
+    pub rows: Vec<ReferenceRow>,
     pub kernels: Vec<KernelLabel>,
     /// As written.
     pub files: Vec<String>,
@@ -35,19 +35,19 @@ pub struct Reference {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Row {
+pub struct ReferenceRow {
     /// Index into [`Reference::kernels`].
     pub kernel: u32,
     pub address: u64,
     /// How many bytes of instructions the row stands for; 0 for just one instruction.
     pub span: u32,
-    pub position: Position,
+    pub position: ReferencePosition,
     /// The user's location, where the file gives it beside the innermost one.
-    pub answer: Option<Position>,
+    pub answer: Option<ReferencePosition>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Position {
+pub struct ReferencePosition {
     /// Index into the list of files. `None` with a line in an export that has no file column.
     pub file: Option<u32>,
     /// 0 for none.

@@ -4,7 +4,7 @@ use dpc_core::Result;
 
 use super::cells::{Lines, is_banner};
 use super::collector::Collector;
-use super::{Reference, Row, bad_row, numbers, quoted};
+use super::{Reference, ReferenceRow, bad_row, numbers, quoted};
 
 struct Fields<'a> {
     kernel: &'a str,
@@ -23,7 +23,7 @@ pub fn read(text: &str) -> Result<Reference> {
         })?;
         let kernel = collector.kernel(Some(row.kernel), None, None);
         let position = collector.position(Some(row.file), row.line, line.number)?;
-        collector.push(Row { kernel, address: row.address, span: 0, position, answer: None });
+        collector.push(ReferenceRow { kernel, address: row.address, span: 0, position, answer: None });
     }
     collector.finish()
 }

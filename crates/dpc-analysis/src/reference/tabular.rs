@@ -6,7 +6,7 @@ use super::cells::{Cells, Line, Lines, Splitter, is_banner, plain_cell};
 use super::collector::{Collector, Remark};
 use super::header::{Layout, key, section_header};
 use super::numbers::{self, is_missing};
-use super::{Position, Reference, Row, bad_row, quoted};
+use super::{Reference, ReferencePosition, ReferenceRow, bad_row, quoted};
 
 /// A row costs time for each column of its header, however short it is.
 const MAX_COLUMNS: usize = 512;
@@ -167,18 +167,19 @@ impl Reader {
             Some((file, line)) => self.collector.position(Some(file), line, number)?,
             None => self.collector.position(file, layout.line.map_or("", cell), number)?,
         };
-        let mut row = Row { kernel, address, span: 0, position, answer: None };
+        let mut row = ReferenceRow { kernel, address, span: 0, position, answer: None };
         if let Some(own) = layout.own {
             row.answer = layout.line.map(|_| position);
             row.position = self.collector.position(Some(text(own.innermost_file)), cell(own.innermost_line), number)?;
             row.span = whole(own.size)?.unwrap_or(0);
         }
         // Without the assembly, a block's subtotal shows only as a row with no line before another at its address.
-        let is_subtotal =
-            |last: &Row| (last.kernel, last.address, last.position) == (kernel, address, Position::default());
+        let is_subtotal = |last: &ReferenceRow| {
+            (last.kernel, last.address, last.position) == (kernel, address, ReferencePosition::default())
+        };
         let hides_blocks = layout.format.starts_with("vtune") && layout.assembly.is_none();
         if hides_blocks && self.collector.reference.rows.last().is_some_and(is_subtotal) {
-            self.has_blocks |= position != Position::default();
+            self.has_blocks |= position != ReferencePosition::default();
             if self.has_blocks {
                 self.collector.pop();
             }

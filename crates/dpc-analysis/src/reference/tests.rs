@@ -3,7 +3,7 @@ use super::*;
 /// Each row as `kernel address file:line weights`.
 fn rows(text: &str) -> Vec<String> {
     let reference = parse(text.as_bytes()).unwrap();
-    let show = |(index, row): (usize, &Row)| {
+    let show = |(index, row): (usize, &ReferenceRow)| {
         let kernel = reference.kernels[row.kernel as usize].name.as_deref().unwrap_or("-");
         let file = row.position.file.map_or("", |file| &reference.files[file as usize]);
         let weights: String = reference.weights.iter().map(|column| format!(" {}", column.values[index])).collect();

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde::{Deserialize, Serialize};
 
 use crate::module::{KernelId, Module};
-use crate::table::Decoded;
-use crate::{Code, Diagnostic, Error, Kind, Result};
+use crate::table::DecodedKernel;
+use crate::{Code, Diagnostic, Error, ErrorKind, Result};
 
 pub const DEFAULT: &str = "gimli";
 
@@ -24,12 +24,12 @@ pub trait Backend: Send + Sync {
         Ok(())
     }
 
-    /// Gives one [`Decoded`] for each of `kernels`, in their order. It never falls back to another backend.
-    fn decode(&self, module: &Module, kernels: &[KernelId], cancel: &Cancel) -> Result<Run>;
+    /// Gives one [`DecodedKernel`] for each of `kernels`, in their order. It never falls back to another backend.
+    fn decode(&self, module: &Module, kernels: &[KernelId], cancel: &CancelToken) -> Result<BackendRun>;
 }
 
-pub struct Run {
-    pub kernels: Vec<Decoded>,
+pub struct BackendRun {
+    pub kernels: Vec<DecodedKernel>,
     pub provenance: Provenance,
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -111,16 +111,16 @@ impl Supplier {
 
 /// Asks running work to stop.
 #[derive(Clone, Default)]
-pub struct Cancel(Arc<AtomicBool>);
+pub struct CancelToken(Arc<AtomicBool>);
 
-impl Cancel {
+impl CancelToken {
     pub fn cancel(&self) {
         self.0.store(true, Ordering::Relaxed);
     }
 
     pub fn check(&self) -> Result<()> {
         if self.0.load(Ordering::Relaxed) {
-            return Err(Error::new(Kind::Conflict, Code::Cancelled, "the work was cancelled"));
+            return Err(Error::new(ErrorKind::Conflict, Code::Cancelled, "the work was cancelled"));
         }
         Ok(())
     }

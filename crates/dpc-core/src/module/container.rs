@@ -12,7 +12,7 @@ use object::read::archive::ArchiveFile;
 
 use super::elf::{self, Elf};
 use super::hint::{Hint, explain};
-use super::unpack::{self, Codec, GZIP_MAGIC, Limits, Space, Unpacker, ZSTD_MAGIC};
+use super::unpack::{self, Codec, GZIP_MAGIC, Scratch, UnpackLimits, Unpacker, ZSTD_MAGIC};
 use super::{Module, legacy, malformed, u32_at, zebin};
 use crate::{Code, Diagnostic, Error, Result, Setting, Severity};
 
@@ -27,7 +27,7 @@ const MAX_FALSE_STARTS: usize = 20_000;
 
 static SEARCH: LazyLock<AhoCorasick> = LazyLock::new(|| AhoCorasick::new(MAGICS).expect("the patterns are fixed"));
 
-pub fn read(bytes: Bytes, space: &dyn Space, limits: Limits) -> Result<Module> {
+pub fn read(bytes: Bytes, space: &dyn Scratch, limits: UnpackLimits) -> Result<Module> {
     if bytes.is_empty() {
         return Err(Error::unusable(Code::NotAModule, "the file is empty; send a zebin or a binary that holds one"));
     }
@@ -52,7 +52,7 @@ pub fn read(bytes: Bytes, space: &dyn Space, limits: Limits) -> Result<Module> {
 
 /// How much the place where bytes were found says about them.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
+enum ContainerPosition {
     /// A magic number may be chance, or belong to something else, so a stream must start like a container.
     Anywhere,
     /// An archive's member: a stream at its start is opened whatever it holds.
@@ -78,7 +78,7 @@ impl Walk<'_> {
         }
         let used =
             if bytes.starts_with(ARCHIVE) { self.archive(bytes, depth, true)? } else { self.open(bytes, depth)? };
-        self.search(&bytes.slice(used..), depth, Place::Anywhere)
+        self.search(&bytes.slice(used..), depth, ContainerPosition::Anywhere)
     }
 
     /// Reads the container or image at the start of `bytes`, and gives its length: 0 if there is none.
@@ -122,16 +122,16 @@ impl Walk<'_> {
     }
 
     /// Opens whatever looks like an image or a container anywhere in `bytes`.
-    fn search(&mut self, bytes: &Bytes, depth: u32, place: Place) -> Result<()> {
+    fn search(&mut self, bytes: &Bytes, depth: u32, place: ContainerPosition) -> Result<()> {
         let mut at = 0;
         while let Some(found) = bytes.get(at..).filter(|rest| rest.len() > 8).and_then(|rest| SEARCH.find(rest)) {
             let candidate = bytes.slice(at + found.start()..);
             let content = codec(&candidate).map(|codec| unpack::peek(codec, &candidate));
             let known = |head: &Vec<u8>| MAGICS.iter().chain(&BUNDLES).any(|magic| head.starts_with(magic));
             let is_expected = match place {
-                Place::Anywhere => false,
-                Place::Member => candidate.len() == bytes.len(),
-                Place::DeviceSection => candidate.starts_with(ZSTD_MAGIC),
+                ContainerPosition::Anywhere => false,
+                ContainerPosition::Member => candidate.len() == bytes.len(),
+                ContainerPosition::DeviceSection => candidate.starts_with(ZSTD_MAGIC),
             };
             let used = match (is_expected || content.as_ref().is_none_or(known)).then(|| self.open(&candidate, depth)) {
                 Some(Ok(used)) => used,
@@ -167,7 +167,7 @@ impl Walk<'_> {
             }
             // The host's own DWARF is most of a large library, and never holds an image.
             if !section.name.starts_with(b".debug_") && !section.name.starts_with(b".zdebug_") {
-                let place = if is_for_device { Place::DeviceSection } else { Place::Anywhere };
+                let place = if is_for_device { ContainerPosition::DeviceSection } else { ContainerPosition::Anywhere };
                 self.search(&bytes.slice_ref(section.data), depth, place)?;
             }
         }
@@ -191,7 +191,7 @@ impl Walk<'_> {
             is_cut =
                 data.is_err() || member.name().strip_prefix(b"pad_").is_some_and(|n| n.iter().all(u8::is_ascii_digit));
             let Ok(data) = data else { break };
-            self.search(&bytes.slice_ref(data), depth, Place::Member)?;
+            self.search(&bytes.slice_ref(data), depth, ContainerPosition::Member)?;
             end = member.file_range().0 as usize + data.len();
         }
         let error = malformed("an archive member is incomplete");

@@ -11,7 +11,7 @@ use super::calls::Links;
 use super::debug::{DebugObject, Text};
 use super::elf::{self, Elf};
 use super::unpack::Unpacker;
-use super::{Device, Format, Image, Kernel, malformed, u32_at};
+use super::{Device, Image, ImageFormat, Kernel, malformed, u32_at};
 use crate::Result;
 
 pub const MAGIC: &[u8] = b"CTNI";
@@ -64,7 +64,7 @@ pub fn read(bytes: &Bytes, unpacker: &mut Unpacker<'_>) -> Result<Image> {
         });
     }
     Ok(Image {
-        format: Format::Legacy,
+        format: ImageFormat::Legacy,
         device: Device::identify(None, u32_at(bytes, 12)),
         bytes: bytes.slice(..at),
         kernels,

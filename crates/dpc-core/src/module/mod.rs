@@ -1,7 +1,7 @@
 //! Bytes in; device images and their kernels out.
 //!
 //! A [`Module`] is any file that a build produces. It holds [`Image`]s, each compiled for one device, and those hold
-//! [`Kernel`]s. Nothing here opens a path: the caller supplies the bytes and the [`Space`] to unpack into.
+//! [`Kernel`]s. Nothing here opens a path: the caller supplies the bytes and the [`Scratch`] to unpack into.
 
 mod addresses;
 mod calls;
@@ -30,9 +30,9 @@ pub use debug::{ADDRESS_MASK, DebugObject, Reader};
 pub use device::Device;
 pub use instructions::Instruction;
 pub use pairing::UnitAt;
-pub use parts::{Part, PartSymbol, Parts};
+pub use parts::{ZebinParts, ZebinSection, ZebinSymbol};
 pub use relink::Relinked;
-pub use unpack::{InMemory, Limits, Space};
+pub use unpack::{InMemory, Scratch, UnpackLimits};
 
 use crate::{Code, Diagnostic, Error, Result, Setting, Severity};
 
@@ -50,13 +50,13 @@ pub struct Module {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
+pub enum ImageFormat {
     Zebin,
     Legacy,
 }
 
 pub struct Image {
-    pub format: Format,
+    pub format: ImageFormat,
     pub device: Device,
     /// The image as a file of its own, out of its container.
     pub bytes: Bytes,
@@ -89,7 +89,7 @@ pub struct KernelId {
 
 impl Module {
     /// Finds every device image in `bytes`. DWARF is not decoded yet.
-    pub fn parse(bytes: Bytes, space: &dyn Space, limits: Limits) -> Result<Self> {
+    pub fn parse(bytes: Bytes, space: &dyn Scratch, limits: UnpackLimits) -> Result<Self> {
         let mut module = container::read(bytes, space, limits)?;
         if module.images.is_empty() {
             module.diagnostics.push(Diagnostic::new(Severity::Warning, Code::SpirvOnly, spirv_only_message()));

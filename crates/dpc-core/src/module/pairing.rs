@@ -227,14 +227,14 @@ fn function_names(object: &DebugObject, unit: UnitAt) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::module::{InMemory, Limits, Module};
+    use crate::module::{InMemory, Module, UnpackLimits};
 
     #[test]
     fn the_relocations_alone_give_the_units_that_the_walk_gives() {
         let mut answered = 0;
         for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../testdata/modules")).unwrap() {
             let bytes = std::fs::read(entry.unwrap().path()).unwrap();
-            let Ok(module) = Module::parse(bytes.into(), &InMemory, Limits::DEFAULT) else { continue };
+            let Ok(module) = Module::parse(bytes.into(), &InMemory, UnpackLimits::DEFAULT) else { continue };
             for object in module.images.iter().map(|image| &image.kernels[0].debug) {
                 let (Some(in_order), walked) = (InOrder::find(object), pair(object)) else { continue };
                 for (slot, units) in walked.units_of.iter().enumerate() {

@@ -18,13 +18,13 @@ const DEVICE_NOTE: &str = ".note.intelgt.compat";
 const RESERVED: usize = 0xff00;
 
 #[derive(Default)]
-pub struct Parts<'a> {
+pub struct ZebinParts<'a> {
     /// The kernels' code comes first, in their order.
-    pub sections: Vec<Part<'a>>,
-    pub symbols: Vec<PartSymbol>,
+    pub sections: Vec<ZebinSection<'a>>,
+    pub symbols: Vec<ZebinSymbol>,
 }
 
-pub struct Part<'a> {
+pub struct ZebinSection<'a> {
     pub name: String,
     pub kind: u32,
     pub address: u64,
@@ -32,15 +32,15 @@ pub struct Part<'a> {
     pub relocations: Vec<Relocation>,
 }
 
-pub struct PartSymbol {
+pub struct ZebinSymbol {
     pub name: String,
-    /// Index into [`Parts::sections`].
+    /// Index into [`ZebinParts::sections`].
     pub section: Option<usize>,
     pub value: u64,
     pub is_function: bool,
 }
 
-impl<'a> Parts<'a> {
+impl<'a> ZebinParts<'a> {
     /// The name that [`Self::with_safe_names`] gives a kernel's section.
     pub fn text_name(index: usize) -> String {
         format!(".text.k{index}")
@@ -53,7 +53,7 @@ impl<'a> Parts<'a> {
         let (mut parts, mut positions) = (Self::default(), FxHashMap::default());
         let mut add = |index: usize, name: String, kind: u32, data: &'a [u8]| {
             positions.insert(index, parts.sections.len());
-            parts.sections.push(Part { name, kind, address: 0, data: data.into(), relocations: Vec::new() });
+            parts.sections.push(ZebinSection { name, kind, address: 0, data: data.into(), relocations: Vec::new() });
         };
         for (slot, text) in debug.texts.iter().enumerate() {
             add(text.section, Self::text_name(slot), SHT_PROGBITS, &text.code);
@@ -78,7 +78,7 @@ impl<'a> Parts<'a> {
                 Target::Other => format!("s{index}"),
             };
             let section = positions.get(&symbol.section).copied();
-            parts.symbols.push(PartSymbol { name, section, value: symbol.value, is_function: symbol.is_function });
+            parts.symbols.push(ZebinSymbol { name, section, value: symbol.value, is_function: symbol.is_function });
         }
         Ok(parts)
     }

@@ -8,15 +8,15 @@ use super::malformed;
 use crate::{Code, Error, Result, Setting};
 
 /// Where unpacked bytes are kept.
-pub trait Space: Sync {
+pub trait Scratch: Sync {
     /// Reads `source` to its end.
-    fn keep(&self, source: &mut dyn Read) -> io::Result<Bytes>;
+    fn store(&self, source: &mut dyn Read) -> io::Result<Bytes>;
 }
 
 pub struct InMemory;
 
-impl Space for InMemory {
-    fn keep(&self, source: &mut dyn Read) -> io::Result<Bytes> {
+impl Scratch for InMemory {
+    fn store(&self, source: &mut dyn Read) -> io::Result<Bytes> {
         let mut bytes = Vec::new();
         source.read_to_end(&mut bytes)?;
         Ok(bytes.into())
@@ -24,7 +24,7 @@ impl Space for InMemory {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Limits {
+pub struct UnpackLimits {
     /// Bytes unpacked from one module, over all its layers.
     pub unpacked: u64,
     /// Unpacked bytes per byte of the module.
@@ -33,7 +33,7 @@ pub struct Limits {
     pub nesting: u32,
 }
 
-impl Limits {
+impl UnpackLimits {
     pub const DEFAULT: Self = Self { unpacked: 8 << 30, expansion: 500, nesting: 8 };
 }
 
@@ -50,14 +50,14 @@ pub enum Codec {
 }
 
 pub struct Unpacker<'a> {
-    space: &'a dyn Space,
-    pub limits: Limits,
+    space: &'a dyn Scratch,
+    pub limits: UnpackLimits,
     allowed: u64,
     pub used: u64,
 }
 
 impl<'a> Unpacker<'a> {
-    pub fn new(space: &'a dyn Space, limits: Limits, module_size: usize) -> Self {
+    pub fn new(space: &'a dyn Scratch, limits: UnpackLimits, module_size: usize) -> Self {
         let by_ratio = limits.expansion.saturating_mul(module_size as u64).max(ALWAYS_ALLOWED);
         Self { space, limits, allowed: by_ratio.min(limits.unpacked), used: 0 }
     }
@@ -67,7 +67,7 @@ impl<'a> Unpacker<'a> {
         let left = self.allowed - self.used;
         let mut stream = Stream { codec, input, frame: None, failure: None };
         let mut capped = (&mut stream).take(left.saturating_add(1));
-        let kept = self.space.keep(&mut capped);
+        let kept = self.space.store(&mut capped);
         // A stream that fails in the end has cost as much as one that does not.
         self.used += left.min(left.saturating_add(1) - capped.limit());
         if let Some(cause) = stream.failure {
@@ -82,7 +82,7 @@ impl<'a> Unpacker<'a> {
     }
 
     fn refusal(&self) -> Error {
-        let Limits { unpacked, expansion, .. } = self.limits;
+        let UnpackLimits { unpacked, expansion, .. } = self.limits;
         if self.allowed == unpacked {
             let message = format!("the module unpacks to more than {unpacked} bytes; raise {}", Setting::MaxUnpacked);
             return Error::too_large(Code::UnpackedTooLarge, message);

@@ -10,7 +10,7 @@ use super::elf::{self, Elf, Symbol};
 use super::fixes::{HIGH_32, field_width};
 use super::unpack::Unpacker;
 use super::ze_info::ZeInfo;
-use super::{Device, Format, Image, Kernel, SHARED_FUNCTIONS, u32_at};
+use super::{Device, Image, ImageFormat, Kernel, SHARED_FUNCTIONS, u32_at};
 use crate::{Code, Diagnostic, Result, Severity};
 
 pub const MACHINE: u16 = 205;
@@ -63,7 +63,7 @@ pub fn read(file: &Elf<'_>, unpacker: &mut Unpacker<'_>, diagnostics: &mut Vec<D
         info: info.clone(),
     };
     let kernels = debug.texts.iter().zip(links).zip(callers).map(kernel).collect();
-    Ok(Image { format: Format::Zebin, device: device(file), bytes: file.bytes.slice(..file.extent), kernels })
+    Ok(Image { format: ImageFormat::Zebin, device: device(file), bytes: file.bytes.slice(..file.extent), kernels })
 }
 
 fn device(file: &Elf<'_>) -> Device {

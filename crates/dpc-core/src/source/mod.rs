@@ -5,4 +5,4 @@ mod origin;
 pub mod path;
 
 pub use choice::{Candidate, Via, choose};
-pub use origin::{Origin, OriginRule, PathMap, Rules, SourceFile};
+pub use origin::{Origin, OriginRule, PathMap, SourceFile, SourceRules};

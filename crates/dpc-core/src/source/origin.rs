@@ -116,7 +116,7 @@ impl FromStr for PathMap {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(default)]
-pub struct Rules {
+pub struct SourceRules {
     /// Folders of the user's own code. Frames under one are preferred as the answer.
     pub project_roots: Vec<String>,
     /// Folders or patterns that are not the user's: short for an origin rule that says `system`.
@@ -125,8 +125,8 @@ pub struct Rules {
     pub path_maps: Vec<PathMap>,
 }
 
-/// A file of a line table. Its fields, in this order, are part of the stored format.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// A file of a line table.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SourceFile {
     /// Normalised and mapped.
     pub path: String,
@@ -136,7 +136,7 @@ pub struct SourceFile {
     pub in_project: bool,
 }
 
-impl Rules {
+impl SourceRules {
     /// These rules, followed by `other`'s.
     pub fn then(mut self, other: &Self) -> Self {
         self.project_roots.extend_from_slice(&other.project_roots);
@@ -228,13 +228,13 @@ mod tests {
             ("include/sycl/kernels.hpp", "", User),
             ("/home/ci/app/<stdin>", "/home/ci/app", User),
         ] {
-            assert_eq!(Rules::default().classify(raw, build_folder).origin, expected, "{raw}");
+            assert_eq!(SourceRules::default().classify(raw, build_folder).origin, expected, "{raw}");
         }
     }
 
     #[test]
     fn a_root_claims_its_files_but_not_the_dependencies_in_it() {
-        let rules = Rules { project_roots: vec!["/opt/intel/oneapi/mine/".into()], ..Rules::default() };
+        let rules = SourceRules { project_roots: vec!["/opt/intel/oneapi/mine/".into()], ..SourceRules::default() };
         assert!(rules.classify("/opt/intel/oneapi/mine/a.cpp", "").in_project);
         assert_eq!(rules.classify("/opt/intel/oneapi/mine/build/_deps/x/a.h", "").origin, System);
         assert!(!rules.classify("/elsewhere/a.cpp", "").in_project);
@@ -242,11 +242,11 @@ mod tests {
 
     #[test]
     fn a_projects_rules_go_first_and_maps_rewrite_whole_folders() {
-        let rules = Rules {
+        let rules = SourceRules {
             excludes: vec!["third_party".into()],
             origin_rules: vec!["/usr/include/mine=user".parse().unwrap(), "*.gen.hpp=generated".parse().unwrap()],
             path_maps: vec!["/ci=/x".parse().unwrap(), "/ci/app=src".parse().unwrap()],
-            ..Rules::default()
+            ..SourceRules::default()
         };
         assert_eq!(rules.classify("/ci/app/third_party/a.h", "").origin, System);
         assert_eq!(rules.classify("/usr/include/mine/a.h", "").origin, User);

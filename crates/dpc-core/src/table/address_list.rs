@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use crate::{Code, Error, Result};
+use crate::{Code, Error, Result, RuntimeAddress};
 
 /// What the column of addresses may be called, in lower case and without punctuation.
 const HEADINGS: [&str; 9] =
@@ -25,6 +25,10 @@ pub fn parse_address(text: &str) -> Result<u64> {
     let is_plain = !digits.starts_with('+') && (hex.is_some() || digits == "0" || !digits.starts_with('0'));
     let value = u64::from_str_radix(digits, if hex.is_some() { 16 } else { 10 }).ok().filter(|_| is_plain);
     value.ok_or_else(|| bad(format!("{} is not an address; write hex as 0x9b0 or decimal as 2480", quoted(trimmed))))
+}
+
+pub fn parse_runtime_address(text: &str) -> Result<RuntimeAddress> {
+    parse_address(text).map(RuntimeAddress)
 }
 
 /// The addresses of flags or fields, each of which may hold several with commas or spaces between them.

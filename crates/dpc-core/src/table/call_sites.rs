@@ -79,9 +79,10 @@ pub fn follow(image: &[Draft]) -> Vec<Vec<Reach>> {
             let callee = call.target.map_or(Some(pointer), node_at);
             let (Some(caller), Some(callee)) = (node_at((id.index, call.offset)), callee) else { continue };
             is_called[callee] = true;
-            let place = table.row_at(call.offset.into()).map(|row| table.place(table.rows[row]));
-            let Some(site) =
-                place.filter(|place| matches!(place.via, Via::Direct | Via::Inline)).and_then(|p| p.answer)
+            let attribution = table.row_at(call.offset.into()).map(|row| table.attribution(table.rows[row]));
+            let Some(site) = attribution
+                .filter(|attribution| matches!(attribution.via, Via::Direct | Via::Inline))
+                .and_then(|p| p.answer)
             else {
                 passes_to[caller].push(callee);
                 continue;

@@ -3,19 +3,19 @@
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+use super::SourcePosition;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FileId(pub u32);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FunctionId(pub u32);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FrameId(pub u32);
 
-/// Its fields, in this order, are part of the stored format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Frame {
     pub file: FileId,
     /// 0 where the DWARF says so.
@@ -26,11 +26,22 @@ pub struct Frame {
     pub parent: Option<FrameId>,
 }
 
-/// Its fields, in this order, are part of the stored format.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Function {
     pub name: String,
-    pub declared: Option<(FileId, u32)>,
+    pub declared: Option<FileLine>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FileLine {
+    pub file: FileId,
+    pub line: u32,
+}
+
+impl Frame {
+    pub fn position(&self) -> SourcePosition {
+        SourcePosition { file: self.file, line: self.line, column: self.column, function: self.function }
+    }
 }
 
 /// What a backend adds its frames to. Adding an equal value again gives the same id.

@@ -1,13 +1,11 @@
 //! What a backend reports of one kernel, before any project's rules apply.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Chains, FrameId, KernelInfo};
-use crate::Diagnostic;
 use crate::module::{Calls, Instruction, KernelId, Module};
+use crate::{Diagnostic, FileOffset, Offset, RuntimeAddress};
 
 #[derive(Clone)]
-pub struct Decoded {
+pub struct DecodedKernel {
     pub id: KernelId,
     pub kernel: KernelInfo,
     pub fingerprint: String,
@@ -20,27 +18,27 @@ pub struct Decoded {
     pub chain_of: Vec<Option<FrameId>>,
     pub chains: Chains,
     /// `None` for a kernel without DWARF.
-    pub unit: Option<UnitFacts>,
-    pub findings: Vec<Diagnostic>,
+    pub unit: Option<UnitInfo>,
+    pub diagnostics: Vec<Diagnostic>,
     /// One for each instruction, or none at all.
     pub assembly: Vec<Assembly>,
 }
 
-/// What a kernel's compile unit says of itself. Its fields, in this order, are part of the stored format.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct UnitFacts {
+/// What a kernel's compile unit says of itself.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct UnitInfo {
     pub producer: Option<String>,
     pub dwarf_version: Option<u16>,
     /// `comp_dir`, normalised; empty where it is missing or `.`.
     pub build_folder: String,
 }
 
-/// One disassembled instruction. Its fields, in this order, are part of the stored format.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// One disassembled instruction.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Assembly {
     pub text: String,
     /// The kernel offsets that it can branch to.
-    pub targets: Vec<u32>,
+    pub targets: Vec<Offset>,
 }
 
 impl KernelInfo {
@@ -52,13 +50,13 @@ impl KernelInfo {
             device: device.name.clone(),
             device_version: device.version.clone(),
             size: kernel.code.len() as u64,
-            file_offset: kernel.file_offset,
-            load_address: kernel.load_address,
+            file_offset: FileOffset(kernel.file_offset),
+            load_address: kernel.load_address.map(RuntimeAddress),
         }
     }
 }
 
-impl Decoded {
+impl DecodedKernel {
     /// A kernel with these instructions and no lines yet.
     pub fn new(module: &Module, id: KernelId, instructions: Vec<Instruction>) -> Self {
         let kernel = module.kernel(id);
@@ -72,7 +70,7 @@ impl Decoded {
             instructions,
             chains: Chains::default(),
             unit: None,
-            findings: Vec::new(),
+            diagnostics: Vec::new(),
             assembly: Vec::new(),
         }
     }

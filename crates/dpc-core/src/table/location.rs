@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Place, Row, Site, Table};
+use super::{Attribution, InstructionRow, KernelTable, SourcePosition};
 use crate::source::{Origin, Via};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -30,22 +30,22 @@ impl Status {
 
 /// An address that was asked for, and what holds it.
 #[derive(Clone, Copy)]
-pub struct Hit<'a> {
+pub struct ResolvedAddress<'a> {
     /// `None` for a file offset or run-time address that is in no kernel.
-    pub table: Option<&'a Table>,
+    pub table: Option<&'a KernelTable>,
     pub ip: u64,
-    pub row: Option<Row>,
+    pub row: Option<InstructionRow>,
     /// The instruction's size, or that of a run of them.
     pub size: u32,
 }
 
-impl<'a> Hit<'a> {
-    pub fn at(table: &'a Table, ip: u64, offset: u64) -> Self {
+impl<'a> ResolvedAddress<'a> {
+    pub fn at(table: &'a KernelTable, ip: u64, offset: u64) -> Self {
         let row = table.row_at(offset).map(|index| table.rows[index]);
         Self { table: Some(table), ip, row, size: row.map_or(0, |row| row.size.into()) }
     }
 
-    pub fn of_row(table: &'a Table, row: Row) -> Self {
+    pub fn of_row(table: &'a KernelTable, row: InstructionRow) -> Self {
         Self { table: Some(table), ip: row.offset.into(), row: Some(row), size: row.size.into() }
     }
 
@@ -54,7 +54,9 @@ impl<'a> Hit<'a> {
         let (Some(table), Some(other), Some(first), Some(row)) = (self.table, next.table, self.row, next.row) else {
             return false;
         };
-        let follows = std::ptr::eq(table, other) && first.place == row.place && first.offset + self.size == row.offset;
+        let follows = std::ptr::eq(table, other)
+            && first.attribution == row.attribution
+            && first.offset.0 + self.size == row.offset.0;
         self.size += if follows { next.size } else { 0 };
         follows
     }
@@ -62,7 +64,7 @@ impl<'a> Hit<'a> {
     /// `backend` names the run for a hit that has no table.
     pub fn answer(&self, backend: &'a str, raw: bool) -> Answer<'a> {
         match (self.table, self.row) {
-            (Some(table), Some(row)) => table.answer(table.place(row), raw),
+            (Some(table), Some(row)) => table.answer(table.attribution(row), raw),
             _ => Answer::miss(Status::OutOfRange, backend),
         }
     }
@@ -169,17 +171,17 @@ impl<'a> Answer<'a> {
     }
 }
 
-impl Table {
-    pub fn status(&self, place: &Place) -> Status {
-        match (place.answer, &self.unit) {
+impl KernelTable {
+    pub fn status(&self, attribution: &Attribution) -> Status {
+        match (attribution.answer, &self.unit) {
             (Some(_), _) => Status::Resolved,
             (None, Some(_)) => Status::NoLine,
             (None, None) => Status::NoDebugInfo,
         }
     }
 
-    pub fn answer<'a>(&'a self, place: &Place, raw: bool) -> Answer<'a> {
-        let frames = self.chain(place).map(|frame| {
+    pub fn answer<'a>(&'a self, attribution: &Attribution, raw: bool) -> Answer<'a> {
+        let frames = self.chain(attribution).map(|frame| {
             let file = self.file(frame.file);
             FrameView {
                 file: &file.path,
@@ -190,24 +192,24 @@ impl Table {
                 raw_file: raw.then_some(&file.raw),
             }
         });
-        let caller = |site: &Site| CallerView {
+        let caller = |site: &SourcePosition| CallerView {
             file: &self.file(site.file).path,
             line: site.line,
             column: site.column,
             function: self.function_name(site.function),
         };
-        let file = place.answer.map(|site| self.file(site.file));
+        let file = attribution.answer.map(|site| self.file(site.file));
         Answer {
-            status: self.status(place),
+            status: self.status(attribution),
             file: file.map(|file| file.path.as_str()),
-            line: place.answer.map(|site| site.line),
-            column: place.answer.map(|site| site.column),
-            function: place.answer.and_then(|site| self.function_name(site.function)),
+            line: attribution.answer.map(|site| site.line),
+            column: attribution.answer.map(|site| site.column),
+            function: attribution.answer.and_then(|site| self.function_name(site.function)),
             origin: file.map(|file| file.origin),
-            via: place.via,
+            via: attribution.via,
             backend: &self.backend,
             frames: frames.collect(),
-            callers: place.callers.iter().map(caller).collect(),
+            callers: attribution.callers.iter().map(caller).collect(),
             debug_twin: self.debug_twin.as_deref(),
             recompiled: self.recompiled.as_deref(),
         }

@@ -1,7 +1,7 @@
 //! A backend's chains in; everything that reports need of a kernel out.
 //!
-//! A backend fills a [`Decoded`] for each kernel. [`attribute`] applies a project's rules and the call graph to make
-//! [`Table`]s: sorted instructions that point into a short list of distinct [`Place`]s. A table is complete in itself,
+//! A backend fills a [`DecodedKernel`] for each kernel. [`attribute`] applies a project's rules and the call graph to make
+//! [`KernelTable`]s: sorted instructions that point into a short list of distinct [`Attribution`]s. A table is complete in itself,
 //! so a stored one answers the same for ever; [`encode`] gives its stored form.
 
 mod address_list;
@@ -9,23 +9,23 @@ mod attribute;
 mod call_sites;
 mod chains;
 mod decoded;
-mod encoding;
-mod findings;
+mod diagnostics;
+mod locate;
 mod location;
 pub mod names;
-mod query;
+mod selector;
 
-pub use address_list::{parse_address, parse_address_list, parse_addresses, refuse_thousands};
+pub use address_list::{parse_address, parse_address_list, parse_addresses, parse_runtime_address, refuse_thousands};
 pub use attribute::attribute;
-pub use chains::{Chains, FileId, Frame, FrameId, Function, FunctionId};
-pub use decoded::{Assembly, Decoded, UnitFacts};
-pub use encoding::{decode, encode};
-pub use location::{Answer, Hit, Location, Status};
-pub use query::{AddressSpace, Located, Selector, kernel_by_name, locate};
+pub use chains::{Chains, FileId, FileLine, Frame, FrameId, Function, FunctionId};
+pub use decoded::{Assembly, DecodedKernel, UnitInfo};
+pub use locate::{AddressSpace, InKernel, LocatedAddress, locate};
+pub use location::{Answer, Location, ResolvedAddress, Status};
+pub use selector::{KernelSelector, kernel_by_name};
 use serde::{Deserialize, Serialize};
 
-use crate::Diagnostic;
 use crate::source::{SourceFile, Via};
+use crate::{Diagnostic, FileOffset, Offset, RuntimeAddress};
 
 /// Names the code that made a stored result. Raise it whenever an answer for the same input can change.
 pub const RESOLVER_VERSION: &str = "1";
@@ -34,8 +34,8 @@ pub const MAX_CHAIN: usize = 512;
 /// Up to this many stay on one thread, so a lookup neither starts threads nor waits for those that a large job uses.
 pub const FEW_KERNELS: usize = 4;
 
-/// What is known of a kernel without its DWARF. Its fields, in this order, are part of the stored format.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// What is known of a kernel without its DWARF.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KernelInfo {
     pub name: String,
     pub image: u32,
@@ -43,26 +43,26 @@ pub struct KernelInfo {
     pub device_version: Option<String>,
     /// Bytes of code, with the padding.
     pub size: u64,
-    pub file_offset: u64,
-    pub load_address: Option<u64>,
+    pub file_offset: FileOffset,
+    pub load_address: Option<RuntimeAddress>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Table {
+pub struct KernelTable {
     pub kernel: KernelInfo,
     pub fingerprint: String,
     /// Sorted by offset.
-    pub rows: Vec<Row>,
-    pub places: Vec<Place>,
+    pub rows: Vec<InstructionRow>,
+    pub attributions: Vec<Attribution>,
     pub frames: Vec<Frame>,
     pub files: Vec<SourceFile>,
     pub functions: Vec<Function>,
     /// `None` for a kernel without DWARF.
-    pub unit: Option<UnitFacts>,
+    pub unit: Option<UnitInfo>,
     pub simd_width: Option<u32>,
     /// Where the user wrote the kernel.
-    pub home: Option<Site>,
-    pub findings: Vec<Diagnostic>,
+    pub definition: Option<SourcePosition>,
+    pub diagnostics: Vec<Diagnostic>,
     /// One for each row, from a backend that disassembles; otherwise empty.
     pub assembly: Vec<Assembly>,
     /// The name of the backend that made it.
@@ -75,26 +75,26 @@ pub struct Table {
 
 /// One instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Row {
-    pub offset: u32,
+pub struct InstructionRow {
+    pub offset: Offset,
     pub size: u8,
-    /// Index into [`Table::places`].
-    pub place: u32,
+    /// Index into [`KernelTable::attributions`].
+    pub attribution: u32,
 }
 
-/// A chain with its answer. Its fields, in this order, are part of the stored format.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Place {
+/// A chain with its answer.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Attribution {
     /// The innermost frame; `None` where the line table has no row.
     pub chain: Option<FrameId>,
-    pub answer: Option<Site>,
+    pub answer: Option<SourcePosition>,
     pub via: Via,
-    pub callers: Vec<Site>,
+    pub callers: Vec<SourcePosition>,
 }
 
-/// A position in a source file. Its fields, in this order, are part of the stored format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Site {
+/// A position in a source file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SourcePosition {
     pub file: FileId,
     pub line: u32,
     pub column: u32,
@@ -129,7 +129,7 @@ pub struct KernelSummary {
     pub load_address: Option<String>,
 }
 
-impl Table {
+impl KernelTable {
     /// The index of the row whose instruction holds `offset`.
     pub fn row_at(&self, offset: u64) -> Option<usize> {
         let index = self.rows.partition_point(|row| u64::from(row.offset) <= offset).checked_sub(1)?;
@@ -138,17 +138,17 @@ impl Table {
     }
 
     /// The instruction that starts exactly at `offset`.
-    pub fn row_starting_at(&self, offset: i64) -> Option<Row> {
+    pub fn row_starting_at(&self, offset: i64) -> Option<InstructionRow> {
         self.rows.binary_search_by_key(&offset, |row| row.offset.into()).ok().map(|index| self.rows[index])
     }
 
-    pub fn place(&self, row: Row) -> &Place {
-        &self.places[row.place as usize]
+    pub fn attribution(&self, row: InstructionRow) -> &Attribution {
+        &self.attributions[row.attribution as usize]
     }
 
     /// A place's frames, innermost first.
-    pub fn chain(&self, place: &Place) -> impl Iterator<Item = &Frame> + '_ {
-        chains::walk(&self.frames, place.chain)
+    pub fn chain(&self, attribution: &Attribution) -> impl Iterator<Item = &Frame> + '_ {
+        chains::walk(&self.frames, attribution.chain)
     }
 
     pub fn file(&self, id: FileId) -> &SourceFile {
@@ -160,9 +160,9 @@ impl Table {
     }
 
     /// How many instructions each place has.
-    pub fn place_counts(&self) -> Vec<u64> {
-        let mut counts = vec![0; self.places.len()];
-        self.rows.iter().for_each(|row| counts[row.place as usize] += 1);
+    pub fn instructions_per_attribution(&self) -> Vec<u64> {
+        let mut counts = vec![0; self.attributions.len()];
+        self.rows.iter().for_each(|row| counts[row.attribution as usize] += 1);
         counts
     }
 
@@ -181,8 +181,8 @@ impl Table {
             instructions: self.rows.len() as u64,
             fingerprint: self.fingerprint.clone(),
             has_debug_info: self.unit.is_some(),
-            file: self.home.map(|home| self.file(home.file).path.clone()),
-            line: self.home.map(|home| home.line),
+            file: self.definition.map(|definition| self.file(definition.file).path.clone()),
+            line: self.definition.map(|definition| definition.line),
             file_offset: format!("{:#x}", self.kernel.file_offset),
             load_address: self.kernel.load_address.map(|address| format!("{address:#x}")),
         }
@@ -192,16 +192,19 @@ impl Table {
     pub fn weight(&self) -> usize {
         let files = self.files.iter().map(|file| 64 + file.path.len() + file.raw.len());
         let functions = self.functions.iter().map(|function| 48 + function.name.len());
-        let places = self.places.iter().map(|place| size_of::<Place>() + size_of_val(&place.callers[..]));
+        let attributions = self
+            .attributions
+            .iter()
+            .map(|attribution| size_of::<Attribution>() + size_of_val(&attribution.callers[..]));
         let assembly = self.assembly.iter().map(|line| 48 + line.text.len());
         let lists = size_of_val(&self.rows[..]) + size_of_val(&self.frames[..]);
-        1024 + lists + files.chain(functions).chain(places).chain(assembly).sum::<usize>()
+        1024 + lists + files.chain(functions).chain(attributions).chain(assembly).sum::<usize>()
     }
 }
 
-impl Place {
+impl Attribution {
     /// The answer, if it is a line of the user's.
-    pub fn user_site(&self) -> Option<Site> {
+    pub fn user_position(&self) -> Option<SourcePosition> {
         self.answer.filter(|_| self.via != Via::None)
     }
 }

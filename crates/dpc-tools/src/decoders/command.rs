@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::sync::Arc;
 
-use dpc_core::backend::{Backend, BackendInfo, Cancel, Run, Supplier};
+use dpc_core::backend::{Backend, BackendInfo, BackendRun, CancelToken, Supplier};
 use dpc_core::module::{KernelId, Module};
 use dpc_core::{Code, Diagnostic, Error, Result};
 use serde::{Deserialize, Serialize};
@@ -55,7 +55,7 @@ impl Backend for Command {
         self.0.command_path().map(drop)
     }
 
-    fn decode(&self, module: &Module, kernels: &[KernelId], cancel: &Cancel) -> Result<Run> {
+    fn decode(&self, module: &Module, kernels: &[KernelId], cancel: &CancelToken) -> Result<BackendRun> {
         let program = self.0.command_path()?;
         let mut session = self.0.open_local(cancel)?;
         let mut decoder = None;

@@ -10,9 +10,9 @@ mod llvm;
 
 use std::sync::Arc;
 
-use dpc_core::backend::{Backend, BackendInfo, Cancel, Provenance, Run, Supplier, gimli};
+use dpc_core::backend::{Backend, BackendInfo, BackendRun, CancelToken, Provenance, Supplier, gimli};
 use dpc_core::module::{KernelId, Module};
-use dpc_core::table::{Chains, Decoded, Frame, FrameId, Function, MAX_CHAIN, names};
+use dpc_core::table::{Chains, DecodedKernel, FileLine, Frame, FrameId, Function, MAX_CHAIN, names};
 use dpc_core::{Code, Error, Result};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -61,7 +61,7 @@ struct Question<'a> {
     /// Ascending.
     addresses: Vec<u64>,
     /// Each kernel with its address.
-    kernels: Vec<(&'a Decoded, u64)>,
+    kernels: Vec<(&'a DecodedKernel, u64)>,
 }
 
 impl Question<'_> {
@@ -105,7 +105,7 @@ impl Backend for Decoder {
         self.1.check(self.0.tool)
     }
 
-    fn decode(&self, module: &Module, kernels: &[KernelId], cancel: &Cancel) -> Result<Run> {
+    fn decode(&self, module: &Module, kernels: &[KernelId], cancel: &CancelToken) -> Result<BackendRun> {
         let (mut session, tool) = self.1.open(self.0.tool, cancel)?;
         let decoded = decode(&mut *session, module, kernels, &mut { self.0.ask })?;
         let mut provenance = provenance(tool);
@@ -127,22 +127,22 @@ fn decode(
     module: &Module,
     kernels: &[KernelId],
     ask: &mut dyn FnMut(&mut dyn Session, &Question<'_>) -> Result<Answers>,
-) -> Result<Vec<Decoded>> {
+) -> Result<Vec<DecodedKernel>> {
     let with_facts = |&id: &KernelId| {
-        let mut decoded = Decoded::new(module, id, module.kernel(id).instructions());
+        let mut decoded = DecodedKernel::new(module, id, module.kernel(id).instructions());
         gimli::read_lines(module.kernel(id), &mut decoded);
         decoded
     };
-    let mut all: Vec<Decoded> = kernels.par_iter().map(with_facts).collect();
+    let mut all: Vec<DecodedKernel> = kernels.par_iter().map(with_facts).collect();
     for group in all.chunk_by_mut(|a, b| Arc::ptr_eq(&module.kernel(a.id).debug, &module.kernel(b.id).debug)) {
-        let kernel = |decoded: &Decoded| module.kernel(decoded.id);
+        let kernel = |decoded: &DecodedKernel| module.kernel(decoded.id);
         if group.iter().map(kernel).all(|kernel| kernel.debug.units(kernel.slot).is_empty()) {
             continue;
         }
         let relinked = kernel(&group[0]).relink()?;
         session.put(ELF, &relinked.elf)?;
-        let address = |decoded: &Decoded| relinked.addresses[kernel(decoded).slot];
-        let mut group: Vec<&mut Decoded> = group.iter_mut().collect();
+        let address = |decoded: &DecodedKernel| relinked.addresses[kernel(decoded).slot];
+        let mut group: Vec<&mut DecodedKernel> = group.iter_mut().collect();
         group.sort_by_key(|decoded| address(decoded));
         let (mut question, mut starts) = (Question { addresses: Vec::new(), kernels: Vec::new() }, Vec::new());
         for decoded in &group {
@@ -167,7 +167,7 @@ fn decode(
 }
 
 /// Replaces gimli's chains with the tool's answers from `start` on.
-fn adopt(decoded: &mut Decoded, answers: &Answers, start: usize) {
+fn adopt(decoded: &mut DecodedKernel, answers: &Answers, start: usize) {
     let ours = std::mem::take(&mut decoded.chains);
     let folder = decoded.unit.as_ref().map(|unit| unit.build_folder.clone()).unwrap_or_default();
     let mut made = FxHashMap::default();
@@ -201,8 +201,9 @@ fn intern(
         let lent = lender.and_then(|lender| lender.function).map(|id| ours.function_at(id));
         let function = frame.function.as_ref().filter(|name| !name.is_empty()).map(|name| {
             let own = frame.declared.as_ref().map(|at| (&*at.file, at.line));
-            let declared = own.or_else(|| lent?.declared.map(|(file, line)| (ours.file_at(file), line)));
-            let declared = declared.map(|(file, line)| (chains.file(joined_once(file, folder).into()), line));
+            let declared = own.or_else(|| lent?.declared.map(|at| (ours.file_at(at.file), at.line)));
+            let declared =
+                declared.map(|(file, line)| FileLine { file: chains.file(joined_once(file, folder).into()), line });
             chains.function(Function { name: names::without_typeinfo(name).into(), declared })
         });
         let file = chains.file(joined_once(&frame.file, folder).into());

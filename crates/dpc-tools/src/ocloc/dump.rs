@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use dpc_core::Result;
 use dpc_core::module::elf::{Relocation, SHT_REL, SHT_RELA, SHT_SYMTAB};
-use dpc_core::module::{Image, Part, PartSymbol, Parts};
+use dpc_core::module::{Image, ZebinParts, ZebinSection, ZebinSymbol};
 use rustc_hash::FxHashMap;
 
 use crate::assembly::{Disassembly, label};
@@ -52,17 +52,17 @@ impl<'a> Dump<'a> {
     }
 
     /// What was extracted, with the names and load addresses of `image`'s kernels put back.
-    pub fn parts(&self, image: &Image) -> Result<Parts<'_>> {
+    pub fn parts(&self, image: &Image) -> Result<ZebinParts<'_>> {
         let listed =
             self.rows("sections.txt", 2, |cells| Some((*cells.first()?, cells.get(1)?.parse::<u32>().ok()?)))?;
-        let (mut parts, mut positions) = (Parts::default(), FxHashMap::default());
+        let (mut parts, mut positions) = (ZebinParts::default(), FxHashMap::default());
         for &(name, kind) in listed.iter().filter(|(_, kind)| ![SHT_SYMTAB, SHT_REL, SHT_RELA].contains(kind)) {
             positions.insert(name, parts.sections.len());
             let data = self.file(name)?.into();
-            parts.sections.push(Part { name: name.into(), kind, address: 0, data, relocations: Vec::new() });
+            parts.sections.push(ZebinSection { name: name.into(), kind, address: 0, data, relocations: Vec::new() });
         }
         for (index, kernel) in image.kernels.iter().enumerate() {
-            if positions.get(&*Parts::text_name(index)) != Some(&index) {
+            if positions.get(&*ZebinParts::text_name(index)) != Some(&index) {
                 return Err(self.output.garbled(format_args!("it does not list the kernel `{}`", kernel.name)));
             }
             let part = &mut parts.sections[index];
@@ -74,7 +74,7 @@ impl<'a> Dump<'a> {
                 parts.symbols = self.rows(name, 1, |cells| {
                     let [_, name, section, value, kind, ..] = cells else { return None };
                     let renamed = positions.get(name).map(|&position| &*parts.sections[position].name);
-                    Some(PartSymbol {
+                    Some(ZebinSymbol {
                         name: renamed.unwrap_or(if *name == "UNDEF" { "" } else { name }).into(),
                         section: positions.get(section).copied(),
                         value: value.parse().ok()?,
@@ -99,7 +99,7 @@ impl<'a> Dump<'a> {
 
     /// The assembly has no addresses, so they are counted, and each label confirms the count.
     pub fn disassembly(&self, index: usize, code_size: usize) -> Result<Disassembly> {
-        let name = format!("{}.asm", Parts::text_name(index));
+        let name = format!("{}.asm", ZebinParts::text_name(index));
         let (mut listing, mut offset) = (Disassembly::default(), 0u32);
         if code_size == 0 {
             return Ok(listing);

@@ -7,9 +7,9 @@ mod dump;
 use std::ffi::OsStr;
 use std::sync::Arc;
 
-use dpc_core::backend::{Backend, BackendInfo, Cancel, Provenance, Run, Supplier, gimli};
-use dpc_core::module::{Format, InMemory, KernelId, Limits, Module, Parts};
-use dpc_core::table::Decoded;
+use dpc_core::backend::{Backend, BackendInfo, BackendRun, CancelToken, Provenance, Supplier, gimli};
+use dpc_core::module::{ImageFormat, InMemory, KernelId, Module, UnpackLimits, ZebinParts};
+use dpc_core::table::DecodedKernel;
 use dpc_core::{Code, Diagnostic, Error, Result};
 use rayon::prelude::*;
 
@@ -48,8 +48,8 @@ impl Backend for Ocloc {
         self.0.check(Tool::Ocloc)
     }
 
-    fn decode(&self, module: &Module, kernels: &[KernelId], cancel: &Cancel) -> Result<Run> {
-        if kernels.iter().any(|id| module.images[id.image].format == Format::Legacy) {
+    fn decode(&self, module: &Module, kernels: &[KernelId], cancel: &CancelToken) -> Result<BackendRun> {
+        if kernels.iter().any(|id| module.images[id.image].format == ImageFormat::Legacy) {
             let message = "the ocloc backend reads only zebin, and this is a legacy binary; use another backend";
             return Err(Error::unusable(Code::UnsupportedInput, message));
         }
@@ -70,13 +70,16 @@ fn decode_image(
     tool: &Supplier,
     module: &Module,
     kernels: &[KernelId],
-    cancel: &Cancel,
-) -> Result<Vec<Decoded>> {
+    cancel: &CancelToken,
+) -> Result<Vec<DecodedKernel>> {
     let image = &module.images[kernels[0].image];
-    let output =
-        session.run("ocloc", &["sh", "-c", DISASSEMBLE].map(OsStr::new), &Parts::with_safe_names(image)?.write()?)?;
+    let output = session.run(
+        "ocloc",
+        &["sh", "-c", DISASSEMBLE].map(OsStr::new),
+        &ZebinParts::with_safe_names(image)?.write()?,
+    )?;
     let dump = Dump::read(&output)?;
-    let extracted = Module::parse(dump.parts(image)?.write()?.into(), &InMemory, Limits::DEFAULT)?;
+    let extracted = Module::parse(dump.parts(image)?.write()?.into(), &InMemory, UnpackLimits::DEFAULT)?;
     let decode = |&id: &KernelId| {
         cancel.check()?;
         let ours = module.kernel(id);
@@ -84,14 +87,14 @@ fn decode_image(
         let theirs = theirs.ok_or_else(|| output.garbled("a kernel is missing"))?;
         let listing = dump.disassembly(id.index, theirs.code.len())?;
         let differs = disagreement(tool, ours, &listing.instructions);
-        let mut decoded = Decoded::new(module, id, listing.instructions);
+        let mut decoded = DecodedKernel::new(module, id, listing.instructions);
         decoded.assembly = listing.assembly;
         gimli::read_lines(theirs, &mut decoded);
-        decoded.findings.extend(differs);
+        decoded.diagnostics.extend(differs);
         if theirs.code != ours.code {
             let message = "the code that ocloc extracts is not what the built-in reader finds; this run uses ocloc's, \
                 so compare it with one of the default backend";
-            decoded.findings.push(Diagnostic::warning(Code::KernelsDiffer, message).for_kernel(&ours.name));
+            decoded.diagnostics.push(Diagnostic::warning(Code::KernelsDiffer, message).for_kernel(&ours.name));
         }
         Ok(decoded)
     };

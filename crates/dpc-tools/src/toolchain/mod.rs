@@ -12,10 +12,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use dpc_core::backend::{Cancel, Supplier};
+use dpc_core::backend::{CancelToken, Supplier};
 use dpc_core::{Code, Error, Result, Setting};
 pub use options::{ToolOptions, ToolchainMode};
-use sandbox::Place;
+use sandbox::SandboxKind;
 use session::SandboxSession;
 
 use crate::runner::{Session, ToolRunner};
@@ -37,15 +37,15 @@ impl Toolchain {
     }
 
     /// Where `tool` would run. This starts no container.
-    fn place(&self, tool: Tool) -> Result<Place> {
+    fn place(&self, tool: Tool) -> Result<SandboxKind> {
         let (program, _, packages) = tool.facts();
         let mode = self.options.mode;
         if mode != ToolchainMode::Container && find_program(Path::new(program)).is_some() {
-            return Ok(Place::Local);
+            return Ok(SandboxKind::Local);
         }
         let install = format!("install it (Debian: {packages})");
         let message = match (mode != ToolchainMode::Local).then(|| self.image()) {
-            Some(Ok(())) => return Ok(Place::Container),
+            Some(Ok(())) => return Ok(SandboxKind::Container),
             Some(Err(why)) if mode == ToolchainMode::Container => {
                 format!("{program} needs the container, but {why}; {BUILD}")
             }
@@ -87,7 +87,7 @@ impl ToolRunner for Toolchain {
         if let Some(version) = self.versions[tool as usize].get() {
             return Ok(version.clone());
         }
-        let cancel = Cancel::default();
+        let cancel = CancelToken::default();
         let mut session = SandboxSession::open(place, &self.options, &cancel)?;
         let version = self.ask_version(tool, &mut session)?;
         for other in Tool::ALL.into_iter().filter(|&other| self.place(other).is_ok_and(|at| at == place)) {
@@ -97,7 +97,7 @@ impl ToolRunner for Toolchain {
         Ok(version)
     }
 
-    fn open<'a>(&'a self, tool: Tool, cancel: &'a Cancel) -> Result<(Box<dyn Session + 'a>, Supplier)> {
+    fn open<'a>(&'a self, tool: Tool, cancel: &'a CancelToken) -> Result<(Box<dyn Session + 'a>, Supplier)> {
         let mut session = SandboxSession::open(self.place(tool)?, &self.options, cancel)?;
         let version = self.ask_version(tool, &mut session)?;
         Ok((Box::new(session), Supplier { name: tool.program().into(), version }))
@@ -113,8 +113,8 @@ impl ToolRunner for Toolchain {
         })
     }
 
-    fn open_local<'a>(&'a self, cancel: &'a Cancel) -> Result<Box<dyn Session + 'a>> {
-        Ok(Box::new(SandboxSession::open(Place::Local, &self.options, cancel)?))
+    fn open_local<'a>(&'a self, cancel: &'a CancelToken) -> Result<Box<dyn Session + 'a>> {
+        Ok(Box::new(SandboxSession::open(SandboxKind::Local, &self.options, cancel)?))
     }
 }
 

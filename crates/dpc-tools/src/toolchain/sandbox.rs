@@ -22,7 +22,7 @@ const LOCAL_KEEPER: &str = r#"trap '' TERM; read -r _; kill -s TERM 0; rm -rf "$
 const PASSED_ON: [&str; 2] = ["PATH", "LD_LIBRARY_PATH"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum SandboxKind {
     Local,
     Container,
 }
@@ -39,8 +39,8 @@ enum Home {
 
 impl Sandbox {
     /// `keep_waiting` ends the wait for a container with its error.
-    pub fn start(place: Place, options: &ToolOptions, keep_waiting: &dyn Fn() -> Result<()>) -> Result<Self> {
-        if place == Place::Local {
+    pub fn start(place: SandboxKind, options: &ToolOptions, keep_waiting: &dyn Fn() -> Result<()>) -> Result<Self> {
+        if place == SandboxKind::Local {
             let folder = tempfile::Builder::new().prefix("dpc-tool-").tempdir()?;
             let mut keeper = Command::new("/bin/sh");
             keeper.args(["-c", LOCAL_KEEPER, "sh"]).arg(folder.path()).stdout(Stdio::null()).stderr(Stdio::null());

@@ -8,11 +8,11 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, ExitStatus};
 use std::time::{Duration, Instant};
 
-use dpc_core::backend::Cancel;
+use dpc_core::backend::CancelToken;
 use dpc_core::{Code, Diagnostic, Error, Result, Setting};
 
 use super::ToolOptions;
-use super::sandbox::{Place, Sandbox};
+use super::sandbox::{Sandbox, SandboxKind};
 use crate::output::{Output, excerpt};
 use crate::runner::{Session, Usage};
 
@@ -26,19 +26,19 @@ const MESSAGES_KEPT: usize = 20;
 
 pub struct SandboxSession<'a> {
     sandbox: Sandbox,
-    limits: Limits<'a>,
+    limits: ToolLimits<'a>,
     usage: Usage,
 }
 
-struct Limits<'a> {
+struct ToolLimits<'a> {
     options: &'a ToolOptions,
-    cancel: &'a Cancel,
+    cancel: &'a CancelToken,
     start: Instant,
 }
 
 impl<'a> SandboxSession<'a> {
-    pub fn open(place: Place, options: &'a ToolOptions, cancel: &'a Cancel) -> Result<Self> {
-        let limits = Limits { options, cancel, start: Instant::now() };
+    pub fn open(place: SandboxKind, options: &'a ToolOptions, cancel: &'a CancelToken) -> Result<Self> {
+        let limits = ToolLimits { options, cancel, start: Instant::now() };
         let sandbox = Sandbox::start(place, options, &|| limits.check("starting the container"))?;
         let usage = Usage { sandbox_seconds: limits.start.elapsed().as_secs_f64(), ..Usage::default() };
         Ok(Self { sandbox, limits, usage })
@@ -107,7 +107,7 @@ impl Session for SandboxSession<'_> {
     }
 }
 
-impl Limits<'_> {
+impl ToolLimits<'_> {
     fn check(&self, program: &str) -> Result<()> {
         self.cancel.check()?;
         if self.start.elapsed() > self.options.timeout {
@@ -186,8 +186,8 @@ mod tests {
 
     #[test]
     fn cancelling_stops_a_running_tool_and_removes_its_folder() {
-        let (options, cancel) = (ToolOptions::default(), Cancel::default());
-        let mut session = SandboxSession::open(Place::Local, &options, &cancel).unwrap();
+        let (options, cancel) = (ToolOptions::default(), CancelToken::default());
+        let mut session = SandboxSession::open(SandboxKind::Local, &options, &cancel).unwrap();
         let folder =
             std::path::PathBuf::from(session.run("pwd", &["pwd"].map(OsStr::new), &[]).unwrap().text().unwrap().trim());
         let error = std::thread::scope(|scope| {

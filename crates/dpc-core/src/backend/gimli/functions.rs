@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::files::Files;
 use super::{Dwarf, Unit, text};
 use crate::module::Reader;
-use crate::table::{Chains, FileId, Function, FunctionId, names};
+use crate::table::{Chains, FileId, FileLine, Function, FunctionId, names};
 
 /// An entry refers to its abstract origin, and that to its declaration. More steps than this are a loop.
 const MAX_STEPS: usize = 8;
@@ -69,7 +69,7 @@ impl<'a, 'data> Functions<'a, 'data> {
             (Some(name), _) => names::without_typeinfo(&name).to_owned(),
             (None, linkage_name) => names::display_name(&linkage_name.unwrap_or_default()),
         };
-        let declared = parts.file.zip(parts.line.filter(|&line| line > 0));
+        let declared = parts.file.zip(parts.line.filter(|&line| line > 0)).map(|(file, line)| FileLine { file, line });
         let id = chains.function(Function { name, declared });
         self.known.insert(start, id);
         id

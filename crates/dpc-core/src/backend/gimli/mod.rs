@@ -14,10 +14,10 @@ use rayon::prelude::*;
 
 use self::canvas::Canvas;
 use self::files::Files;
-use super::{Backend, BackendInfo, Cancel, Provenance, Run, Supplier};
+use super::{Backend, BackendInfo, BackendRun, CancelToken, Provenance, Supplier};
 use crate::module::{Kernel, KernelId, Module, Reader, UnitAt};
 use crate::source::path;
-use crate::table::{Chains, Decoded, FEW_KERNELS, Frame, UnitFacts};
+use crate::table::{Chains, DecodedKernel, FEW_KERNELS, Frame, UnitInfo};
 use crate::{Code, Diagnostic, Result, Setting, Severity};
 
 /// A test keeps this equal to the version in `Cargo.lock`.
@@ -51,11 +51,11 @@ impl Backend for Gimli {
         }
     }
 
-    fn decode(&self, module: &Module, kernels: &[KernelId], cancel: &Cancel) -> Result<Run> {
+    fn decode(&self, module: &Module, kernels: &[KernelId], cancel: &CancelToken) -> Result<BackendRun> {
         let decode = |&id: &KernelId| {
             cancel.check()?;
             let kernel = module.kernel(id);
-            let mut decoded = Decoded::new(module, id, kernel.instructions());
+            let mut decoded = DecodedKernel::new(module, id, kernel.instructions());
             read_lines(kernel, &mut decoded);
             Ok(decoded)
         };
@@ -65,7 +65,7 @@ impl Backend for Gimli {
             kernels.iter().map(decode).collect()
         };
         let provenance = Provenance::new(Supplier::built_in(), Supplier::built_in(), supplier());
-        Ok(Run { kernels: kernels?, provenance, diagnostics: Vec::new() })
+        Ok(BackendRun { kernels: kernels?, provenance, diagnostics: Vec::new() })
     }
 }
 
@@ -79,7 +79,7 @@ impl From<gimli::Error> for Broken {
 }
 
 /// Gives `decoded`'s instructions their chains. A broken unit leaves the kernel without lines, and a finding.
-pub fn read_lines(kernel: &Kernel, decoded: &mut Decoded) {
+pub fn read_lines(kernel: &Kernel, decoded: &mut DecodedKernel) {
     let (dwarf, units) = (kernel.debug.dwarf(kernel.slot), kernel.debug.units(kernel.slot));
     let read = units.iter().try_for_each(|&at| read_unit(kernel, &dwarf, at, decoded));
     let lost = units.is_empty().then(|| kernel.debug.lost_units()).flatten().map(str::to_owned);
@@ -87,11 +87,11 @@ pub fn read_lines(kernel: &Kernel, decoded: &mut Decoded) {
         decoded.chain_of.fill(None);
         (decoded.chains, decoded.unit) = (Chains::default(), None);
         let message = format!("the kernel's DWARF cannot be read ({cause}); rebuild the module or copy it again");
-        decoded.findings = vec![Diagnostic::new(Severity::Error, Code::BrokenUnit, message)];
+        decoded.diagnostics = vec![Diagnostic::new(Severity::Error, Code::BrokenUnit, message)];
     }
 }
 
-fn read_unit(kernel: &Kernel, dwarf: &Dwarf<'_>, at: UnitAt, decoded: &mut Decoded) -> Result<(), Broken> {
+fn read_unit(kernel: &Kernel, dwarf: &Dwarf<'_>, at: UnitAt, decoded: &mut DecodedKernel) -> Result<(), Broken> {
     let (unit, program) = match at {
         UnitAt::Info(at) => {
             let mut unit = dwarf.unit(dwarf.unit_header(gimli::DebugInfoOffset(at))?)?;
@@ -110,9 +110,9 @@ fn read_unit(kernel: &Kernel, dwarf: &Dwarf<'_>, at: UnitAt, decoded: &mut Decod
             "comp_dir `{comp_dir}` was read as `{folder}`; use {} if the sources are elsewhere",
             Setting::PathMap
         );
-        decoded.findings.push(Diagnostic::info(Code::CompDirNormalized, message));
+        decoded.diagnostics.push(Diagnostic::info(Code::CompDirNormalized, message));
     }
-    let mut facts = UnitFacts { build_folder: path::normalize(folder), ..UnitFacts::default() };
+    let mut facts = UnitInfo { build_folder: path::normalize(folder), ..UnitInfo::default() };
     facts.dwarf_version = program.as_ref().map(|program| program.header().version());
     if let Some(unit) = &unit {
         let root = unit.entry(unit.header.root_offset())?;
@@ -150,7 +150,7 @@ fn read_unit(kernel: &Kernel, dwarf: &Dwarf<'_>, at: UnitAt, decoded: &mut Decod
     }
 
     let mut warn = |found: bool, code: Code, message: &str| {
-        decoded.findings.extend(found.then(|| Diagnostic::warning(code, message)));
+        decoded.diagnostics.extend(found.then(|| Diagnostic::warning(code, message)));
     };
     warn(
         has_unnamed_file,

@@ -1,23 +1,23 @@
 //! Diagnoses what a kernel's table shows to be wrong with its debug info.
 
-use super::Table;
+use super::KernelTable;
 use crate::module::SHARED_FUNCTIONS;
 use crate::source::{Origin, SourceFile, path};
 use crate::{Code, Diagnostic, Setting};
 
 /// Adds to the backend's diagnostics, keeps one for each code, and names the kernel in all of them.
-pub fn complete(table: &mut Table) {
-    table.findings.extend(missing_lines(table));
-    table.findings.extend(table.files.iter().find_map(unnamed_source));
-    table.findings.sort_by(|a, b| a.code.cmp(&b.code));
-    table.findings.dedup_by(|a, b| a.code == b.code);
-    for diagnostic in &mut table.findings {
+pub fn complete(table: &mut KernelTable) {
+    table.diagnostics.extend(missing_lines(table));
+    table.diagnostics.extend(table.files.iter().find_map(unnamed_source));
+    table.diagnostics.sort_by(|a, b| a.code.cmp(&b.code));
+    table.diagnostics.dedup_by(|a, b| a.code == b.code);
+    for diagnostic in &mut table.diagnostics {
         diagnostic.kernel = Some(table.kernel.name.clone());
     }
 }
 
-fn missing_lines(table: &Table) -> Option<Diagnostic> {
-    let is_explained = table.findings.iter().any(|diagnostic| diagnostic.code == Code::BrokenUnit);
+fn missing_lines(table: &KernelTable) -> Option<Diagnostic> {
+    let is_explained = table.diagnostics.iter().any(|diagnostic| diagnostic.code == Code::BrokenUnit);
     // A shared section that holds only its stub has no lines in any build.
     if is_explained || table.kernel.name == SHARED_FUNCTIONS {
         return None;
@@ -26,11 +26,11 @@ fn missing_lines(table: &Table) -> Option<Diagnostic> {
         let message = "the kernel has no debug info; build it with -g, or supply a -g build of the same code";
         return Some(Diagnostic::warning(Code::NoDebugInfo, message));
     }
-    if table.places.iter().all(|place| place.answer.is_none()) {
+    if table.attributions.iter().all(|attribution| attribution.answer.is_none()) {
         let message = "the kernel's DWARF gives no instruction a line; build it with -g";
         return Some(Diagnostic::warning(Code::NoLineTable, message));
     }
-    if table.places.iter().all(|place| place.user_site().is_none()) {
+    if table.attributions.iter().all(|attribution| attribution.user_position().is_none()) {
         let setting = Setting::ProjectRoot;
         let message = format!("no instruction has a line of yours; if the kernel is your own, set {setting}");
         return Some(Diagnostic::warning(Code::NoUserLines, message));

@@ -1,0 +1,120 @@
+//! The stored form of kernel tables.
+//!
+//! Each table is one record: a version byte, then that version's type in postcard's encoding, compressed with zstd.
+//! Kernels share most of their paths and names, so a group of records is one zstd frame, cut where each table ends.
+//!
+//! A released version never changes. To store more, add a `v2` beside [`v1`], write that, and keep reading both.
+//!
+//! | Version | First written by |
+//! |---|---|
+//! | 1 | release 1 |
+
+mod consistency;
+mod v1;
+mod v1_convert;
+
+use std::io::Write;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use crate::table::KernelTable;
+use crate::{Code, Error, ErrorKind, Result};
+
+const VERSION: u8 = 1;
+const ZSTD_LEVEL: i32 = 3;
+/// Records in one zstd frame. This is part of the format, and bounds what has to be unpacked to read one table.
+const GROUP: usize = 32;
+
+/// One record for each table.
+pub fn encode(tables: &[Arc<KernelTable>]) -> Result<Vec<Vec<u8>>> {
+    let groups: Vec<_> = tables.par_chunks(GROUP).map(encode_group).collect::<Result<_>>()?;
+    Ok(groups.into_iter().flatten().collect())
+}
+
+fn encode_group(tables: &[Arc<KernelTable>]) -> Result<Vec<Vec<u8>>> {
+    let uncompressed: Vec<Vec<u8>> = tables.iter().map(|table| serialize(table)).collect::<Result<_>>()?;
+    let mut frame = zstd::Encoder::new(vec![VERSION], ZSTD_LEVEL)?;
+    frame.include_checksum(true)?;
+    frame.set_pledged_src_size(Some(uncompressed.iter().map(|table| table.len() as u64).sum()))?;
+
+    let mut records = Vec::new();
+    for (index, table) in uncompressed.iter().enumerate() {
+        frame.write_all(table)?;
+        if index + 1 < uncompressed.len() {
+            frame.flush()?;
+        } else {
+            frame.do_finish()?;
+        }
+        records.push(std::mem::replace(frame.get_mut(), vec![VERSION]));
+    }
+    Ok(records)
+}
+
+/// The tables of `records`, which start at the start of a group.
+pub fn decode(records: &[Vec<u8>]) -> Result<Vec<KernelTable>> {
+    if records.iter().any(|record| record.first() > Some(&VERSION)) {
+        let message = "a newer release stored these locations; upgrade to read them";
+        return Err(Error::new(ErrorKind::Conflict, Code::NewerFormat, message));
+    }
+    let mut tables = Vec::with_capacity(records.len());
+    for group in records.chunks(GROUP) {
+        let mut frame = zstd::stream::write::Decoder::new(Vec::new())?;
+        for record in group {
+            let table = decode_record(&mut frame, record);
+            tables.push(table.ok_or_else(|| Error::internal("stored locations are damaged"))?);
+        }
+    }
+    Ok(tables)
+}
+
+fn decode_record(frame: &mut zstd::stream::write::Decoder<'_, Vec<u8>>, record: &[u8]) -> Option<KernelTable> {
+    frame.write_all(record.strip_prefix(&[VERSION])?).ok()?;
+    frame.flush().ok()?;
+    deserialize(&std::mem::take(frame.get_mut()))
+}
+
+/// One table in the current version, before compression.
+pub fn serialize(table: &KernelTable) -> Result<Vec<u8>> {
+    postcard::to_stdvec(&v1::TableV1::from(table)).map_err(Error::internal)
+}
+
+/// The reverse of [`serialize`]. `None` if the bytes are damaged.
+pub fn deserialize(bytes: &[u8]) -> Option<KernelTable> {
+    let stored: v1::TableV1<'_> = postcard::from_bytes(bytes).ok()?;
+    stored.into_table().filter(consistency::is_consistent)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::module::{InMemory, Module, UnpackLimits};
+    use crate::table::{DecodedKernel, attribute};
+
+    fn tables(count: usize) -> Vec<Arc<KernelTable>> {
+        let bytes = include_bytes!("../../../../testdata/modules/basic-bmg.zebin");
+        let module = Module::parse(bytes[..].into(), &InMemory, UnpackLimits::DEFAULT).unwrap();
+        let decode = |id| DecodedKernel::new(&module, id, module.kernel(id).instructions());
+        let few = attribute(module.kernel_ids().map(decode).collect(), &Default::default(), "gimli");
+        few.into_iter().map(Arc::new).cycle().take(count).collect()
+    }
+
+    #[test]
+    fn each_group_reads_back_by_itself() {
+        let tables = tables(2 * GROUP + 1);
+        let records = encode(&tables).unwrap();
+        for start in [0, GROUP, 2 * GROUP] {
+            assert!(decode(&records[start..]).unwrap().iter().eq(tables[start..].iter().map(|table| &**table)));
+        }
+    }
+
+    #[test]
+    fn a_changed_byte_never_reads_as_other_locations() {
+        let records = encode(&tables(2)).unwrap();
+        for at in 0..records[0].len() {
+            let mut damaged = records.clone();
+            damaged[0][at] ^= 0x10;
+            assert!(decode(&damaged).ok().is_none_or(|read| read == decode(&records).unwrap()), "byte {at}");
+        }
+    }
+}
