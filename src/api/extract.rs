@@ -1,25 +1,16 @@
-//! Extractors whose refusals are problem documents.
-
-use std::time::Duration;
+//! Extracts the query, the path and a JSON body. Unlike with axum's own extractors, a refusal is a problem document.
 
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
-use dpc_core::{Code, Error, Result};
+use dpc_core::{Error, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use utoipa::IntoParams;
 
-use super::problem::{ApiError, ApiResult};
-use super::{App, upload};
-use crate::service::access::Access;
-use crate::store::{Project, Rights};
+use super::body;
+use super::problem::{ApiError, ApiResult, bad_request};
+use super::state::App;
 
 const MAX_JSON: u64 = 32 << 20;
-const MAX_WAIT: f64 = 600.0;
-
-pub fn bad_request(cause: impl std::fmt::Display) -> Error {
-    Error::invalid(Code::BadRequest, cause.to_string())
-}
 
 pub fn parse_query<T: DeserializeOwned>(query: &str) -> Result<T> {
     serde_html_form::from_str(query).map_err(|error| bad_request(format!("the query string is wrong: {error}")))
@@ -51,70 +42,15 @@ impl<T: TryFrom<String, Error = Error>> FromRequestParts<App> for Path<T> {
 }
 
 /// A JSON body, whatever its content type says, since curl's `-d` calls it a form.
-pub struct Body<T>(pub T);
+pub struct JsonBody<T>(pub T);
 
-impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
+impl<T: DeserializeOwned> FromRequest<App> for JsonBody<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, app: &App) -> ApiResult<Self> {
-        let bytes = upload::in_memory(app, request, MAX_JSON).await?;
-        Ok(serde_json::from_slice(if bytes.is_empty() { b"null" } else { &bytes })
-            .map(Self)
-            .map_err(|error| bad_request(format!("the JSON body is wrong: {error}")))?)
-    }
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct InProject {
-    /// `default` unless given. What is named by a UUID is found without it.
-    #[param(value_type = Option<String>)]
-    pub project: Option<Project>,
-}
-
-/// Who asks, and the project that they name.
-pub struct Caller {
-    pub access: Access,
-    named: Option<Project>,
-}
-
-impl FromRequestParts<App> for Caller {
-    type Rejection = ApiError;
-
-    async fn from_request_parts(parts: &mut Parts, _: &App) -> ApiResult<Self> {
-        let access = parts.extensions.get().cloned().ok_or_else(|| Error::internal("the route is not guarded"))?;
-        let InProject { project } =
-            parse_query(parts.uri.query().filter(|query| query.contains("project=")).unwrap_or(""))?;
-        Ok(Self { access, named: None }.naming(project)?)
-    }
-}
-
-impl Caller {
-    /// From here on the caller reaches that project alone.
-    pub fn naming(self, project: Option<Project>) -> Result<Self> {
-        let Some(project) = project else { return Ok(self) };
-        Ok(Self { access: self.access.within(project.clone())?, named: Some(project) })
-    }
-
-    pub fn project(&self, rights: Rights) -> Result<Project> {
-        let project = self.named.clone().unwrap_or_default();
-        self.access.check(&project, rights).map(|()| project)
-    }
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct Wait {
-    /// Holds the reply for up to this many seconds, until the work has ended. More than 600 counts as 600.
-    #[param(minimum = 0)]
-    wait: Option<f64>,
-}
-
-impl Wait {
-    pub fn or(&self, default: Duration) -> Result<Duration> {
-        let given =
-            self.wait.map(|seconds| Duration::try_from_secs_f64(if seconds > MAX_WAIT { MAX_WAIT } else { seconds }));
-        given.unwrap_or(Ok(default)).map_err(|_| bad_request("`wait` is a number of seconds"))
+        let bytes = body::in_memory(app, request, MAX_JSON).await?;
+        let parsed = serde_json::from_slice(if bytes.is_empty() { b"null" } else { &bytes });
+        Ok(Self(parsed.map_err(|error| bad_request(format!("the JSON body is wrong: {error}")))?))
     }
 }
 

@@ -1,33 +1,35 @@
-//! Locations as a reply. Long ones are formatted piece by piece, as fast as the client reads.
+//! Locations as a reply. A long one is formatted piece by piece, as fast as the client reads.
 
-use std::io;
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use axum::body::Body;
+use axum::http::{HeaderName, HeaderValue};
 use axum::response::Response;
-use dpc_analysis::locations::{self, LocationFormat, LocationWriter};
-use dpc_core::resolver::Resolution;
-use dpc_core::table::Location;
-use dpc_core::{Diagnostic, Result};
+use dpc_analysis::locations::{RecordFormat, RecordWriter, TextWriter, fold};
+use dpc_core::{Code, Diagnostic, Location, Resolution, Result};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{CSV, PLAIN, text};
+use super::reply::{CSV, PLAIN, typed};
 use crate::service::page::Paging;
 
 /// Locations in one piece of a streamed reply.
 const PIECE: usize = 1024;
+/// Up to this many locations are formatted on the async thread, and sent with their length.
+const SHORT: usize = 64;
 const JSON: &str = "application/json";
+const WARNING: HeaderName = HeaderName::from_static("x-warning");
 
 #[derive(ToSchema)]
-#[expect(dead_code, reason = "it describes what `report::locations` writes")]
+#[expect(dead_code, reason = "it describes what this file writes")]
 pub struct Resolved<'a> {
     locations: Vec<Location<'a>>,
     diagnostics: Vec<Diagnostic>,
 }
 
 #[derive(ToSchema)]
-#[expect(dead_code, reason = "it describes what `report::locations` writes")]
+#[expect(dead_code, reason = "it describes what this file writes")]
 pub struct LocationPage<'a> {
     items: Vec<Location<'a>>,
     #[schema(required)]
@@ -36,7 +38,7 @@ pub struct LocationPage<'a> {
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Format {
+pub enum LocationFormat {
     #[default]
     Json,
     Ndjson,
@@ -47,66 +49,112 @@ pub enum Format {
 #[derive(Clone, Copy, Default, Deserialize, IntoParams)]
 #[serde(default)]
 #[into_params(parameter_in = Query)]
-pub struct Style {
+pub struct LocationStyle {
     #[param(inline)]
-    pub format: Format,
+    pub format: LocationFormat,
     /// Adds each frame's `raw_file`.
     raw: bool,
     /// Folds runs of instructions with one location, so that `size` spans them.
     ranges: bool,
 }
 
-/// The window from `start`, and where the next begins.
-fn piece(
-    resolution: &Resolution,
-    style: Style,
-    start: usize,
-    limit: usize,
-    out: &mut Vec<u8>,
-) -> io::Result<Option<usize>> {
-    let (hits, next) = resolution.window(start, limit, style.ranges);
-    let layout = match style.format {
-        Format::Text => return locations::write_text(hits.into_iter(), style.raw, out).map(|()| next),
-        Format::Json => LocationFormat::JsonItems,
-        Format::Ndjson => LocationFormat::Ndjson,
-        Format::Csv => LocationFormat::Csv,
-    };
-    // A JSON piece that opens its own array starts anew, as a page does.
-    let is_first = start == 0 || out.last() == Some(&b'[');
-    let writer = LocationWriter::new(layout, style.raw, &resolution.backend);
-    if is_first { writer } else { writer.continuing() }.write(hits.into_iter(), out).map(|()| next)
+impl LocationFormat {
+    fn media_type(self) -> &'static str {
+        match self {
+            Self::Json => JSON,
+            Self::Ndjson => "application/x-ndjson",
+            Self::Csv => CSV,
+            Self::Text => PLAIN,
+        }
+    }
 }
 
-/// All of them; in JSON, with the diagnostics.
-pub fn all(resolution: Arc<Resolution>, style: Style) -> Result<Response> {
-    let is_short = resolution.count() <= PIECE / 16;
-    let render = move |start: usize| {
-        let mut out = Vec::with_capacity(2048);
-        if start == 0 && style.format == Format::Json {
-            out.extend_from_slice(b"{\"locations\":[");
-        }
-        let next = piece(&resolution, style, start, PIECE, &mut out)?;
-        if next.is_none() && style.format == Format::Json {
-            out.extend_from_slice(b"],\"diagnostics\":");
-            serde_json::to_writer(&mut out, &resolution.diagnostics())?;
-            out.extend_from_slice(b"}\n");
-        }
-        io::Result::Ok((out, next))
-    };
+/// All of the locations. JSON has the diagnostics too.
+pub fn all(resolution: Arc<Resolution>, style: LocationStyle) -> Result<Response> {
+    let warning = request_warning(&resolution);
+    let is_short = resolution.count() <= SHORT;
+    let mut pieces = ReplyPieces { resolution, style, next: Some(0), text: None };
     let body = if is_short {
-        Body::from(render(0)?.0)
+        Body::from(pieces.next_piece()?.unwrap_or_default())
     } else {
-        let step = move |start: Option<usize>| {
-            std::future::ready(start.map(|at| tokio::task::block_in_place(|| render(at))).transpose())
-        };
-        Body::from_stream(futures_util::stream::try_unfold(Some(0), step))
+        let next_piece = move || tokio::task::block_in_place(|| pieces.next_piece()).transpose();
+        Body::from_stream(futures_util::stream::iter(std::iter::from_fn(next_piece)))
     };
-    Ok(text([JSON, "application/x-ndjson", CSV, PLAIN][style.format as usize], body))
+    let mut response = typed(style.format.media_type(), body);
+    if let Some(value) = warning.and_then(|warning| HeaderValue::from_str(&warning).ok()) {
+        response.headers_mut().insert(WARNING, value);
+    }
+    Ok(response)
 }
 
-pub fn page(resolution: &Resolution, style: Style, paging: &Paging) -> Result<Response> {
-    let (start, mut out) = (paging.position(0, |cursor| cursor.parse().ok())?, b"{\"items\":[".to_vec());
-    let next = piece(resolution, style, start, paging.limit()?, &mut out)?;
-    out.extend(next.map_or_else(|| "],\"next\":null}\n".into(), |next| format!("],\"next\":\"{next}\"}}\n")).bytes());
-    Ok(text(JSON, out))
+/// One page of the locations, as JSON.
+pub fn page(resolution: &Resolution, style: LocationStyle, paging: &Paging) -> Result<Response> {
+    let start = paging.position(0, |cursor| cursor.parse().ok())?;
+    let window = resolution.window(start, paging.limit()?, style.ranges);
+    let mut out = b"{\"items\":[".to_vec();
+    RecordWriter::new(RecordFormat::JsonItems, style.raw, &resolution.backend)
+        .write(window.addresses.into_iter(), &mut out)?;
+    match window.next {
+        Some(next) => writeln!(out, "],\"next\":\"{next}\"}}")?,
+        None => writeln!(out, "],\"next\":null}}")?,
+    }
+    Ok(typed(JSON, out))
+}
+
+/// A doubt about what was asked has to reach the user in every format, though only JSON holds diagnostics.
+fn request_warning(resolution: &Resolution) -> Option<String> {
+    let doubt = resolution.module_diagnostics.iter().find(|diagnostic| diagnostic.code == Code::DoubtfulAddress)?;
+    Some(format!("{}: {}", doubt.code, doubt.message))
+}
+
+struct ReplyPieces {
+    resolution: Arc<Resolution>,
+    style: LocationStyle,
+    /// Where the next piece starts; `None` after the last.
+    next: Option<usize>,
+    /// It carries the kernel's heading and the columns' widths from piece to piece.
+    text: Option<TextWriter>,
+}
+
+impl ReplyPieces {
+    fn next_piece(&mut self) -> io::Result<Option<Vec<u8>>> {
+        let Some(start) = self.next.take() else { return Ok(None) };
+        let resolution = &*self.resolution;
+        let LocationStyle { format, raw, ranges } = self.style;
+        let window = resolution.window(start, PIECE, ranges);
+        let addresses = window.addresses.into_iter();
+        let records = |format: RecordFormat| {
+            let writer = RecordWriter::new(format, raw, &resolution.backend);
+            if start == 0 { writer } else { writer.continuing() }
+        };
+
+        let mut out = Vec::with_capacity(2048);
+        match format {
+            LocationFormat::Json => {
+                if start == 0 {
+                    out.extend_from_slice(b"{\"locations\":[");
+                }
+                records(RecordFormat::JsonItems).write(addresses, &mut out)?;
+                if window.next.is_none() {
+                    out.extend_from_slice(b"],\"diagnostics\":");
+                    serde_json::to_writer(&mut out, &resolution.diagnostics())?;
+                    out.extend_from_slice(b"}\n");
+                }
+            }
+            LocationFormat::Ndjson => records(RecordFormat::Ndjson).write(addresses, &mut out)?,
+            LocationFormat::Csv => records(RecordFormat::Csv).write(addresses, &mut out)?,
+            LocationFormat::Text => {
+                if start == 0
+                    && let Some(warning) = request_warning(resolution)
+                {
+                    writeln!(out, "warning: {warning}\n")?;
+                }
+                let writer =
+                    self.text.get_or_insert_with(|| TextWriter::new(fold(resolution.addresses(), ranges), raw));
+                writer.write(addresses, &mut out)?;
+            }
+        }
+        self.next = window.next;
+        Ok(Some(out))
+    }
 }

@@ -45,6 +45,10 @@ fn respond(status: StatusCode, code: Code, detail: String) -> Response {
     response
 }
 
+pub fn bad_request(cause: impl std::fmt::Display) -> Error {
+    Error::invalid(Code::BadRequest, cause.to_string())
+}
+
 /// An error on its way to becoming a problem document.
 pub struct ApiError(pub Error);
 

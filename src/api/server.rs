@@ -1,5 +1,7 @@
 //! Accepts connections, within limits on their number and their idleness.
 
+use std::net::SocketAddr;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,56 +11,64 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::AsyncWriteExt;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 
-use super::App;
 use super::guard::Peer;
+use super::state::App;
 
+/// How long the rest of a refused upload is read and thrown away.
 const LINGER: Duration = Duration::from_secs(2);
 const TIDY_EVERY: Duration = Duration::from_secs(5);
 
-/// Serves until the service stops, then gives open requests `drain` to finish.
+/// Serves until the process is asked to stop, then gives open requests `drain` to finish.
 pub async fn serve(listener: TcpListener, app: App, router: Router, max_connections: u32, drain: Duration) {
     tokio::spawn(tidy(app.clone()));
-    let (slots, stopping) = (Arc::new(Semaphore::new(max_connections as usize)), &app.service.stopping);
+    let slots = Arc::new(Semaphore::new(max_connections as usize));
+    let stopping = &app.services.context.stopping;
     let accept = async || (slots.clone().acquire_owned().await, listener.accept().await);
     while let Some((slot, accepted)) = stopping.run_until_cancelled(accept()).await {
-        let Ok((mut stream, peer)) = accepted else {
-            // Out of file descriptors, most likely, until some connection ends.
+        let Ok((stream, peer)) = accepted else {
+            // The process is most likely out of file descriptors, until some connection ends.
             tokio::time::sleep(Duration::from_millis(50)).await;
             continue;
         };
-        let _ = stream.set_nodelay(true);
-        // Ends a connection whose client has stopped reading.
-        #[cfg(target_os = "linux")]
-        let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(app.idle));
-        let router = TowerToHyperService::new(router.clone());
-        let service = service_fn(move |mut request: hyper::Request<_>| {
-            request.extensions_mut().insert(Peer(peer.ip()));
-            router.call(request)
-        });
-        let (stopping, idle) = (stopping.clone(), app.idle);
+        let connection = serve_connection(app.clone(), router.clone(), stream, peer);
         tokio::spawn(async move {
-            let mut builder = http1::Builder::new();
-            let mut connection = builder
-                .timer(TokioTimer::new())
-                .header_read_timeout(idle)
-                .serve_connection(TokioIo::new(&mut stream), service);
-            if stopping.run_until_cancelled(&mut connection).await.is_none() {
-                std::pin::Pin::new(&mut connection).graceful_shutdown();
-                let _ = (&mut connection).await;
-            }
-            drop(connection);
-            // Closing with a refused upload unread would reset the connection, and the client would lose the refusal.
-            let _ = stream.shutdown().await;
-            let discard = async { tokio::io::copy(&mut stream, &mut tokio::io::sink()).await };
-            stopping.run_until_cancelled(tokio::time::timeout(LINGER, discard)).await;
+            connection.await;
             drop(slot);
         });
     }
     drop(listener);
     let _ = tokio::time::timeout(drain, slots.acquire_many(max_connections)).await;
+}
+
+async fn serve_connection(app: App, router: Router, mut stream: TcpStream, peer: SocketAddr) {
+    let stopping = &app.services.context.stopping;
+    let _ = stream.set_nodelay(true);
+    // Ends a connection whose client has stopped reading.
+    #[cfg(target_os = "linux")]
+    let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(app.idle_timeout));
+
+    let router = TowerToHyperService::new(router);
+    let service = service_fn(move |mut request: hyper::Request<_>| {
+        request.extensions_mut().insert(Peer(peer.ip()));
+        router.call(request)
+    });
+    let mut connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(app.idle_timeout)
+        .serve_connection(TokioIo::new(&mut stream), service);
+    if stopping.run_until_cancelled(&mut connection).await.is_none() {
+        Pin::new(&mut connection).graceful_shutdown();
+        let _ = (&mut connection).await;
+    }
+    drop(connection);
+
+    // Closing with a refused upload unread would reset the connection, and the client would lose the refusal.
+    let _ = stream.shutdown().await;
+    let discard = async { tokio::io::copy(&mut stream, &mut tokio::io::sink()).await };
+    stopping.run_until_cancelled(tokio::time::timeout(LINGER, discard)).await;
 }
 
 async fn tidy(app: App) {

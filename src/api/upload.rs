@@ -1,17 +1,18 @@
-//! Request bodies: raw or multipart, streamed to scratch files within a size limit.
+//! Receives uploaded files, as the raw body or as a multipart form, into scratch files.
 
-use std::time::Duration;
-
+use axum::body::Body;
 use axum::extract::{FromRequest, MatchedPath, Multipart, Request};
 use axum::http::header;
-use bytes::Bytes;
 use dpc_core::{Code, Error, Result};
-use futures_util::{Stream, StreamExt};
 use utoipa::ToSchema;
 
-use super::App;
-use super::extract::{Caller, InProject, bad_request, parse_query};
-use crate::store::{Blob, Project, Rights};
+use super::body::BodyReader;
+use super::caller::{Caller, InProject};
+use super::extract::parse_query;
+use super::problem::bad_request;
+use super::state::App;
+use crate::access::Rights;
+use crate::store::Blob;
 
 const MAX_PARTS: usize = 256;
 /// For all of a form's text fields together.
@@ -31,7 +32,7 @@ pub struct Form {
     reference: Option<Vec<Binary>>,
 }
 
-pub struct Files {
+pub struct UploadedFiles {
     /// The raw body, or each file that is not a reference.
     pub modules: Vec<Blob>,
     /// The parts named `reference`.
@@ -40,136 +41,73 @@ pub struct Files {
     pub query: String,
 }
 
-impl Files {
+impl UploadedFiles {
     /// The one file, whatever its part is called.
     pub fn single(self) -> Result<Blob> {
-        let [blob] = self.modules.into_iter().chain(self.references).collect::<Vec<_>>().try_into().map_err(|_| {
-            bad_request(
+        let mut all = self.modules.into_iter().chain(self.references);
+        match (all.next(), all.next()) {
+            (Some(only), None) => Ok(only),
+            _ => Err(bad_request(
                 "send exactly one file: as the body (curl --data-binary @FILE) or as a part (curl -F module=@FILE)",
-            )
-        })?;
-        Ok(blob)
-    }
-}
-
-/// What is left of a body's limits.
-struct Allowance {
-    limit: u64,
-    used: u64,
-    idle: Duration,
-}
-
-impl Allowance {
-    /// Refuses at once a body that says it is too large.
-    fn new(app: &App, request: &Request, limit: u64) -> Result<Self> {
-        let stated =
-            request.headers().get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
-        let allowance = Self { limit, used: 0, idle: app.idle };
-        allowance.check(stated.unwrap_or(0)).map(|()| allowance)
-    }
-
-    fn check(&self, size: u64) -> Result<()> {
-        if size > self.limit {
-            return Err(Error::too_large(
-                Code::UploadTooLarge,
-                format!("the body is larger than the limit of {} bytes", self.limit),
-            ));
+            )),
         }
-        Ok(())
-    }
-
-    async fn wait<T, E: std::fmt::Display>(&self, next: impl Future<Output = Result<T, E>>) -> Result<T> {
-        let read = tokio::time::timeout(self.idle, next).await.map_err(|_| bad_request("the body stopped arriving"))?;
-        read.map_err(|error| bad_request(format!("the body cannot be read: {error}")))
-    }
-
-    async fn next<E: std::fmt::Display>(
-        &mut self,
-        body: &mut (impl Stream<Item = Result<Bytes, E>> + Unpin),
-    ) -> Result<Option<Bytes>> {
-        let chunk = self.wait(async { body.next().await.transpose() }).await?;
-        self.used += chunk.as_ref().map_or(0, |chunk| chunk.len() as u64);
-        self.check(self.used).map(|()| chunk)
-    }
-
-    async fn collect<E: std::fmt::Display>(
-        &mut self,
-        mut body: impl Stream<Item = Result<Bytes, E>> + Unpin,
-    ) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        while let Some(chunk) = self.next(&mut body).await? {
-            bytes.extend_from_slice(&chunk);
-        }
-        Ok(bytes)
-    }
-
-    /// One chunk is hashed and written while the next arrives.
-    async fn save<E: std::fmt::Display>(
-        &mut self,
-        app: &App,
-        mut body: impl Stream<Item = Result<Bytes, E>> + Unpin,
-    ) -> Result<Blob> {
-        let (mut upload, mut chunk) = (app.service.store.upload()?, self.next(&mut body).await?);
-        while let Some(bytes) = chunk {
-            let written = tokio::task::spawn_blocking(move || upload.append(&bytes).map(|()| upload));
-            chunk = self.next(&mut body).await?;
-            upload = written.await.map_err(Error::internal)??;
-        }
-        upload.finish()
     }
 }
 
-pub async fn in_memory(app: &App, request: Request, limit: u64) -> Result<Vec<u8>> {
-    Allowance::new(app, &request, limit)?.collect(request.into_body().into_data_stream()).await
-}
-
-/// An upload for the project that the query or the form names.
-pub async fn receive_for(app: &App, caller: Caller, rights: Rights, request: Request) -> Result<(Project, Files)> {
-    caller.access.has(rights)?;
+/// Receives an upload whose form may name the project. A caller without `rights` is refused before it is read.
+pub async fn receive_for(app: &App, caller: &mut Caller, rights: Rights, request: Request) -> Result<UploadedFiles> {
+    caller.access.require(rights)?;
     let files = receive(app, request).await?;
     let InProject { project } = parse_query(&files.query)?;
-    Ok((caller.naming(project)?.project(rights)?, files))
+    caller.name_project(project)?;
+    Ok(files)
 }
 
 /// Call it after checking the caller's rights, so that a refused upload is never read.
-pub async fn receive(app: &App, request: Request) -> Result<Files> {
-    let mut allowance = Allowance::new(app, &request, app.service.limits.upload)?;
-    let mut files =
-        Files { modules: Vec::new(), references: Vec::new(), query: request.uri().query().unwrap_or("").into() };
+pub async fn receive(app: &App, request: Request) -> Result<UploadedFiles> {
+    let limit = app.services.context.limits.upload_bytes;
+    let mut reader = BodyReader::for_request(app, &request, limit)?;
+    let query = request.uri().query().unwrap_or("").to_owned();
     let media_type = request.headers().get(header::CONTENT_TYPE).map(|value| value.as_bytes().to_ascii_lowercase());
     if !media_type.is_some_and(|value| value.starts_with(b"multipart/form-data")) {
-        files.modules.push(allowance.save(app, request.into_body().into_data_stream()).await?);
-        return Ok(files);
+        let body = reader.read_to_file(app, request.into_body().into_data_stream()).await?;
+        return Ok(UploadedFiles { modules: vec![body], references: Vec::new(), query });
     }
+
     let route = request.extensions().get::<MatchedPath>().cloned();
     // The parser buffers a part's headers, so the limit has to hold for the body as a whole too.
-    let request =
-        request.map(|body| axum::body::Body::new(http_body_util::Limited::new(body, allowance.limit as usize)));
-    let mut form = Multipart::from_request(request, app).await.map_err(|error| bad_request(error.body_text()))?;
-    let mut fields = Allowance { limit: MAX_FIELDS, used: 0, idle: app.idle };
+    let request = request.map(|body| Body::new(http_body_util::Limited::new(body, limit as usize)));
+    let form = Multipart::from_request(request, app).await.map_err(|error| bad_request(error.body_text()))?;
+    let files = receive_form(app, form, reader, query).await?;
+    app.parameters.check(route.as_ref().map_or("", MatchedPath::as_str), Some(&files.query))?;
+    Ok(files)
+}
+
+async fn receive_form(
+    app: &App,
+    mut form: Multipart,
+    mut file_reader: BodyReader,
+    query: String,
+) -> Result<UploadedFiles> {
+    let mut files = UploadedFiles { modules: Vec::new(), references: Vec::new(), query };
+    let mut field_reader = BodyReader::new(app, MAX_FIELDS);
     for _ in 0..=MAX_PARTS {
-        let Some(part) = allowance.wait(form.next_field()).await? else {
-            let route = route.as_ref().map_or("", MatchedPath::as_str);
-            return app.guard.parameters.check(route, Some(&files.query)).map(|()| files);
-        };
+        let Some(part) = file_reader.wait(form.next_field()).await? else { return Ok(files) };
         let name = part.name().unwrap_or("").to_owned();
-        let list = match (name.trim_end_matches("[]").trim_end_matches('s'), part.file_name()) {
+        let singular = name.trim_end_matches("[]").trim_end_matches('s');
+        match (singular, part.file_name()) {
             // A browser sends this for a file input that was left empty.
-            (_, Some("")) => continue,
-            ("reference", _) => &mut files.references,
-            ("module" | "file", _) | (_, Some(_)) => &mut files.modules,
+            (_, Some("")) => {}
+            ("reference", _) => files.references.push(file_reader.read_to_file(app, part).await?),
+            ("module" | "file", _) | (_, Some(_)) => files.modules.push(file_reader.read_to_file(app, part).await?),
             _ => {
-                let value = String::from_utf8(fields.collect(part).await?)
-                    .map_err(|_| bad_request(format!("`{name}` is not text")))?;
-                let pair = serde_html_form::to_string([(name, value)]).map_err(Error::internal)?;
-                files.query = format!("{}&{pair}", files.query);
-                continue;
+                let value = String::from_utf8(field_reader.read_to_memory(part).await?);
+                let value = value.map_err(|_| bad_request(format!("`{name}` is not text")))?;
+                files.query.push('&');
+                files.query += &serde_html_form::to_string([(name, value)]).map_err(Error::internal)?;
             }
-        };
-        list.push(allowance.save(app, part).await?);
+        }
     }
-    Err(Error::too_large(
-        Code::TooManyParts,
-        format!("a form may have {MAX_PARTS} parts; send the modules in one archive"),
-    ))
+    let message = format!("a form may have {MAX_PARTS} parts; send the modules in one archive");
+    Err(Error::too_large(Code::TooManyParts, message))
 }

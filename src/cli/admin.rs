@@ -6,9 +6,12 @@ use std::time::Duration;
 use dpc_analysis::grid::Grid;
 use dpc_core::{Error, Result};
 
-use super::{Outcome, block_on, output};
+use super::store_args::StoreArgs;
+use super::{ExitStatus, block_on, choices, output};
+use crate::access::Rights;
+use crate::ids::Project;
 use crate::service::STALE_FOR;
-use crate::store::{Opening, Project, Rights, Store, StoreLocation};
+use crate::store::{NewToken, Opening, Store};
 
 #[derive(clap::Subcommand)]
 pub enum TokenCommand {
@@ -18,18 +21,18 @@ pub enum TokenCommand {
         #[arg(long, default_value = "")]
         name: String,
         /// What it allows
-        #[arg(long, value_enum, default_value = "write")]
+        #[arg(long, value_parser = choices::rights(), default_value = "write")]
         rights: Rights,
         /// Limit it to this project; repeat for several [default: all]
         #[arg(long, value_name = "NAME")]
         project: Vec<Project>,
         #[command(flatten)]
-        location: StoreLocation,
+        location: StoreArgs,
     },
     /// List the tokens, without their secrets
     List {
         #[command(flatten)]
-        location: StoreLocation,
+        location: StoreArgs,
     },
     /// Make a token stop working
     Revoke {
@@ -37,7 +40,7 @@ pub enum TokenCommand {
         #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
         token: String,
         #[command(flatten)]
-        location: StoreLocation,
+        location: StoreArgs,
     },
 }
 
@@ -47,7 +50,7 @@ pub struct BackupArgs {
     #[arg(long, short, value_name = "FOLDER")]
     output: PathBuf,
     #[command(flatten)]
-    location: StoreLocation,
+    location: StoreArgs,
 }
 
 #[derive(clap::Args)]
@@ -56,14 +59,11 @@ pub struct CleanArgs {
     #[arg(long, env = "DPC_RETENTION", value_name = "TIME", value_parser = super::units::parse_age)]
     retention: Duration,
     #[command(flatten)]
-    location: StoreLocation,
+    location: StoreArgs,
 }
 
-fn with_store(
-    location: &StoreLocation,
-    opening: Opening,
-    work: impl AsyncFnOnce(&Store) -> Result<()>,
-) -> Result<Outcome> {
+fn with_store(args: &StoreArgs, opening: Opening, work: impl AsyncFnOnce(&Store) -> Result<()>) -> Result<ExitStatus> {
+    let location = &args.location();
     block_on(async {
         if let Some(file) = location.missing_file().filter(|_| opening == Opening::Create) {
             eprintln!("making a new store at {}; a server must be started with the same one", file.display());
@@ -71,7 +71,7 @@ fn with_store(
         let store = Store::open(location, opening).await?;
         let done = work(&store).await;
         store.close().await;
-        done.map(|()| Outcome::Done)
+        done.map(|()| ExitStatus::Done)
     })
 }
 
@@ -80,11 +80,11 @@ async fn outwait_caches() {
     tokio::time::sleep(2 * STALE_FOR).await;
 }
 
-pub fn token(command: TokenCommand) -> Result<Outcome> {
+pub fn token(command: TokenCommand) -> Result<ExitStatus> {
     match command {
         TokenCommand::Create { name, rights, project, location } => {
             with_store(&location, Opening::Create, async |store| {
-                let (id, secret) = store.add_token(&name, rights, &project).await?;
+                let NewToken { id, secret } = store.add_token(&name, rights, &project).await?;
                 outwait_caches().await;
                 eprintln!("token {id} has {} rights; its secret is not shown again", rights.as_str());
                 output::print(&format!("{secret}\n"))
@@ -97,7 +97,7 @@ pub fn token(command: TokenCommand) -> Result<Outcome> {
                 let projects = if names.is_empty() { "(all)".into() } else { names.join(", ") };
                 let revoked = token.revoked_at.map(String::from).unwrap_or_default();
                 grid.row([
-                    token.id,
+                    token.id.to_string(),
                     token.name,
                     token.rights.as_str().into(),
                     projects,
@@ -119,11 +119,11 @@ pub fn token(command: TokenCommand) -> Result<Outcome> {
     }
 }
 
-pub fn backup(args: BackupArgs) -> Result<Outcome> {
+pub fn backup(args: BackupArgs) -> Result<ExitStatus> {
     with_store(&args.location, Opening::Untouched, async |store| store.back_up(&args.output).await)
 }
 
-pub fn clean(args: CleanArgs) -> Result<Outcome> {
+pub fn clean(args: CleanArgs) -> Result<ExitStatus> {
     with_store(&args.location, Opening::Existing, async |store| {
         let freed = store.clean_up(Some(args.retention)).await?;
         output::print(&format!("freed the locations of {} jobs, and {} modules\n", freed.jobs, freed.modules))

@@ -1,9 +1,11 @@
-//! The values of flags whose types belong to crates that know no flags.
+//! The values of flags whose types belong to code that knows no flags.
 
 use clap::ValueEnum;
 use clap::builder::{EnumValueParser, TypedValueParser};
 use dpc_analysis::comparison::FrameChoice;
 use dpc_core::table::AddressSpace;
+
+use crate::access::Rights;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum AddressSpaceArg {
@@ -38,5 +40,23 @@ pub fn frame() -> impl TypedValueParser<Value = FrameChoice> {
         FrameArg::Innermost => FrameChoice::Innermost,
         FrameArg::User => FrameChoice::User,
         FrameArg::Any => FrameChoice::Any,
+    })
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum RightsArg {
+    /// Look up and read
+    Read,
+    /// Also upload, run jobs and send builds
+    Write,
+    /// Also delete, accept builds and change settings
+    Admin,
+}
+
+pub fn rights() -> impl TypedValueParser<Value = Rights> {
+    EnumValueParser::new().map(|value| match value {
+        RightsArg::Read => Rights::Read,
+        RightsArg::Write => Rights::Write,
+        RightsArg::Admin => Rights::Admin,
     })
 }

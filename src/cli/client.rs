@@ -6,8 +6,9 @@ use dpc_analysis::escape;
 use dpc_core::{Code, Error, Result};
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 
+use super::output;
 use crate::api::problem::Problem;
-use crate::store::Project;
+use crate::ids::Project;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
@@ -24,7 +25,7 @@ pub struct ServerArgs {
     retries: u32,
 }
 
-pub struct Client<'a> {
+pub struct ServerClient<'a> {
     http: reqwest::Client,
     server: Url,
     args: &'a ServerArgs,
@@ -37,7 +38,7 @@ pub fn failed(error: reqwest::Error) -> Error {
     Error::unusable(Code::ServerUnreachable, format!("the server did not answer: {}", causes.last().unwrap_or(&error)))
 }
 
-impl<'a> Client<'a> {
+impl<'a> ServerClient<'a> {
     pub fn new(server: &str, args: &'a ServerArgs) -> Result<Self> {
         let text = if server.contains("://") { server.to_owned() } else { format!("http://{server}") };
         let url = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
@@ -89,7 +90,7 @@ impl<'a> Client<'a> {
             if !may_pass || left == 0 {
                 return Err(error);
             }
-            eprintln!("{}; trying again in {pause:?}", escape::terminal(&error.message));
+            output::to_stderr(&format!("{}; trying again in {pause:?}\n", escape::terminal(&error.message)));
             tokio::time::sleep(pause).await;
             (pause, left) = ((pause * 2).min(LONGEST_PAUSE), left - 1);
         }

@@ -1,16 +1,15 @@
-//! `hot`: a module and its samples in, the cost of each user line out.
+//! `hot`: adds up a profile's samples by the user's source lines.
 
 use std::path::PathBuf;
 
-use dpc_analysis::hot;
 use dpc_core::Result;
 
-use super::compare::Profile;
-use super::input::{LineArgs, PlacingArgs};
-use super::{Outcome, output};
+use super::compare::load_profile;
+use super::input::{AddressSpaceArgs, LineArgs};
+use super::{ExitStatus, output};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum HotOutput {
     Text,
     Json,
     Csv,
@@ -21,7 +20,7 @@ enum Format {
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Args {
+pub struct HotArgs {
     #[command(flatten)]
     input: LineArgs,
     /// A VTune export or unitrace samples, with stall or sample counts
@@ -31,26 +30,25 @@ pub struct Args {
     #[arg(long, value_name = "COLUMN")]
     weight: Option<String>,
     #[command(flatten)]
-    placing: PlacingArgs,
+    addresses: AddressSpaceArgs,
     /// How many lines and functions text and Markdown show
     #[arg(long, value_name = "N", default_value_t = 20)]
     top: usize,
     /// The form of the output
     #[arg(long, value_enum, default_value = "text", ignore_case = true)]
-    format: Format,
+    format: HotOutput,
 }
 
-pub fn run(args: Args) -> Result<Outcome> {
-    let profile = Profile::load(&args.input, &args.reference, args.placing)?;
-    let mut report = hot::hot_lines(&profile.aligned, &profile.resolution.tables, args.weight.as_deref())?;
-    report.diagnostics.extend(profile.diagnostics());
+pub fn run(args: HotArgs) -> Result<ExitStatus> {
+    let profile = load_profile(&args.input, &args.reference, args.addresses)?;
+    let report = profile.hot_lines(args.weight.as_deref())?;
     output::print(&match args.format {
-        Format::Json => return output::print_json(&report).map(|()| Outcome::Done),
-        Format::Text => report.text(args.top),
-        Format::Csv => report.csv(),
-        Format::Markdown => report.markdown(args.top),
-        Format::Folded => report.folded(),
+        HotOutput::Json => return output::print_json(&report).map(|()| ExitStatus::Done),
+        HotOutput::Text => report.text(args.top),
+        HotOutput::Csv => report.csv(),
+        HotOutput::Markdown => report.markdown(args.top),
+        HotOutput::Folded => report.folded(),
     })?;
     output::warn(&report.diagnostics);
-    Ok(Outcome::Done)
+    Ok(ExitStatus::Done)
 }

@@ -1,23 +1,20 @@
 //! The flags that name a module and say how to read it. A command takes only the groups that it acts on.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use bytes::Bytes;
-use dpc_core::backend::{self, CancelToken};
-use dpc_core::module::disk::{self, DiskScratch};
-use dpc_core::module::{Module, Scratch, UnpackLimits};
-use dpc_core::resolver::{Query, Resolution, Resolver};
+use dpc_core::backend::{self, BackendSet};
+use dpc_core::module::UnpackLimits;
 use dpc_core::source::{OriginRule, PathMap, SourceRules};
-use dpc_core::table::{self, AddressSpace, KernelSelector};
-use dpc_core::{Code, Error, Result, RuntimeAddress};
+use dpc_core::symbolizer::Environment;
+use dpc_core::table::{self, KernelSelector};
+use dpc_core::{AddressSpace, Code, Error, Resolution, ResolveRequest, Result, RuntimeAddress, Symbolizer};
 use dpc_tools::Backends;
 
+use super::local::{DebugFile, LocalCompiler, read_module};
 use super::tools::ToolArgs;
 use super::units::parse_size;
 use super::{choices, output};
-use crate::service::recompile;
 
 #[derive(clap::Args)]
 pub struct InputArgs {
@@ -33,14 +30,14 @@ pub struct InputArgs {
 #[derive(clap::Args)]
 pub struct LineArgs {
     #[command(flatten)]
-    pub own: InputArgs,
+    pub input: InputArgs,
     /// A -g build of the same code, for kernels that have no debug info
     #[arg(long, value_name = "FILE")]
     debug_file: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, clap::Args)]
-pub struct PlacingArgs {
+pub struct AddressSpaceArgs {
     /// What the addresses are relative to [default: kernel, or runtime with --kernel-base; a reference's is worked out]
     #[arg(long, value_name = "SPACE", ignore_case = true, value_parser = choices::address_space())]
     pub address_space: Option<AddressSpace>,
@@ -68,7 +65,7 @@ pub struct ModuleArgs {
     #[command(flatten)]
     pub tools: ToolArgs,
     #[arg(skip)]
-    backends: OnceLock<Backends>,
+    backends: OnceLock<Arc<Backends>>,
 }
 
 #[derive(clap::Args)]
@@ -94,10 +91,8 @@ impl RuleArgs {
         let excludes = self.exclude.iter().map(|pattern| ("exclude", pattern.clone()));
         let rules =
             self.origin_rule.iter().map(|rule| ("origin_rule", format!("{}={}", rule.pattern, rule.origin.as_str())));
-        roots
-            .chain(excludes)
-            .chain(rules)
-            .chain(self.path_map.iter().map(|map| ("path_map", format!("{}={}", map.from, map.to))))
+        let maps = self.path_map.iter().map(|map| ("path_map", format!("{}={}", map.from, map.to)));
+        roots.chain(excludes).chain(rules).chain(maps)
     }
 
     pub fn rules(&self) -> SourceRules {
@@ -129,78 +124,56 @@ impl UnpackArgs {
     }
 }
 
-/// A file's bytes, or those of standard input for `-`.
-pub fn read(path: &Path) -> Result<Bytes> {
-    let scratch = DiskScratch::default();
-    let bytes = if path == Path::new("-") {
-        scratch.store(&mut std::io::stdin())
-    } else {
-        File::open(path).and_then(|file| disk::map(&file, &scratch))
-    };
-    bytes.map_err(|error| Error::from(error).about(path.display()))
-}
-
-pub fn read_module(path: &Path, limits: UnpackLimits) -> Result<Module> {
-    Module::parse(read(path)?, &DiskScratch::default(), limits).map_err(|error| error.about(path.display()))
-}
-
 impl ModuleArgs {
-    pub fn selector(&self) -> KernelSelector {
-        KernelSelector { kernels: self.kernel.clone(), device: self.device.clone(), image: self.image }
-    }
-
     /// Every instruction of the chosen kernels.
-    pub fn query(&self) -> Query {
-        Query { selector: self.selector(), ..Query::default() }
+    pub fn request(&self) -> ResolveRequest {
+        ResolveRequest::for_kernels(KernelSelector {
+            kernels: self.kernel.clone(),
+            device: self.device.clone(),
+            image: self.image,
+        })
     }
 
-    fn read(&self) -> Result<Module> {
+    pub fn backends(&self) -> &Arc<Backends> {
+        self.backends.get_or_init(|| Arc::new(self.tools.backends()))
+    }
+
+    /// Reads the module, and the `-g` build at `debug_file` if there is one.
+    pub fn symbolizer(&self, debug_file: Option<&Path>) -> Result<Symbolizer> {
         let missing = || Error::invalid(Code::NoModule, "name the module with --dwarf-file FILE");
-        read_module(self.dwarf_file.as_deref().ok_or_else(missing)?, self.limits.limits())
-    }
-
-    pub fn backends(&self) -> &Backends {
-        self.backends.get_or_init(|| self.tools.backends())
-    }
-
-    /// The module or, where only its SPIR-V can serve `--device`, what that compiles to and the compiler's version.
-    pub fn code(&self) -> Result<(Module, Option<String>)> {
-        let module = self.read()?;
-        let Some(device) = self.device.as_deref().filter(|device| recompile::is_needed(&module, device)) else {
-            return Ok((module, None));
-        };
-        let compiled = recompile::recompile(&module, device, self.backends(), &CancelToken::default())?;
-        Ok((Module::parse(compiled.bytes, &DiskScratch::default(), self.limits.limits())?, Some(compiled.compiler)))
+        let limits = self.limits.limits();
+        let module = read_module(self.dwarf_file.as_deref().ok_or_else(missing)?, limits)?;
+        let mut environment = Environment::with_backends(self.backends().clone());
+        environment.compiler = Some(Arc::new(LocalCompiler { backends: self.backends().clone(), limits }));
+        if let Some(path) = debug_file {
+            environment.twins = Some(Arc::new(DebugFile(read_module(path, limits)?)));
+        }
+        Ok(Symbolizer::new(module, environment))
     }
 }
 
 impl InputArgs {
-    /// With the lines of `debug_file` where a kernel has none.
-    pub fn resolve(&self, query: &Query, debug_file: Option<&Path>) -> Result<Resolution> {
+    /// Every instruction of the chosen kernels.
+    pub fn request(&self) -> ResolveRequest {
+        ResolveRequest { backend: Some(self.backend.clone()), rules: self.rules.rules(), ..self.module.request() }
+    }
+
+    pub fn resolve(&self, request: &ResolveRequest, debug_file: Option<&Path>) -> Result<Resolution> {
         let _progress = output::spinner("resolving");
-        let (rules, cancel) = (self.rules.rules(), CancelToken::default());
-        let backend = self.module.backends().require(&self.backend)?;
-        let (module, compiler) = self.module.code()?;
-        let resolver =
-            Resolver { module: &module, backend, rules: &rules, cancel: &cancel, recompiled: compiler.as_deref() };
-        let (mut resolution, _) = resolver.resolve(query)?;
-        if let Some(path) = debug_file {
-            let debug = read_module(path, self.module.limits.limits())?;
-            resolution.borrow_lines(
-                &Resolver { module: &debug, recompiled: None, ..resolver },
-                &path.display().to_string(),
-            )?;
-        }
-        Ok(resolution)
+        // A missing tool is reported before any time goes into reading or compiling the module.
+        self.module.backends().require(request.backend_name())?;
+        self.module.symbolizer(debug_file)?.resolve(request)
     }
 }
 
 impl LineArgs {
-    pub fn resolve(&self, query: &Query) -> Result<Resolution> {
-        self.own.resolve(query, self.debug_file.as_deref())
+    /// Every instruction of the chosen kernels.
+    pub fn request(&self) -> ResolveRequest {
+        let debug_twin = self.debug_file.as_ref().map(|path| path.display().to_string());
+        ResolveRequest { debug_twin, ..self.input.request() }
     }
 
-    pub fn query(&self) -> Query {
-        self.own.module.query()
+    pub fn resolve(&self, request: &ResolveRequest) -> Result<Resolution> {
+        self.input.resolve(request, self.debug_file.as_deref())
     }
 }

@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use dpc_analysis::escape;
 use dpc_analysis::grid::Grid;
 use dpc_analysis::quality::Quality;
-use dpc_core::{Error, Result, Severity, resolver};
+use dpc_core::{Error, Result, Severity};
 use serde_json::json;
 
 use super::input::{InputArgs, LineArgs, ModuleArgs};
-use super::{Outcome, output};
+use super::{ExitStatus, output};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Format {
+enum ReportOutput {
     Text,
     Json,
     Csv,
@@ -26,7 +26,7 @@ pub struct ReportArgs<T: clap::Args> {
     input: T,
     /// The form of the output
     #[arg(long, value_enum, default_value = "text", ignore_case = true)]
-    format: Format,
+    format: ReportOutput,
 }
 
 #[derive(clap::Args)]
@@ -38,55 +38,57 @@ pub struct RelinkArgs {
     output: PathBuf,
 }
 
-fn print_grid(grid: &Grid, format: Format) -> Result<()> {
+fn print_grid(grid: &Grid, format: ReportOutput) -> Result<()> {
     output::print(&match format {
-        Format::Csv => grid.csv(),
-        Format::Markdown => grid.markdown(),
-        Format::Text | Format::Json => grid.text(),
+        ReportOutput::Csv => grid.csv(),
+        ReportOutput::Markdown => grid.markdown(),
+        ReportOutput::Text | ReportOutput::Json => grid.text(),
     })
 }
 
-pub fn kernels(args: ReportArgs<LineArgs>) -> Result<Outcome> {
-    let resolution = args.input.resolve(&args.input.query())?;
-    let kernels: Vec<_> = resolution.tables.iter().map(|table| table.summary()).collect();
-    if args.format == Format::Json {
+pub fn kernels(args: ReportArgs<LineArgs>) -> Result<ExitStatus> {
+    let resolution = args.input.resolve(&args.input.request())?;
+    let kernels = resolution.kernels();
+    if args.format == ReportOutput::Json {
         output::print_json(&json!({"kernels": kernels, "diagnostics": resolution.diagnostics()}))?;
     } else {
         print_grid(&dpc_analysis::kernels::grid(&kernels), args.format)?;
         output::warn(&resolution.diagnostics());
     }
-    Ok(Outcome::Done)
+    Ok(ExitStatus::Done)
 }
 
-pub fn quality(args: ReportArgs<InputArgs>) -> Result<Outcome> {
+pub fn quality(args: ReportArgs<InputArgs>) -> Result<ExitStatus> {
     // The figures are the module's own, never a twin's.
-    let resolution = args.input.resolve(&args.input.module.query(), None)?;
+    let resolution = args.input.resolve(&args.input.request(), None)?;
     let quality = Quality::of(&resolution.tables, resolution.diagnostics());
     match args.format {
-        Format::Json => output::print_json(&quality)?,
-        Format::Text => {
+        ReportOutput::Json => output::print_json(&quality)?,
+        ReportOutput::Text => {
             let producers: String =
                 quality.producers().iter().map(|line| format!("{}\n", escape::terminal(line))).collect();
-            let findings = output::diagnostic_lines(&quality.diagnostics, Severity::Info);
-            output::print(&format!("{}\n{producers}{findings}", quality.grid().text()))?;
+            let diagnostics = output::diagnostic_lines(&quality.diagnostics, Severity::Info);
+            output::print(&format!("{}\n{producers}{diagnostics}", quality.grid().text()))?;
         }
         format => {
             print_grid(&quality.grid(), format)?;
             output::warn(&quality.diagnostics);
         }
     }
-    Ok(Outcome::Done)
+    Ok(ExitStatus::Done)
 }
 
-pub fn relink(args: RelinkArgs) -> Result<Outcome> {
-    let (relinked, addresses) = resolver::relink(&args.input.code()?.0, &args.input.selector())?;
+pub fn relink(args: RelinkArgs) -> Result<ExitStatus> {
+    let relinked = args.input.symbolizer(None)?.relink(&args.input.request())?;
     if args.output.as_os_str() == "-" {
         std::io::stdout().write_all(&relinked.elf)?;
-        return Ok(Outcome::Done);
+        return Ok(ExitStatus::Done);
     }
     std::fs::write(&args.output, &relinked.elf).map_err(|error| Error::from(error).about(args.output.display()))?;
     let mut grid = Grid::new(["address", "kernel"]);
-    addresses.into_iter().for_each(|(name, address)| grid.row([format!("{address:#x}"), name]));
+    for kernel in relinked.kernels {
+        grid.row([format!("{:#x}", kernel.address), kernel.name]);
+    }
     output::print(&grid.text())?;
-    Ok(Outcome::Done)
+    Ok(ExitStatus::Done)
 }

@@ -1,22 +1,22 @@
-//! `listing`.
+//! `listing`: shows assembly under its source lines.
 
 use std::path::PathBuf;
 
 use dpc_analysis::listing::{Listing, ListingAnnotations, listing};
-use dpc_core::resolver::Resolution;
+use dpc_analysis::profile::Profile;
 use dpc_core::table::KernelTable;
-use dpc_core::{Code, Diagnostic, Result, backend};
+use dpc_core::{Code, Diagnostic, Resolution, Result, backend};
 use serde_json::json;
 
-use super::compare::Profile;
-use super::input::{LineArgs, PlacingArgs};
+use super::compare::load_profile;
+use super::input::{AddressSpaceArgs, LineArgs};
 use super::source_root::SourceRoot;
-use super::{Outcome, output};
+use super::{ExitStatus, output};
 
 const AUTO: &str = "auto";
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Format {
+enum ListingOutput {
     Text,
     Json,
 }
@@ -24,7 +24,7 @@ enum Format {
 #[derive(clap::Args)]
 #[command(mut_arg("address_space", |arg| arg.requires("reference")), mut_arg("kernel_base", |arg| arg.requires("reference")))]
 #[command(mut_arg("backend", |arg| arg.default_value(AUTO).help("What decodes the module; auto takes a disassembler if there is one")))]
-pub struct Args {
+pub struct ListingArgs {
     /// A VTune export or other profile, whose weights and mismatches are set at their offsets
     #[arg(long, short, value_name = "FILE")]
     reference: Option<PathBuf>,
@@ -32,71 +32,93 @@ pub struct Args {
     #[arg(long, value_name = "COLUMN", requires = "reference")]
     weight: Option<String>,
     #[command(flatten)]
-    placing: PlacingArgs,
+    addresses: AddressSpaceArgs,
     /// Shows each line's text, from the checkout in this folder
     #[arg(long, value_name = "FOLDER")]
     source_root: Option<PathBuf>,
     /// The form of the output
     #[arg(long, value_enum, default_value = "text", ignore_case = true)]
-    format: Format,
+    format: ListingOutput,
     #[command(flatten)]
     input: LineArgs,
 }
 
-pub fn run(mut args: Args) -> Result<Outcome> {
-    let mut sources = args.source_root.as_deref().map(SourceRoot::new).transpose()?;
-    let mut remarks = Vec::new();
-    if args.input.own.backend == AUTO {
-        let disassembler = args.input.own.module.backends().disassembler().map(|backend| backend.name().to_owned());
-        args.input.own.backend = disassembler.unwrap_or_else(|error| {
-            remarks.push(Diagnostic::info(Code::BackendUnavailable, error.message));
-            backend::DEFAULT.into()
-        });
+pub fn run(mut args: ListingArgs) -> Result<ExitStatus> {
+    let sources = args.source_root.as_deref().map(SourceRoot::new).transpose()?;
+    let mut diagnostics = Vec::new();
+    let input = &mut args.input.input;
+    if input.backend == AUTO {
+        input.backend = match input.module.backends().disassembler() {
+            Ok(disassembler) => disassembler.name().into(),
+            Err(error) => {
+                diagnostics.push(Diagnostic::info(Code::BackendUnavailable, error.message));
+                backend::DEFAULT.into()
+            }
+        };
     }
-    let (resolution, notes) = match &args.reference {
-        Some(path) => annotated(&args, &Profile::load(&args.input, path, args.placing)?)?,
-        None => (args.input.resolve(&args.input.query())?, Vec::new()),
+
+    let AnnotatedKernels { resolution, annotations } = match &args.reference {
+        Some(path) => annotate(&args, &load_profile(&args.input, path, args.addresses)?)?,
+        None => {
+            let resolution = args.input.resolve(&args.input.request())?;
+            AnnotatedKernels { annotations: vec![ListingAnnotations::default(); resolution.tables.len()], resolution }
+        }
     };
-    remarks.extend(resolution.module_diagnostics);
-    let notes = notes.into_iter().chain(std::iter::repeat_with(ListingAnnotations::default));
+    diagnostics.extend(resolution.module_diagnostics);
     let mut listings: Vec<Listing> =
-        resolution.tables.iter().zip(notes).map(|(table, notes)| listing(table, &notes)).collect();
-    if let Some(sources) = &mut sources {
-        let quoted: usize =
-            listings.iter_mut().zip(&resolution.tables).map(|(it, table)| quote(it, table, sources)).sum();
-        let message = "no source file was found under --source-root; name the folder of the build, or use --path-map";
-        remarks.extend((quoted == 0).then(|| Diagnostic::warning(Code::SourceNotFound, message)));
+        resolution.tables.iter().zip(&annotations).map(|(table, annotations)| listing(table, annotations)).collect();
+
+    if let Some(mut sources) = sources {
+        let mut quoted = 0;
+        for (listing, table) in listings.iter_mut().zip(&resolution.tables) {
+            quoted += add_source_text(listing, table, &mut sources);
+        }
+        if quoted == 0 {
+            let message =
+                "no source file was found under --source-root; name the folder of the build, or use --path-map";
+            diagnostics.push(Diagnostic::warning(Code::SourceNotFound, message));
+        }
     }
-    if args.format == Format::Json {
-        output::print_json(&json!({"listings": listings, "diagnostics": remarks}))?;
+
+    if args.format == ListingOutput::Json {
+        output::print_json(&json!({"listings": listings, "diagnostics": diagnostics}))?;
     } else {
         output::print(&listings.iter().map(Listing::text).collect::<Vec<_>>().join("\n"))?;
-        remarks.extend(listings.into_iter().flat_map(|listing| listing.diagnostics));
-        output::warn(&remarks);
+        diagnostics.extend(listings.into_iter().flat_map(|listing| listing.diagnostics));
+        output::warn(&diagnostics);
     }
-    Ok(Outcome::Done)
+    Ok(ExitStatus::Done)
+}
+
+struct AnnotatedKernels {
+    resolution: Resolution,
+    /// One for each of the resolution's tables.
+    annotations: Vec<ListingAnnotations>,
 }
 
 /// The chosen kernels, and what the reference says of each.
-fn annotated(args: &Args, profile: &Profile) -> Result<(Resolution, Vec<ListingAnnotations>)> {
-    let all = &profile.resolution.tables;
-    let (notes, found) = ListingAnnotations::from_reference(&profile.aligned, all, args.weight.as_deref())?;
-    let plan = args.input.query().plan(&all.iter().map(|table| &table.kernel).collect::<Vec<_>>())?;
-    let notes = plan.kernels.iter().map(|&index| notes[index].clone()).collect();
-    let mut chosen = profile.resolution.part(plan);
-    chosen.module_diagnostics.extend(found);
-    Ok((chosen, notes))
+fn annotate(args: &ListingArgs, profile: &Profile) -> Result<AnnotatedKernels> {
+    let all = &profile.resolution;
+    let (of_all, diagnostics) =
+        ListingAnnotations::from_reference(&profile.aligned, &all.tables, args.weight.as_deref())?;
+    let chosen = args.input.request().selector.select(&all.kernel_infos())?;
+    let tables = chosen.iter().map(|&index| all.tables[index].clone()).collect();
+    Ok(AnnotatedKernels {
+        resolution: Resolution::new(tables, &all.backend, [all.module_diagnostics.clone(), diagnostics].concat()),
+        annotations: chosen.iter().map(|&index| of_all[index].clone()).collect(),
+    })
 }
 
-/// Gives the headings their text, and counts those that got one.
-fn quote(listing: &mut Listing, table: &KernelTable, sources: &mut SourceRoot) -> usize {
+/// Gives the headings their line's text, and counts those that got one.
+fn add_source_text(listing: &mut Listing, table: &KernelTable, sources: &mut SourceRoot) -> usize {
     let folder = table.unit.as_ref().map_or("", |unit| &unit.build_folder);
     let lines = listing.blocks.iter_mut().flat_map(|block| &mut block.instructions);
     let mut quoted = 0;
     for heading in lines.filter_map(|line| line.source.as_mut()) {
-        heading.text =
-            heading.file.as_ref().zip(heading.line).and_then(|(file, line)| sources.line(file, folder, line));
-        quoted += usize::from(heading.text.is_some());
+        if let (Some(file), Some(line)) = (&heading.file, heading.line) {
+            heading.text = sources.line(file, folder, line);
+            quoted += usize::from(heading.text.is_some());
+        }
     }
     quoted
 }

@@ -1,21 +1,20 @@
-//! The command without a subcommand: addresses in, locations out.
+//! The command without a subcommand, which looks addresses up.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use dpc_analysis::comparison::{self, Comparison};
-use dpc_analysis::locations::{self, LocationFormat, LocationWriter};
-use dpc_core::resolver::{Query, Resolution};
-use dpc_core::table::{self, AddressSpace};
-use dpc_core::{Code, Error, Result};
+use dpc_analysis::locations::{RecordFormat, RecordWriter, TextWriter, fold, write_every_instruction};
+use dpc_core::table::{TypedAddresses, parse_address_list};
+use dpc_core::{Code, Error, Resolution, ResolveRequest, Result};
 
-use super::compare::{CompareArgs, Profile};
-use super::input::{self, LineArgs, PlacingArgs};
+use super::compare::{CompareArgs, load_profile};
+use super::input::{AddressSpaceArgs, LineArgs};
 use super::remote::RemoteArgs;
-use super::{Outcome, output};
+use super::{ExitStatus, local, output};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
+pub enum LookupOutput {
     Text,
     Json,
     Ndjson,
@@ -27,7 +26,7 @@ pub enum Format {
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Args {
+pub struct LookupArgs {
     #[command(flatten)]
     input: LineArgs,
     /// An address, as 0x9b0 or 2480
@@ -40,7 +39,7 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["ip", "ip_file"])]
     all_ips: bool,
     #[command(flatten)]
-    placing: PlacingArgs,
+    addresses: AddressSpaceArgs,
     /// Add each frame's path as the DWARF has it
     #[arg(long)]
     raw: bool,
@@ -49,107 +48,133 @@ pub struct Args {
     ranges: bool,
     /// The form of the output
     #[arg(long, value_enum, default_value = "text", ignore_case = true)]
-    format: Format,
+    format: LookupOutput,
     #[command(flatten)]
     compare: CompareArgs,
     #[command(flatten)]
     remote: RemoteArgs,
 }
 
-impl Args {
-    fn folds(&self) -> bool {
-        self.ranges || (self.format == Format::Text && self.all_ips)
+impl LookupArgs {
+    fn folds_ranges(&self) -> bool {
+        self.ranges || (self.format == LookupOutput::Text && self.all_ips)
     }
 
-    fn query(&self) -> Result<Query> {
-        self.ip.iter().try_for_each(|text| table::refuse_thousands(text))?;
-        let mut ips = table::parse_addresses(self.ip.iter().map(String::as_str))?;
+    fn request(&self) -> Result<ResolveRequest> {
+        let mut ips = TypedAddresses::parse(self.ip.iter().map(String::as_str))?.refuse_doubt()?;
         if let Some(path) = &self.ip_file {
-            ips.extend(table::parse_address_list(&input::read(path)?).map_err(|error| error.about(path.display()))?);
+            ips.extend(parse_address_list(&local::read(path)?).map_err(|error| error.about(path.display()))?);
         }
-        let kernel_base = self.placing.kernel_base;
-        Ok(Query {
-            ips: (!ips.is_empty()).then_some(ips),
-            address_space: AddressSpace::implied(self.placing.address_space, kernel_base),
-            kernel_base,
-            ..self.input.query()
+        Ok(ResolveRequest {
+            ips: if ips.is_empty() { None } else { Some(ips) },
+            address_space: self.addresses.address_space,
+            kernel_base: self.addresses.kernel_base,
+            ..self.input.request()
         })
     }
 }
 
-pub fn run(args: Args) -> Result<Outcome> {
-    let query = args.query()?;
-    let has_addresses = query.ips.is_some() || args.all_ips;
+pub fn run(args: LookupArgs) -> Result<ExitStatus> {
+    let request = args.request()?;
+    let has_addresses = request.ips.is_some() || args.all_ips;
     if let Some(path) = &args.compare.reference {
-        let profile = Profile::load(&args.input, path, args.placing)?;
+        let profile = load_profile(&args.input, path, args.addresses)?;
         let comparison = args.compare.compare(&profile)?;
-        print(&profile.locations(has_addresses.then_some(&query))?, Some(&comparison), &args)?;
+        let resolution = if has_addresses {
+            profile.resolve(&request)?
+        } else {
+            Resolution::new(Vec::new(), &profile.resolution.backend, profile.module_diagnostics())
+        };
+        output::ignore_closed_reader(print(&resolution, Some(&comparison), &args))?;
         return Ok(args.compare.gate(&comparison));
     }
     if !has_addresses {
-        return Err(Error::invalid(
-            Code::NoAddress,
-            "say which addresses: --ip ADDRESS, --ip-file FILE, --all-ips or --reference FILE",
-        ));
+        let message = "say which addresses: --ip ADDRESS, --ip-file FILE, --all-ips or --reference FILE";
+        return Err(Error::invalid(Code::NoAddress, message));
     }
     if let Some(server) = &args.remote.server {
         let format = clap::ValueEnum::to_possible_value(&args.format).map(|value| value.get_name().to_owned());
-        let style = [("raw", args.raw), ("ranges", args.folds())];
-        return args.remote.look_up(server, &query, &format.unwrap_or_default(), &style);
+        let style = [("raw", args.raw), ("ranges", args.folds_ranges())];
+        return args.remote.look_up(server, &request, &format.unwrap_or_default(), &style);
     }
-    print(&args.input.resolve(&query)?, None, &args)?;
-    Ok(Outcome::Done)
+    print(&args.input.resolve(&request)?, None, &args)?;
+    Ok(ExitStatus::Done)
 }
 
-fn print(resolution: &Resolution, comparison: Option<&Comparison>, args: &Args) -> Result<()> {
-    let (mut out, diagnostics) = (output::stdout()?, resolution.diagnostics());
-    let hits = || locations::fold(resolution.hits(), args.folds());
-    let write = |layout: LocationFormat, out: &mut (dyn Write + Send)| {
-        let mut writer = LocationWriter::new(layout, args.raw, &resolution.backend);
-        if resolution.located.is_none() && !args.folds() {
-            writer.write_all_rows(&resolution.tables, out)
-        } else {
-            writer.write(hits(), out)
-        }
-    };
+fn print(resolution: &Resolution, comparison: Option<&Comparison>, args: &LookupArgs) -> Result<()> {
+    let mut out = output::stdout()?;
+    let locations = LocationPrinter { resolution, raw: args.raw, folds_ranges: args.folds_ranges() };
     match (args.format, comparison) {
-        (Format::Text, None) => locations::write_text(hits(), args.raw, &mut out)?,
-        (Format::Text, Some(comparison)) => {
-            locations::write_text(hits(), args.raw, &mut out)?;
-            write!(out, "{}{}", if resolution.count() > 0 { "\n" } else { "" }, comparison::text(comparison))?;
-        }
-        (Format::Ndjson, None) => write(LocationFormat::Ndjson, &mut out)?,
-        (Format::Ndjson, Some(comparison)) if resolution.count() > 0 => {
-            write(LocationFormat::Ndjson, &mut out)?;
-            eprint!("{}", comparison::text(comparison));
-        }
-        (Format::Ndjson, Some(comparison)) => {
-            for entry in &comparison.entries {
-                serde_json::to_writer(&mut out, entry).map_err(std::io::Error::from)?;
-                out.write_all(b"\n")?;
-            }
-        }
-        (Format::Csv, None) => write(LocationFormat::Csv, &mut out)?,
-        (Format::Csv, Some(comparison)) => out.write_all(comparison::csv(comparison).as_bytes())?,
-        (Format::Markdown, None) => {
+        (LookupOutput::Json, _) => locations.json_document(comparison, &mut out)?,
+        (LookupOutput::Text, None) => locations.text(&mut out)?,
+        (LookupOutput::Ndjson, None) => locations.records(RecordFormat::Ndjson, &mut out)?,
+        (LookupOutput::Csv, None) => locations.records(RecordFormat::Csv, &mut out)?,
+        (LookupOutput::Markdown, None) => {
             return Err(Error::invalid(Code::BadFormat, "Markdown is for comparisons; add --reference FILE"));
         }
-        (Format::Markdown, Some(comparison)) => out.write_all(comparison::markdown(comparison).as_bytes())?,
-        (Format::Json, _) => {
-            out.write_all(b"{\"locations\":[")?;
-            write(LocationFormat::JsonItems, &mut out)?;
-            out.write_all(b"],\"diagnostics\":")?;
-            serde_json::to_writer(&mut out, &diagnostics).map_err(std::io::Error::from)?;
-            if let Some(comparison) = comparison {
-                out.write_all(b",\"comparison\":")?;
-                serde_json::to_writer(&mut out, comparison).map_err(std::io::Error::from)?;
+        (LookupOutput::Text, Some(comparison)) => {
+            locations.text(&mut out)?;
+            if resolution.count() > 0 {
+                writeln!(out)?;
             }
-            out.write_all(b"}\n")?;
+            out.write_all(comparison::text(comparison).as_bytes())?;
         }
+        (LookupOutput::Ndjson, Some(comparison)) if resolution.count() > 0 => {
+            locations.records(RecordFormat::Ndjson, &mut out)?;
+            output::to_stderr(&comparison::text(comparison));
+        }
+        (LookupOutput::Ndjson, Some(comparison)) => {
+            for entry in &comparison.entries {
+                serde_json::to_writer(&mut out, entry).map_err(io::Error::from)?;
+                writeln!(out)?;
+            }
+        }
+        (LookupOutput::Csv, Some(comparison)) => out.write_all(comparison::csv(comparison).as_bytes())?,
+        (LookupOutput::Markdown, Some(comparison)) => out.write_all(comparison::markdown(comparison).as_bytes())?,
     }
     out.flush()?;
-    if args.format != Format::Json {
-        output::warn(&[&diagnostics[..], comparison.map_or(&[], |comparison| &comparison.diagnostics)].concat());
+
+    // JSON holds the diagnostics itself.
+    if args.format != LookupOutput::Json {
+        let mut diagnostics = resolution.diagnostics();
+        if let Some(comparison) = comparison {
+            diagnostics.extend_from_slice(&comparison.diagnostics);
+        }
+        output::warn(&diagnostics);
     }
     Ok(())
+}
+
+struct LocationPrinter<'a> {
+    resolution: &'a Resolution,
+    raw: bool,
+    folds_ranges: bool,
+}
+
+impl LocationPrinter<'_> {
+    fn text(&self, out: &mut dyn Write) -> io::Result<()> {
+        let addresses = || fold(self.resolution.addresses(), self.folds_ranges);
+        TextWriter::new(addresses(), self.raw).write(addresses(), out)
+    }
+
+    fn records(&self, format: RecordFormat, out: &mut (dyn Write + Send)) -> io::Result<()> {
+        let mut writer = RecordWriter::new(format, self.raw, &self.resolution.backend);
+        if self.resolution.located.is_none() && !self.folds_ranges {
+            write_every_instruction(writer, &self.resolution.tables, out)
+        } else {
+            writer.write(fold(self.resolution.addresses(), self.folds_ranges), out)
+        }
+    }
+
+    fn json_document(&self, comparison: Option<&Comparison>, out: &mut (impl Write + Send)) -> io::Result<()> {
+        out.write_all(b"{\"locations\":[")?;
+        self.records(RecordFormat::JsonItems, out)?;
+        out.write_all(b"],\"diagnostics\":")?;
+        serde_json::to_writer(&mut *out, &self.resolution.diagnostics())?;
+        if let Some(comparison) = comparison {
+            out.write_all(b",\"comparison\":")?;
+            serde_json::to_writer(&mut *out, comparison)?;
+        }
+        out.write_all(b"}\n")
+    }
 }

@@ -6,17 +6,17 @@ use clap::Command;
 use clap_mangen::Man;
 use dpc_core::Result;
 
-use super::Outcome;
+use super::ExitStatus;
 
-pub fn completions(shell: clap_complete::Shell, mut command: Command) -> Result<Outcome> {
+pub fn completions(shell: clap_complete::Shell, mut command: Command) -> Result<ExitStatus> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut command, env!("CARGO_PKG_NAME"), &mut script);
     std::io::stdout().write_all(&script)?;
-    Ok(Outcome::Done)
+    Ok(ExitStatus::Done)
 }
 
 /// One page, with a section for the options of each subcommand.
-pub fn page(mut command: Command) -> Result<Outcome> {
+pub fn page(mut command: Command) -> Result<ExitStatus> {
     command = command.disable_help_subcommand(true);
     command.build();
     let mut page = Vec::new();
@@ -27,7 +27,7 @@ pub fn page(mut command: Command) -> Result<Outcome> {
         add_options(&mut page, subcommand, "")?;
     }
     std::io::stdout().write_all(page.as_bytes())?;
-    Ok(Outcome::Done)
+    Ok(ExitStatus::Done)
 }
 
 fn add_options(page: &mut String, command: &Command, parent: &str) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Arguments in; reports on standard output, and diagnostics on standard error.
+//! The command line. Reports go to standard output, and diagnostics to standard error.
 //!
 //! The exit status is 0 when done, 1 when a gate that was asked for failed, and 2 for an error.
 
@@ -12,6 +12,7 @@ mod hot;
 mod input;
 mod inspect;
 mod listing;
+mod local;
 mod lookup;
 mod manual;
 mod output;
@@ -20,6 +21,7 @@ mod scorecard;
 mod serve;
 mod setting_names;
 mod source_root;
+mod store_args;
 mod submit;
 mod tools;
 mod units;
@@ -38,7 +40,7 @@ struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    lookup: lookup::Args,
+    lookup: lookup::LookupArgs,
 }
 
 // Building every subcommand's flags would take a tenth of a lookup's instructions.
@@ -50,13 +52,13 @@ enum Command {
     /// Say how good a module's debug info is, and what to do about it
     Quality(inspect::ReportArgs<input::InputArgs>),
     /// Show assembly in basic blocks, headed by its source lines
-    Listing(listing::Args),
+    Listing(listing::ListingArgs),
     /// Show which backends can run here, and how to get the others
-    Backends(backends::Args),
+    Backends(backends::BackendsArgs),
     /// Add up a profile's samples by your source lines
-    Hot(hot::Args),
+    Hot(hot::HotArgs),
     /// Run every available backend on one module, side by side
-    Scorecard(scorecard::Args),
+    Scorecard(scorecard::ScorecardArgs),
     /// Write a plain ELF file that generic symbolizers read
     Relink(inspect::RelinkArgs),
     /// Run the API, the dashboard and workers
@@ -64,7 +66,7 @@ enum Command {
     /// Run jobs for a server that has the same database
     Worker(serve::WorkerArgs),
     /// Send a build to a server, and exit by its verdict
-    Submit(submit::Args),
+    Submit(submit::SubmitArgs),
     /// Make, list and revoke access tokens
     #[command(subcommand)]
     Token(admin::TokenCommand),
@@ -85,7 +87,7 @@ enum Command {
 
 /// Whether the gates that were asked for held.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Outcome {
+enum ExitStatus {
     Done,
     GateFailed,
 }
@@ -94,18 +96,18 @@ enum Outcome {
 pub fn main() -> ExitCode {
     Setting::use_names(setting_names::flag);
     match run(Cli::parse()) {
-        Ok(Outcome::Done) => ExitCode::SUCCESS,
-        Ok(Outcome::GateFailed) => ExitCode::from(1),
-        // The reader, such as `head`, has all that it wants.
+        Ok(ExitStatus::Done) => ExitCode::SUCCESS,
+        Ok(ExitStatus::GateFailed) => ExitCode::from(1),
+        // The reader, such as `head`, has all that it wants. A command with a gate never lets this error get here.
         Err(error) if error.code == Code::BrokenPipe => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {}", escape::terminal(&error.message));
+            output::to_stderr(&format!("error: {}\n", escape::terminal(&error.message)));
             ExitCode::from(2)
         }
     }
 }
 
-fn run(cli: Cli) -> Result<Outcome> {
+fn run(cli: Cli) -> Result<ExitStatus> {
     match cli.command {
         None => lookup::run(cli.lookup),
         Some(Command::Kernels(args)) => inspect::kernels(args),
@@ -121,7 +123,7 @@ fn run(cli: Cli) -> Result<Outcome> {
         Some(Command::Token(command)) => admin::token(command),
         Some(Command::Backup(args)) => admin::backup(args),
         Some(Command::Clean(args)) => admin::clean(args),
-        Some(Command::Openapi) => output::print_json(&crate::api::document()).map(|()| Outcome::Done),
+        Some(Command::Openapi) => output::print_json(&crate::api::router::document()).map(|()| ExitStatus::Done),
         Some(Command::Completions { shell }) => manual::completions(shell, Cli::command()),
         Some(Command::Man) => manual::page(Cli::command()),
     }

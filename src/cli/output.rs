@@ -1,11 +1,13 @@
 //! Standard output and standard error.
 
+use std::cmp::Reverse;
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::time::Duration;
 
 use dpc_analysis::escape;
+use dpc_core::table::names::display_name;
 use dpc_core::{Code, Diagnostic, Result, Severity};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
@@ -23,27 +25,43 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
     print(&(serde_json::to_string_pretty(value).map_err(io::Error::from)? + "\n"))
 }
 
+/// For a command whose exit status is a verdict. A reader that closes early, such as `head`, must not change that.
+pub fn ignore_closed_reader(printed: Result<()>) -> Result<()> {
+    match printed {
+        Err(error) if error.code == Code::BrokenPipe => Ok(()),
+        printed => printed,
+    }
+}
+
+/// `eprint!` panics where the reader has gone, as in `2>&1 | head`, and that would change the exit status.
+pub fn to_stderr(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
 /// One line for each distinct message, however many kernels it is about.
 pub fn diagnostic_lines(diagnostics: &[Diagnostic], least: Severity) -> String {
     let mut sorted: Vec<&Diagnostic> = diagnostics.iter().filter(|found| found.severity >= least).collect();
-    sorted.sort_by_key(|found| (std::cmp::Reverse(found.severity), &found.code, &found.message));
-    let line = |group: &[&Diagnostic]| {
-        let Diagnostic { code, severity, message, kernel } = group[0];
-        let others = if group.len() > 1 { format!(" and {} more", group.len() - 1) } else { String::new() };
-        let subject =
-            kernel.as_ref().map(|kernel| format!("{}{others}: ", dpc_core::table::names::display_name(kernel)));
-        format!(
-            "{}\n",
-            escape::terminal(&format!("{} [{code}]: {}{message}", severity.as_str(), subject.unwrap_or_default()))
-        )
+    sorted.sort_by_key(|found| (Reverse(found.severity), &found.code, &found.message));
+    sorted.chunk_by(|a, b| a.code == b.code && a.message == b.message).map(diagnostic_line).collect()
+}
+
+/// `same` differ only in their kernels.
+fn diagnostic_line(same: &[&Diagnostic]) -> String {
+    let Diagnostic { code, severity, message, kernel, .. } = same[0];
+    let subject = match (kernel, same.len() - 1) {
+        (None, _) => String::new(),
+        (Some(kernel), 0) => format!("{}: ", display_name(kernel)),
+        (Some(kernel), others) => format!("{} and {others} more: ", display_name(kernel)),
     };
-    sorted.chunk_by(|a, b| a.code == b.code && a.message == b.message).map(line).collect()
+    let line = format!("{} [{code}]: {subject}{message}", severity.as_str());
+    format!("{}\n", escape::terminal(&line))
 }
 
 /// Prints the diagnostics that matter beside an answer.
 pub fn warn(diagnostics: &[Diagnostic]) {
-    let matters = |found: &&Diagnostic| found.code != Code::NamelessSymbols;
-    eprint!("{}", diagnostic_lines(&diagnostics.iter().filter(matters).cloned().collect::<Vec<_>>(), Severity::Info));
+    let mut shown = diagnostics.to_vec();
+    shown.retain(|diagnostic| diagnostic.code != Code::NamelessSymbols);
+    to_stderr(&diagnostic_lines(&shown, Severity::Info));
 }
 
 /// Shown on a terminal until it is dropped.

@@ -2,13 +2,12 @@
 
 use std::io::Write;
 
-use dpc_core::resolver::Query;
 use dpc_core::table::AddressSpace;
-use dpc_core::{Code, Diagnostic, Error, Result};
+use dpc_core::{Code, Diagnostic, Error, ResolveRequest, Result};
 use reqwest::Method;
 
-use super::client::{Client, ServerArgs, failed};
-use super::{Outcome, block_on, output};
+use super::client::{ServerArgs, ServerClient, failed};
+use super::{ExitStatus, block_on, output};
 
 /// They go in the request's URL.
 const MAX_ADDRESSES: usize = 2000;
@@ -33,19 +32,25 @@ pub struct RemoteArgs {
 }
 
 #[derive(serde::Deserialize)]
-struct Remarks {
+struct DiagnosticsOnly {
     diagnostics: Vec<Diagnostic>,
 }
 
 impl RemoteArgs {
     /// Prints the server's answer. `style` has the parameters that choose its form, besides `format`.
-    pub fn look_up(&self, server: &str, query: &Query, format: &str, style: &[(&str, bool)]) -> Result<Outcome> {
-        if query.ips.as_ref().is_some_and(|ips| ips.len() > MAX_ADDRESSES) {
+    pub fn look_up(
+        &self,
+        server: &str,
+        request: &ResolveRequest,
+        format: &str,
+        style: &[(&str, bool)],
+    ) -> Result<ExitStatus> {
+        if request.ips.as_ref().is_some_and(|ips| ips.len() > MAX_ADDRESSES) {
             let message = format!("ask a server for at most {MAX_ADDRESSES} addresses at once, or use --all-ips");
             return Err(Error::too_large(Code::TooManyAddresses, message));
         }
-        let space = match query.address_space {
-            _ if query.ips.is_none() => "kernel",
+        let space = match request.effective_address_space() {
+            _ if request.ips.is_none() => "kernel",
             AddressSpace::Kernel => "kernel",
             AddressSpace::File => "file",
             AddressSpace::Runtime => "runtime",
@@ -53,19 +58,21 @@ impl RemoteArgs {
         let given = [
             ("commit", self.commit.clone()),
             ("branch", self.branch.clone()),
-            ("device", query.selector.device.clone()),
-            ("image", query.selector.image.map(|image| image.to_string())),
-            ("kernel_base", query.kernel_base.filter(|_| query.ips.is_some()).map(|base| base.0.to_string())),
+            ("device", request.selector.device.clone()),
+            ("image", request.selector.image.map(|image| image.to_string())),
+            ("kernel_base", request.kernel_base.filter(|_| request.ips.is_some()).map(|base| base.0.to_string())),
             ("address_space", Some(space.into())),
         ];
         let mut pairs: Vec<(&str, String)> =
             given.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
         pairs.extend(self.label.iter().map(|label| ("label", label.clone())));
-        pairs.extend(query.selector.kernels.iter().map(|name| ("kernel", name.clone())));
-        pairs.extend(query.ips.iter().flatten().map(|ip| ("ip", format!("{ip:#x}"))));
+        pairs.extend(request.selector.kernels.iter().map(|name| ("kernel", name.clone())));
+        pairs.extend(request.ips.iter().flatten().map(|ip| ("ip", format!("{ip:#x}"))));
         block_on(async {
-            let (client, path) = (Client::new(server, &self.access)?, ["projects", &self.access.project, "resolve"]);
-            let (ask, all) = (|| client.request(Method::GET, &path).query(&pairs), [("all_ips", query.ips.is_none())]);
+            let client = ServerClient::new(server, &self.access)?;
+            let path = ["projects", &self.access.project, "resolve"];
+            let ask = || client.request(Method::GET, &path).query(&pairs);
+            let all = [("all_ips", request.ips.is_none())];
             let mut reply =
                 client.send(async || Ok(ask().query(&all).query(&[("format", format)]).query(style))).await?;
             while let Some(piece) = reply.chunk().await.map_err(failed)? {
@@ -73,11 +80,11 @@ impl RemoteArgs {
             }
             // Only JSON holds the diagnostics. They are about kernels, so one address of each stands for all.
             if format != "json" {
-                let any = if query.ips.is_none() { &[("ip", "0")][..] } else { &[] };
+                let any = if request.ips.is_none() { &[("ip", "0")][..] } else { &[] };
                 let reply = client.send(async || Ok(ask().query(any))).await?;
-                output::warn(&reply.json::<Remarks>().await.map_err(failed)?.diagnostics);
+                output::warn(&reply.json::<DiagnosticsOnly>().await.map_err(failed)?.diagnostics);
             }
-            Ok(Outcome::Done)
+            Ok(ExitStatus::Done)
         })
     }
 }

@@ -1,49 +1,47 @@
-//! `scorecard`.
+//! `scorecard`: runs every available backend on one module.
 
 use std::path::PathBuf;
 
-use dpc_core::Result;
-use dpc_core::backend::CancelToken;
+use dpc_analysis::{reference, scorecard};
+use dpc_core::{ResolveRequest, Result};
 
-use super::input::{self, ModuleArgs, RuleArgs};
-use super::{Outcome, output};
-use crate::service::scorecard;
+use super::input::{ModuleArgs, RuleArgs};
+use super::{ExitStatus, local, output};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Format {
+enum ScorecardOutput {
     Text,
     Json,
     Markdown,
 }
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ScorecardArgs {
     /// A VTune export or other reference that every backend is compared with
     #[arg(long, short, value_name = "FILE")]
     reference: Option<PathBuf>,
     /// The form of the output
     #[arg(long, value_enum, default_value = "text", ignore_case = true)]
-    format: Format,
+    format: ScorecardOutput,
     #[command(flatten)]
     input: ModuleArgs,
     #[command(flatten)]
     rules: RuleArgs,
 }
 
-pub fn run(args: Args) -> Result<Outcome> {
-    let (input, progress) = (&args.input, output::spinner("running each backend"));
-    let reference = args.reference.as_deref().map(input::read).transpose()?;
-    let (module, compiler) = input.code()?;
-    let (selector, rules) = (input.selector(), args.rules.rules());
-    let mut card =
-        scorecard::score(&module, &selector, &rules, reference.as_deref(), input.backends(), &CancelToken::default())?;
-    card.diagnostics.extend(compiler.as_deref().map(dpc_core::resolver::recompiled_notice));
+pub fn run(args: ScorecardArgs) -> Result<ExitStatus> {
+    let progress = output::spinner("running each backend");
+    let reference_bytes = args.reference.as_deref().map(local::read).transpose()?;
+    let symbolizer = args.input.symbolizer(None)?;
+    let reference = reference_bytes.as_deref().map(reference::parse).transpose()?;
+    let request = ResolveRequest { rules: args.rules.rules(), ..args.input.request() };
+    let card = scorecard::score(&symbolizer, &request, reference.as_ref())?;
     drop(progress);
     match args.format {
-        Format::Json => return output::print_json(&card).map(|()| Outcome::Done),
-        Format::Text => output::print(&card.text())?,
-        Format::Markdown => output::print(&card.markdown())?,
+        ScorecardOutput::Json => return output::print_json(&card).map(|()| ExitStatus::Done),
+        ScorecardOutput::Text => output::print(&card.text())?,
+        ScorecardOutput::Markdown => output::print(&card.markdown())?,
     }
     output::warn(&card.diagnostics);
-    Ok(Outcome::Done)
+    Ok(ExitStatus::Done)
 }

@@ -1,26 +1,34 @@
-//! `serve` and `worker`.
+//! `serve` and `worker`: the two commands that run until they are stopped.
 
 use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use dpc_core::backend::BackendSet;
 use dpc_core::{Code, Error, Result};
-use metrics_exporter_prometheus::PrometheusBuilder;
+use dpc_tools::Backends;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
 use super::input::UnpackArgs;
+use super::store_args::StoreArgs;
 use super::tools::ToolArgs;
 use super::units::{parse_age, parse_size, parse_time};
-use super::{Outcome, block_on};
-use crate::api::{self, guard};
-use crate::service::{Service, ServiceLimits};
-use crate::store::{Opening, Store, StoreLocation};
-use crate::{jobs, web};
+use super::{ExitStatus, block_on};
+use crate::api::guard::GuardOptions;
+use crate::api::{router, server};
+use crate::jobs::WorkerOptions;
+use crate::service::Services;
+use crate::service::context::{Context, ServiceLimits};
+use crate::store::{Opening, Store};
+use crate::{examples, jobs, web};
 
-const BUCKETS: [f64; 12] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 60.0, 300.0];
+/// The limits of a worker's listener, which serves only probes and metrics.
+const PROBE_CONNECTIONS: u32 = 64;
+const PROBE_IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum LogFormat {
@@ -32,7 +40,7 @@ enum LogFormat {
 #[derive(clap::Args)]
 pub struct ProcessArgs {
     #[command(flatten)]
-    location: StoreLocation,
+    store: StoreArgs,
     /// Jobs that run at once in this process; 0 for a server that runs none
     #[arg(long, env = "DPC_WORKERS", value_name = "N", default_value_t = 2)]
     workers: usize,
@@ -120,71 +128,72 @@ fn parse_address(text: &str) -> std::result::Result<SocketAddr, String> {
 }
 
 impl ProcessArgs {
-    /// A service that stops on SIGTERM or SIGINT.
-    async fn service(&self) -> Result<Arc<Service>> {
+    /// Starts logging, opens the store, and arranges for SIGTERM and SIGINT to stop the services.
+    async fn start(&self) -> Result<Arc<Services>> {
+        self.start_logging()?;
+        let backends = self.tools.backends();
+        for name in &self.require_backend {
+            require_working(&backends, name)?;
+        }
+        let limits = ServiceLimits {
+            unpacking: self.unpack.limits(),
+            upload_bytes: self.max_upload,
+            reference_bytes: self.max_reference,
+            addresses: self.max_addresses,
+            queued_jobs: self.max_queue,
+            cache_bytes: self.cache,
+        };
+        let store = Store::open(&self.store.location(), Opening::Create).await?;
+        let context = Context::new(store, backends, limits, self.workers)?;
+        stop_on_signal(context.stopping.clone())?;
+        Ok(Arc::new(Services::new(context)))
+    }
+
+    fn start_logging(&self) -> Result<()> {
         let filter = EnvFilter::try_new(&self.log)
             .map_err(|error| Error::invalid(Code::BadSetting, format!("--log: {error}")))?;
-        let (log, is_terminal) = (
-            tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr),
-            std::io::stderr().is_terminal(),
-        );
+        let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+        let is_terminal = std::io::stderr().is_terminal();
         match self.log_format.unwrap_or(if is_terminal { LogFormat::Text } else { LogFormat::Json }) {
             LogFormat::Json => log.json().flatten_event(true).with_span_list(false).with_target(false).init(),
             LogFormat::Text => log.with_ansi(is_terminal).with_target(false).init(),
         }
-        let backends = self.tools.backends();
-        for name in &self.require_backend {
-            if let Some(reason) =
-                Some(backends.require(name)?.describe()).filter(|info| !info.available).and_then(|info| info.reason)
-            {
-                return Err(Error::unusable(
-                    Code::BackendUnavailable,
-                    format!("the {name} backend is not available: {reason}"),
-                ));
-            }
-        }
-        let Self {
-            max_upload: upload,
-            max_reference: reference,
-            max_addresses: addresses,
-            max_queue: queue,
-            cache,
-            ..
-        } = *self;
-        let limits = ServiceLimits { module: self.unpack.limits(), upload, reference, addresses, queue, cache };
-        let service = Arc::new(Service::new(
-            Store::open(&self.location, Opening::Create).await?,
-            backends,
-            limits,
-            self.workers,
-        )?);
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let stopping = service.stopping.clone();
-        tokio::spawn(async move {
-            futures_util::future::select(Box::pin(terminate.recv()), Box::pin(interrupt.recv())).await;
-            tracing::info!("stopping");
-            stopping.cancel();
-        });
-        Ok(service)
+        Ok(())
     }
 
-    /// Runs jobs until the service has stopped and `serving` has ended.
-    async fn work_beside(&self, service: &Arc<Service>, serving: impl Future<Output = ()>) -> Result<Outcome> {
+    /// Runs jobs until the process is asked to stop and `serving` has ended.
+    async fn work_beside(&self, services: &Arc<Services>, serving: impl Future<Output = ()>) -> Result<ExitStatus> {
         let Self { workers: slots, lease, max_attempts, drain, retention, .. } = *self;
         let workers =
-            jobs::start(service.clone(), jobs::Options { slots, lease, max_attempts, drain, retention }).await?;
+            jobs::start(services.clone(), WorkerOptions { slots, lease, max_attempts, drain, retention }).await?;
         tokio::join!(serving, workers.join_all());
-        service.store.close().await;
-        Ok(Outcome::Done)
+        services.context.store.close().await;
+        Ok(ExitStatus::Done)
     }
 }
 
-fn app(service: &Arc<Service>, options: guard::Options, idle: Duration) -> Result<api::App> {
-    let metrics = PrometheusBuilder::new()
-        .set_buckets(&BUCKETS)
-        .and_then(PrometheusBuilder::install_recorder)
-        .map_err(Error::internal)?;
-    Ok(Arc::new(api::Shared { service: service.clone(), guard: guard::Guard::new(options), metrics, idle }))
+/// Runs the backend's tool, since being installed is not enough.
+fn require_working(backends: &Backends, name: &str) -> Result<()> {
+    match backends.require(name)?.describe().reason {
+        Some(reason) => {
+            Err(Error::unusable(Code::BackendUnavailable, format!("the {name} backend is not available: {reason}")))
+        }
+        None => Ok(()),
+    }
+}
+
+fn stop_on_signal(stopping: CancellationToken) -> Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!("stopping");
+        stopping.cancel();
+    });
+    Ok(())
 }
 
 async fn bind(address: SocketAddr) -> Result<TcpListener> {
@@ -195,42 +204,41 @@ async fn bind(address: SocketAddr) -> Result<TcpListener> {
     Ok(listener)
 }
 
-pub fn serve(args: ServeArgs) -> Result<Outcome> {
+pub fn serve(args: ServeArgs) -> Result<ExitStatus> {
     block_on(async {
-        let (service, is_loopback) = (args.process.service().await?, args.listen.ip().is_loopback());
+        let services = args.process.start().await?;
+        let is_loopback = args.listen.ip().is_loopback();
         let may_be_open = is_loopback || args.allow_open;
-        if !may_be_open && !service.store.has_tokens().await? {
+        if !may_be_open && !services.context.store.has_tokens().await? {
             let message = format!(
                 "anyone who reaches {} could use this server; run `token create` first, or pass --allow-open",
                 args.listen
             );
             return Err(Error::invalid(Code::OpenServer, message));
         }
-        let options =
-            guard::Options { is_loopback, may_be_open, cors_origins: args.cors_origin, rate: args.rate_limit };
-        let app = app(&service, options, args.idle_timeout)?;
-        let (router, listener) =
-            (web::with_error_pages(api::router(app.clone(), web::pages())), bind(args.listen).await?);
+        let options = GuardOptions { is_loopback, may_be_open, cors_origins: args.cors_origin, rate: args.rate_limit };
+        let app = router::app(services.clone(), options, args.idle_timeout)?;
+        let routes = web::with_error_pages(router::router(app.clone(), web::pages()));
+        let listener = bind(args.listen).await?;
         if args.examples {
-            tokio::spawn(service.clone().load_examples());
+            tokio::spawn(examples::load(services.clone()));
         }
-        args.process
-            .work_beside(&service, api::server::serve(listener, app, router, args.max_connections, args.process.drain))
-            .await
+        let serving = server::serve(listener, app, routes, args.max_connections, args.process.drain);
+        args.process.work_beside(&services, serving).await
     })
 }
 
-pub fn worker(args: WorkerArgs) -> Result<Outcome> {
+pub fn worker(args: WorkerArgs) -> Result<ExitStatus> {
     block_on(async {
         if args.process.workers == 0 {
             return Err(Error::invalid(Code::BadSetting, "a worker needs --workers of at least 1"));
         }
-        let service = args.process.service().await?;
-        let Some(address) = args.metrics_listen else { return args.process.work_beside(&service, async {}).await };
-        let options =
-            guard::Options { is_loopback: false, may_be_open: false, cors_origins: Vec::new(), rate: Some(0) };
-        let (app, listener) = (app(&service, options, Duration::from_secs(60))?, bind(address).await?);
-        let serving = api::server::serve(listener, app.clone(), api::probes(app), 64, Duration::ZERO);
-        args.process.work_beside(&service, serving).await
+        let services = args.process.start().await?;
+        let Some(address) = args.metrics_listen else { return args.process.work_beside(&services, async {}).await };
+        let options = GuardOptions { is_loopback: false, may_be_open: false, cors_origins: Vec::new(), rate: Some(0) };
+        let app = router::app(services.clone(), options, PROBE_IDLE_TIMEOUT)?;
+        let listener = bind(address).await?;
+        let serving = server::serve(listener, app.clone(), router::probes(app), PROBE_CONNECTIONS, Duration::ZERO);
+        args.process.work_beside(&services, serving).await
     })
 }

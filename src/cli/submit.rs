@@ -14,17 +14,17 @@ use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::Method;
 use reqwest::multipart::{Form, Part};
 
-use super::client::{Client, ServerArgs, failed};
-use super::input::{self, RuleArgs, UnpackArgs};
-use super::{Outcome, block_on, checkout, output};
-use crate::service::builds::{Build, Rendering};
+use super::client::{ServerArgs, ServerClient, failed};
+use super::input::{RuleArgs, UnpackArgs};
+use super::{ExitStatus, block_on, checkout, local, output};
+use crate::service::build_view::{Build, Rendering};
 
 const PIECE: usize = 256 << 10;
 /// Short enough for any proxy's time-out.
 const WAIT_SECONDS: &str = "20";
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum SubmitOutput {
     Text,
     Json,
     Markdown,
@@ -32,7 +32,7 @@ enum Format {
 }
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct SubmitArgs {
     /// The build's modules. Of an executable or library, only the device images are sent
     #[arg(value_name = "FILE", required_unless_present = "dwarf_file")]
     files: Vec<PathBuf>,
@@ -73,7 +73,7 @@ pub struct Args {
     dry_run: bool,
     /// The form of the output
     #[arg(long, value_enum, default_value = "text", ignore_case = true)]
-    format: Format,
+    format: SubmitOutput,
     /// Also write the report as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
@@ -89,7 +89,7 @@ pub struct Args {
     limits: UnpackArgs,
 }
 
-impl Args {
+impl SubmitArgs {
     fn query(&self) -> Vec<(&'static str, String)> {
         let given = [
             ("commit", self.commit.clone().or_else(checkout::commit)),
@@ -113,7 +113,8 @@ impl Args {
 
     /// A bare image as it is. Anything else as a compressed archive of its images, without the host's code.
     fn device_code(&self, path: &Path) -> Result<Bytes> {
-        let (bytes, scratch) = (input::read(path)?, DiskScratch::default());
+        let bytes = local::read(path)?;
+        let scratch = DiskScratch::default();
         let module = Module::parse(bytes.clone(), &scratch, self.limits.limits())
             .map_err(|error| error.about(path.display()))?;
         // Leaving the damaged image out would hide it from the server.
@@ -136,59 +137,93 @@ impl Args {
                 .and_then(|mut file| file.write_all(report.as_bytes()))
                 .map_err(|error| Error::from(error).about(path.display()))?;
         }
-        if !matches!(self.format, Format::Json) {
+        if !matches!(self.format, SubmitOutput::Json) {
             output::warn(&build.diagnostics);
         }
         match self.format {
-            Format::Json => output::print_json(build),
-            Format::Text => output::print(&build.render(Rendering::Text)?),
-            Format::Markdown => output::print(&build.render(Rendering::Markdown)?),
-            Format::Junit => output::print(&build.render(Rendering::Junit)?),
+            SubmitOutput::Json => output::print_json(build),
+            SubmitOutput::Text => output::print(&build.render(Rendering::Text)?),
+            SubmitOutput::Markdown => output::print(&build.render(Rendering::Markdown)?),
+            SubmitOutput::Junit => output::print(&build.render(Rendering::Junit)?),
         }
     }
 }
 
-/// The bar draws only on a terminal.
-fn form(files: &[(&'static str, Bytes)], bar: &ProgressBar) -> Form {
+/// One file of the upload.
+struct FormFile {
+    /// `module` or `reference`.
+    part_name: &'static str,
+    bytes: Bytes,
+}
+
+/// Each piece moves the bar on as it is sent. The bar draws only on a terminal.
+fn form(files: &[FormFile], bar: &ProgressBar) -> Form {
     bar.set_position(0);
-    files.iter().cloned().fold(Form::new(), |form, (name, bytes)| {
-        let (length, bar) = (bytes.len(), bar.clone());
+    let mut form = Form::new();
+    for file in files {
+        let bytes = file.bytes.clone();
+        let length = bytes.len();
+        let bar = bar.clone();
         let pieces = stream::iter((0..length).step_by(PIECE)).map(move |start| {
             let piece = bytes.slice(start..length.min(start + PIECE));
             bar.inc(piece.len() as u64);
             std::io::Result::Ok(piece)
         });
-        form.part(name, Part::stream_with_length(reqwest::Body::wrap_stream(pieces), length as u64).file_name(name))
-    })
+        let part = Part::stream_with_length(reqwest::Body::wrap_stream(pieces), length as u64);
+        form = form.part(file.part_name, part.file_name(file.part_name));
+    }
+    form
 }
 
-pub fn run(args: Args) -> Result<Outcome> {
-    let modules = args.files.iter().chain(&args.dwarf_file).map(|path| Ok(("module", args.device_code(path)?)));
-    let references = args.reference.iter().map(|path| Ok(("reference", input::read(path)?)));
-    let (files, query): (Vec<_>, _) = (modules.chain(references).collect::<Result<_>>()?, args.query());
-    let style = ProgressStyle::with_template("uploading {wide_bar} {bytes}/{total_bytes}").map_err(Error::internal)?;
-    let bar = ProgressBar::new(files.iter().map(|(_, bytes)| bytes.len() as u64).sum()).with_style(style);
+pub fn run(args: SubmitArgs) -> Result<ExitStatus> {
+    let mut files = Vec::new();
+    for path in args.files.iter().chain(&args.dwarf_file) {
+        files.push(FormFile { part_name: "module", bytes: args.device_code(path)? });
+    }
+    for path in &args.reference {
+        files.push(FormFile { part_name: "reference", bytes: local::read(path)? });
+    }
     let build = block_on(async {
-        let (client, started) = (Client::new(&args.server, &args.remote)?, Instant::now());
-        let path = ["projects", &args.remote.project, "builds"];
-        // A server that refuses the token hangs up on a long upload, which would hide the cause.
-        client.send(async || Ok(client.request(Method::GET, &["projects", &args.remote.project, "settings"]))).await?;
-        // The server knows a repeated request by its content, so a retry makes no second build.
-        let sent = client
-            .send(async || Ok(client.request(Method::POST, &path).query(&query).multipart(form(&files, &bar))))
-            .await;
-        bar.finish_and_clear();
-        let (mut build, _progress): (Build, _) =
-            (sent?.json().await.map_err(failed)?, output::spinner("waiting for the verdict"));
-        while let Some(id) = build.id.clone().filter(|_| !build.status.has_ended() && started.elapsed() < args.timeout)
-        {
-            build.waiting_for.iter().for_each(|why| eprintln!("waiting: {}", dpc_analysis::escape::terminal(why)));
-            let poll = async || Ok(client.request(Method::GET, &["builds", &id]).query(&[("wait", WAIT_SECONDS)]));
-            build = client.send(poll).await?.json().await.map_err(failed)?;
-        }
-        Ok(build)
+        let client = ServerClient::new(&args.server, &args.remote)?;
+        let started = Instant::now();
+        let build = send(&client, &args, &files).await?;
+        wait_for_verdict(&client, build, args.timeout.saturating_sub(started.elapsed())).await
     })?;
     let verdict = build.require_verdict()?;
-    args.print(&build)?;
-    Ok(if verdict == Verdict::Pass { Outcome::Done } else { Outcome::GateFailed })
+    output::ignore_closed_reader(args.print(&build))?;
+    Ok(if verdict == Verdict::Pass { ExitStatus::Done } else { ExitStatus::GateFailed })
+}
+
+async fn send(client: &ServerClient<'_>, args: &SubmitArgs, files: &[FormFile]) -> Result<Build> {
+    let project = &args.remote.project;
+    // A server that refuses the token hangs up on a long upload, which would hide the cause. A short request shows it.
+    client.send(async || Ok(client.request(Method::GET, &["projects", project, "settings"]))).await?;
+
+    let style = ProgressStyle::with_template("uploading {wide_bar} {bytes}/{total_bytes}").map_err(Error::internal)?;
+    let bar = ProgressBar::new(files.iter().map(|file| file.bytes.len() as u64).sum()).with_style(style);
+    let query = args.query();
+    let post = async || {
+        Ok(client.request(Method::POST, &["projects", project, "builds"]).query(&query).multipart(form(files, &bar)))
+    };
+    // The server knows a repeated request by its content, so a retry makes no second build.
+    let reply = client.send(post).await;
+    bar.finish_and_clear();
+    reply?.json().await.map_err(failed)
+}
+
+/// Gives the build once its check has ended, or as it is after `timeout`.
+async fn wait_for_verdict(client: &ServerClient<'_>, mut build: Build, timeout: Duration) -> Result<Build> {
+    let started = Instant::now();
+    let _progress = output::spinner("waiting for the verdict");
+    while !build.status.has_ended()
+        && started.elapsed() < timeout
+        && let Some(id) = build.id.clone()
+    {
+        if let Some(why) = &build.waiting_for {
+            output::to_stderr(&format!("waiting: {}\n", dpc_analysis::escape::terminal(why)));
+        }
+        let poll = async || Ok(client.request(Method::GET, &["builds", &id]).query(&[("wait", WAIT_SECONDS)]));
+        build = client.send(poll).await?.json().await.map_err(failed)?;
+    }
+    Ok(build)
 }

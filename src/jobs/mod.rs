@@ -9,14 +9,14 @@ use std::time::Duration;
 use dpc_core::Result;
 use tokio::task::JoinSet;
 
-use crate::service::Service;
-use crate::store::WorkerId;
+use crate::service::Services;
+use crate::store::{Capability, WorkerHandle};
 
 /// Another process on SQLite cannot say when it has queued a job.
 const POLL: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy)]
-pub struct Options {
+pub struct WorkerOptions {
     /// Jobs that run at once.
     pub slots: usize,
     pub lease: Duration,
@@ -27,17 +27,17 @@ pub struct Options {
 }
 
 struct Worker {
-    service: Arc<Service>,
-    id: WorkerId,
-    options: Options,
-    /// The needs that it meets. Only the built-in backend until the tools have been probed.
-    meets: std::sync::RwLock<Vec<String>>,
+    services: Arc<Services>,
+    id: WorkerHandle,
+    options: WorkerOptions,
+    /// Only the built-in backend until the tools have been probed.
+    capabilities: std::sync::RwLock<Vec<Capability>>,
 }
 
 /// Takes back the jobs of the process that this one replaces, and starts working. The tasks end once the service stops.
-pub async fn start(service: Arc<Service>, options: Options) -> Result<JoinSet<()>> {
-    let meets = vec![dpc_core::backend::DEFAULT.to_owned()].into();
-    let worker = Arc::new(Worker { id: service.store.new_worker()?, service, options, meets });
+pub async fn start(services: Arc<Services>, options: WorkerOptions) -> Result<JoinSet<()>> {
+    let capabilities = vec![Capability::built_in()].into();
+    let worker = Arc::new(Worker { id: services.context.store.new_worker()?, services, options, capabilities });
     worker.recover().await?;
     let mut tasks = JoinSet::new();
     for _ in 0..options.slots {
@@ -50,14 +50,14 @@ pub async fn start(service: Arc<Service>, options: Options) -> Result<JoinSet<()
 
 impl Worker {
     async fn work(self: Arc<Self>) {
-        let (store, stopping) = (&self.service.store, &self.service.stopping);
+        let (store, stopping) = (&self.services.context.store, &self.services.context.stopping);
         let mut changes = store.job_changes();
         while !stopping.is_cancelled() {
             changes.mark_unchanged();
-            let meets = self.meets.read().map(|meets| meets.clone()).unwrap_or_default();
-            match store.claim(&self.id, &meets, self.options.lease).await {
+            let capabilities = self.capabilities.read().map(|capabilities| capabilities.clone()).unwrap_or_default();
+            match store.claim(&self.id, &capabilities, self.options.lease).await {
                 Ok(Some(claim)) => {
-                    attempt::run(&self.service, Arc::new(claim), self.options).await;
+                    attempt::run(&self.services, Arc::new(claim), self.options).await;
                     continue;
                 }
                 Ok(None) => {}

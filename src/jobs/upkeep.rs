@@ -18,7 +18,7 @@ impl Worker {
         let most = self.options.max_attempts;
         let message =
             format!("the worker died each of the {most} times that it ran this job; see the workers' logs and memory");
-        self.service.store.recover(most, &attempt::failure(&Error::unusable(Code::WorkerLost, message))).await
+        self.services.context.store.recover(most, &attempt::failure(&Error::unusable(Code::WorkerLost, message))).await
     }
 
     /// Says what this worker offers, and takes back dead workers' jobs.
@@ -26,15 +26,15 @@ impl Worker {
         let (mut offer, mut probed) = (None, None::<Instant>);
         loop {
             if self.options.slots > 0 && probed.is_none_or(|at| at.elapsed() > PROBE_EVERY) {
-                let own = offer.insert(self.service.own_offer());
-                if let Ok(mut meets) = self.meets.write() {
-                    *meets = own.meets();
+                let own = offer.insert(self.services.workers.own_offer());
+                if let Ok(mut capabilities) = self.capabilities.write() {
+                    *capabilities = own.capabilities();
                 }
                 probed = Some(Instant::now());
             }
             let round = async {
                 if let Some(offer) = &offer {
-                    self.service.store.report_worker(&self.id, &to_json(offer)?).await?;
+                    self.services.context.store.report_worker(&self.id, &to_json(offer)?).await?;
                 }
                 self.recover().await
             };
@@ -47,7 +47,7 @@ impl Worker {
 
     pub(super) async fn keep_house(self: Arc<Self>) {
         loop {
-            match self.service.store.clean_up(self.options.retention).await {
+            match self.services.context.store.clean_up(self.options.retention).await {
                 Ok(freed) if freed.jobs + freed.modules > 0 => {
                     tracing::info!(freed.jobs, freed.modules, "retention freed old data")
                 }

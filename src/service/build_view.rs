@@ -5,9 +5,9 @@ use dpc_core::{Code, Diagnostic, Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::build_check::BuildReport;
-use super::jobs::Failure;
-use crate::store::{BuildId, BuildRow, ComparisonId, ContentId, JobStatus, Labels, Project, Time};
+use super::job_view::Failure;
+use crate::ids::{BuildId, ComparisonId, ContentId, Project, Time};
+use crate::store::{BuildRow, JobStatus, Labels};
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Build {
@@ -43,6 +43,13 @@ pub struct Build {
     pub comparisons: Vec<ComparisonId>,
     /// Those of its modules, then those of its references. The `warnings` gate judges only the former.
     pub diagnostics: Vec<Diagnostic>,
+}
+
+/// What is stored of a verdict.
+#[derive(Serialize, Deserialize)]
+pub(super) struct BuildReport {
+    pub judgement: Judgement,
+    pub baseline_commit: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -105,13 +112,13 @@ impl Build {
         let (Some(verdict), Some(metrics), Some(changes)) = (self.verdict, &self.metrics, self.changes.clone()) else {
             return Err(self.no_verdict());
         };
-        let given = |text: &str| (!text.is_empty()).then(|| text.to_owned());
+        let non_empty = |text: &str| (!text.is_empty()).then(|| text.to_owned());
         let baseline =
-            self.baseline_commit.as_deref().and_then(given).or(self.baseline.as_ref().map(BuildId::to_string));
+            self.baseline_commit.as_deref().and_then(non_empty).or(self.baseline.as_ref().map(BuildId::to_string));
         let heading = ReportHeading {
             project: self.project.to_string(),
-            commit: given(&self.commit),
-            branch: given(&self.branch),
+            commit: non_empty(&self.commit),
+            branch: non_empty(&self.branch),
             baseline,
         };
         let render = match rendering {

@@ -1,47 +1,39 @@
-//! Comparing a stored job with a reference or another job, and what else a reference says about a job.
+//! Compares a stored job with a reference or with another job, and keeps the result.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::sync::Arc;
 
-use dpc_analysis::alignment::{self, AlignOptions, Aligned};
-use dpc_analysis::comparison::{self, Category, CompareOptions, Comparison, ComparisonEntry, FrameChoice};
-use dpc_core::table::{AddressSpace, kernel_by_name};
-use dpc_core::{Code, Diagnostic, Error, Result};
+use dpc_analysis::alignment::AlignOptions;
+use dpc_analysis::comparison::{self, Category, CompareOptions, Comparison, ComparisonEntry};
+use dpc_analysis::profile::Profile;
+use dpc_core::table::{kernel_by_name, parse_runtime_address};
+use dpc_core::{AddressSpace, Code, Diagnostic, Error, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Service;
-use super::access::Access;
-use super::jobs::{Ip, Job};
+use super::context::Context;
+use super::job_view::Job;
+use super::jobs::Jobs;
 use super::page::{Page, Paging};
-use crate::store::{
-    ComparisonId, ContentId, EntryChunk, JobId, NewComparison, Project, Rights, Time, from_json, pack, to_json, unpack,
-};
+use super::references::References;
+use crate::access::{Access, Rights};
+use crate::ids::{ComparisonId, ContentId, JobId, Project, Time};
+use crate::store::{EntryChunk, NewComparison, from_json, pack, to_json, unpack};
 
+/// Entries that are compressed and stored together.
 const CHUNK: usize = 4096;
 
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
-pub struct ComparisonRequest {
+pub struct ComparisonSpec {
     pub job: JobId,
-    /// The same as the query parameter.
-    pub project: Option<Project>,
-    /// Give this or `baseline_job`.
-    pub reference: Option<ContentId>,
-    pub baseline_job: Option<JobId>,
-    /// `innermost` unless given.
-    pub frame: Option<FrameChoice>,
-    /// One of the reference's `weights`; its main one unless given.
-    pub weight: Option<String>,
-    /// The kernel that the reference's rows are for, where it names none.
-    pub kernel: Option<String>,
-    pub device: Option<String>,
-    pub image: Option<u32>,
-    /// Worked out from the addresses unless given.
-    pub address_space: Option<AddressSpace>,
-    pub kernel_base: Option<Ip>,
-    /// A share from 0 to 1. It sets `passed`.
-    #[schema(minimum = 0, maximum = 1)]
+    pub counterpart: Counterpart,
+    pub options: CompareOptions,
     pub min_agreement: Option<f64>,
+}
+
+/// What a job is compared with.
+pub enum Counterpart {
+    Reference(ContentId, AlignOptions),
+    Job(JobId),
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -61,138 +53,173 @@ pub struct StoredComparison {
 }
 
 impl StoredComparison {
-    pub(super) fn new(project: &Project, job: &JobId, reference: Option<ContentId>, report: Comparison) -> Self {
-        let (id, project, job) = (ComparisonId::generate(), project.clone(), job.clone());
-        Self { id, project, job, reference, baseline_job: None, passed: None, created_at: Time::now(), report }
+    pub(super) fn new(project: &Project, job: &JobId, report: Comparison) -> Self {
+        Self {
+            id: ComparisonId::generate(),
+            project: project.clone(),
+            job: job.clone(),
+            reference: None,
+            baseline_job: None,
+            passed: None,
+            created_at: Time::now(),
+            report,
+        }
     }
 
-    /// Moves the entries out, into the form that is stored. This is CPU work.
-    pub(super) fn split(&mut self) -> Result<NewComparison> {
+    /// Moves the entries out and compresses them, which gives the form that is stored.
+    pub(super) fn take_stored_form(&mut self) -> Result<NewComparison> {
         let entries = std::mem::take(&mut self.report.entries);
-        let chunk = |entries: &[ComparisonEntry]| {
-            let categories: BTreeSet<&str> = entries.iter().map(|entry| entry.category.as_str()).collect();
-            let categories = categories.into_iter().fold(" ".to_owned(), |all, name| all + name + " ");
-            Ok(EntryChunk { kernel: entries[0].kernel.to_string(), categories, packed: pack(&entries)? })
-        };
-        let chunks = entries.chunk_by(|a, b| a.kernel == b.kernel).flat_map(|kernel| kernel.chunks(CHUNK)).map(chunk);
-        Ok(NewComparison {
-            id: self.id.clone(),
-            job: self.job.clone(),
-            report: to_json(self)?,
-            chunks: chunks.collect::<Result<_>>()?,
-        })
+        let by_kernel = entries.chunk_by(|a, b| a.kernel == b.kernel);
+        let chunks = by_kernel.flat_map(|kernel| kernel.chunks(CHUNK)).map(pack_chunk).collect::<Result<_>>()?;
+        Ok(NewComparison { id: self.id.clone(), job: self.job.clone(), report: to_json(self)?, chunks })
     }
 
     /// How the reference was laid over the job.
-    pub fn options(&self) -> AlignOptions {
-        let kernel = self.report.kernels.iter().map(|kernel| kernel.kernel.clone()).collect();
-        let image = self
-            .report
-            .kernels
-            .first()
-            .map(|first| first.image)
-            .filter(|&image| self.report.kernels.iter().all(|k| k.image == image));
-        let base = self
-            .report
-            .kernels
-            .first()
-            .filter(|_| self.report.address_space == AddressSpace::Runtime && self.report.kernels.len() == 1);
-        let kernel_base = base.and_then(|kernel| dpc_core::table::parse_runtime_address(&kernel.base).ok());
-        AlignOptions { kernel, device: None, image, address_space: Some(self.report.address_space), kernel_base }
-    }
-}
-
-/// Two runs whose lines come from one decoder agree by construction.
-fn shared_decoder(job: &Job, baseline: &Job) -> Option<Diagnostic> {
-    let (ours, theirs) = (&job.result.provenance.as_ref()?.lines, &baseline.result.provenance.as_ref()?.lines);
-    let message =
-        format!("both runs took their lines from {}, so their agreement is no independent proof of them", ours.name);
-    (ours.name == theirs.name).then(|| Diagnostic::info(Code::SharedLineDecoder, message))
-}
-
-impl Service {
-    pub async fn align(&self, job: &Job, reference: &ContentId, options: &AlignOptions) -> Result<Aligned> {
-        let (tables, loaded) =
-            (&self.locations(job).await?.tables, self.load_reference(&job.project, reference).await?);
-        self.compute(|| alignment::align(&loaded.reference, tables, &loaded.options(options))).await
-    }
-
-    pub async fn compare(&self, access: &Access, request: ComparisonRequest) -> Result<StoredComparison> {
-        access.has(Rights::Write)?;
-        if request.min_agreement.is_some_and(|least| !(0.0..=1.0).contains(&least)) {
-            return Err(Error::invalid(Code::BadRequest, "`min_agreement` is a share from 0 to 1"));
-        }
-        let job = self.job(access, &request.job, Duration::ZERO).await?;
-        let tables = &self.locations(&job).await?.tables;
-        let options = CompareOptions { frame: request.frame.unwrap_or_default(), weight: request.weight };
-        let report = match (&request.reference, &request.baseline_job) {
-            (Some(reference), None) => {
-                let kernel_base =
-                    request.kernel_base.as_ref().map(Ip::value).transpose()?.map(dpc_core::RuntimeAddress);
-                let (device, image, address_space) = (request.device, request.image, request.address_space);
-                let placing = AlignOptions {
-                    kernel: request.kernel.into_iter().collect(),
-                    device,
-                    image,
-                    address_space,
-                    kernel_base,
-                };
-                let aligned = self.align(&job, reference, &placing).await?;
-                self.compute(|| comparison::with_reference(&aligned, tables, &options)).await?
-            }
-            (None, Some(baseline)) => {
-                // The result is stored in the job's project, so it must hold nothing of another.
-                let baseline = self.job(&access.clone().within(job.project.clone())?, baseline, Duration::ZERO).await?;
-                let theirs = &self.locations(&baseline).await?.tables;
-                let mut report = self.compute(|| comparison::with_run(tables, theirs, &options)).await?;
-                report.diagnostics.extend(shared_decoder(&job, &baseline));
-                report
-            }
-            _ => return Err(Error::invalid(Code::BadRequest, "give either `reference` or `baseline_job`")),
+    pub fn align_options(&self) -> AlignOptions {
+        let kernels = &self.report.kernels;
+        let first_image = kernels.first().map(|first| first.image);
+        let kernel_base = match (&kernels[..], self.report.address_space) {
+            ([only], AddressSpace::Runtime) => parse_runtime_address(&only.base).ok(),
+            _ => None,
         };
-        let passed = request.min_agreement.map(|least| report.summary.agreement.is_some_and(|found| found >= least));
-        let stored = StoredComparison::new(&job.project, &job.id, request.reference, report);
-        let mut stored = StoredComparison { baseline_job: request.baseline_job, passed, ..stored };
-        self.store.add_comparison(&job.project, &self.compute(|| stored.split()).await?).await?;
+        AlignOptions {
+            kernel: kernels.iter().map(|kernel| kernel.kernel.clone()).collect(),
+            device: None,
+            image: first_image.filter(|&image| kernels.iter().all(|kernel| kernel.image == image)),
+            address_space: Some(self.report.address_space),
+            kernel_base,
+        }
+    }
+}
+
+/// `entries` are of one kernel.
+fn pack_chunk(entries: &[ComparisonEntry]) -> Result<EntryChunk> {
+    let categories: BTreeSet<&str> = entries.iter().map(|entry| entry.category.as_str()).collect();
+    let categories = format!(" {} ", Vec::from_iter(categories).join(" "));
+    Ok(EntryChunk { kernel: entries[0].kernel.to_string(), categories, packed: pack(&entries)? })
+}
+
+/// Where a page of entries starts.
+#[derive(Default)]
+struct EntryCursor {
+    chunk: usize,
+    index: usize,
+}
+
+impl EntryCursor {
+    fn parse(text: &str) -> Option<Self> {
+        let (chunk, index) = text.split_once('.')?;
+        Some(Self { chunk: chunk.parse().ok()?, index: index.parse().ok()? })
+    }
+}
+
+#[derive(Clone)]
+pub struct Comparisons {
+    context: Arc<Context>,
+    references: References,
+    jobs: Jobs,
+}
+
+impl Comparisons {
+    pub(super) fn new(context: &Arc<Context>, references: &References, jobs: &Jobs) -> Self {
+        Self { context: context.clone(), references: references.clone(), jobs: jobs.clone() }
+    }
+
+    pub async fn add(&self, access: &Access, spec: ComparisonSpec) -> Result<StoredComparison> {
+        access.require(Rights::Write)?;
+        let job = self.jobs.get(access, &spec.job).await?;
+        let permit = access.write(&job.project)?;
+        let mut stored = match spec.counterpart {
+            Counterpart::Reference(id, align_options) => {
+                let profile = self.profile(&job, &id, &align_options).await?;
+                let report = self.context.cpu.for_request(|| profile.compare(&spec.options)).await?;
+                StoredComparison { reference: Some(id), ..StoredComparison::new(&job.project, &job.id, report) }
+            }
+            Counterpart::Job(id) => {
+                let report = self.with_job(&job, &id, &spec.options).await?;
+                StoredComparison { baseline_job: Some(id), ..StoredComparison::new(&job.project, &job.id, report) }
+            }
+        };
+        let agreement = stored.report.summary.agreement;
+        stored.passed = spec.min_agreement.map(|least| agreement.is_some_and(|found| found >= least));
+        let stored_form = self.context.cpu.for_request(|| stored.take_stored_form()).await?;
+        self.context.store.add_comparison(&permit, &stored_form).await?;
         Ok(stored)
     }
 
-    pub async fn comparison(&self, access: &Access, id: &ComparisonId) -> Result<StoredComparison> {
-        let found = self.store.comparison(id).await?.as_deref().map(from_json).transpose()?;
-        access.own(found, |found: &StoredComparison| &found.project, "comparison", id)
+    async fn with_job(&self, job: &Job, baseline: &JobId, options: &CompareOptions) -> Result<Comparison> {
+        let locations = self.jobs.locations(job).await?;
+        // The result is stored in the job's project, so the baseline must be of that project too.
+        let baseline = self.jobs.get(&job.permit.access(), baseline).await?;
+        let baseline_locations = self.jobs.locations(&baseline).await?;
+        let compare = || comparison::with_run(&locations.tables, &baseline_locations.tables, options);
+        let mut report = self.context.cpu.for_request(compare).await?;
+        report.diagnostics.extend(shared_decoder(job, &baseline));
+        Ok(report)
+    }
+
+    /// Lays a stored reference over a job's locations.
+    pub(super) async fn profile(&self, job: &Job, reference: &ContentId, options: &AlignOptions) -> Result<Profile> {
+        let locations = self.jobs.locations(job).await?;
+        let loaded = self.references.load(&job.permit, reference).await?;
+        self.context
+            .cpu
+            .for_request(|| Profile::new(locations, &loaded.reference, &loaded.align_options(options)))
+            .await
+    }
+
+    pub async fn get(&self, access: &Access, id: &ComparisonId) -> Result<StoredComparison> {
+        let report = self.context.store.comparison(access, id).await?;
+        from_json(&report.ok_or_else(|| Error::not_found(format!("there is no comparison {id}")))?)
     }
 
     /// Newest first.
-    pub async fn comparisons_of(&self, job: &JobId) -> Result<Vec<StoredComparison>> {
-        self.store.comparisons_of(job).await?.iter().map(|report| from_json(report)).collect()
+    pub async fn of_job(&self, job: &Job) -> Result<Vec<StoredComparison>> {
+        self.context.store.comparisons_of(&job.permit, &job.id).await?.iter().map(|report| from_json(report)).collect()
     }
 
     pub async fn entries(
         &self,
+        access: &Access,
         of: &StoredComparison,
         kernel: Option<&str>,
         category: Option<Category>,
         paging: &Paging,
     ) -> Result<Page<ComparisonEntry>> {
-        let known = of.report.kernels.iter().map(|kernel| kernel.kernel.as_str());
-        let kernel = kernel.map(|wanted| kernel_by_name(wanted, known)).transpose()?;
-        let (limit, mut items) = (paging.limit()?, Vec::new());
-        let (mut from, mut skip) = paging.position((0, 0), |cursor| {
-            cursor.split_once('.').and_then(|(chunk, index)| Some((chunk.parse().ok()?, index.parse().ok()?)))
-        })?;
+        let permit = access.read(&of.project)?;
+        let names = of.report.kernels.iter().map(|kernel| kernel.kernel.as_str());
+        let kernel = kernel.map(|wanted| kernel_by_name(wanted, names)).transpose()?;
+        let category_name = category.map(Category::as_str);
+        let limit = paging.limit()?;
+        let mut cursor = paging.position(EntryCursor::default(), EntryCursor::parse)?;
+
+        let mut items = Vec::new();
         while let Some((chunk, packed)) =
-            self.store.entry_chunk(&of.id, from, kernel, category.map(Category::as_str)).await?
+            self.context.store.entry_chunk(&permit, &of.id, cursor.chunk, kernel, category_name).await?
         {
-            let entries: Vec<ComparisonEntry> = self.compute(|| unpack(&packed)).await?;
-            let rest = entries.into_iter().enumerate().skip(std::mem::take(&mut skip));
-            for (index, entry) in rest.filter(|(_, entry)| category.is_none_or(|wanted| entry.category == wanted)) {
+            let entries: Vec<ComparisonEntry> = self.context.cpu.for_request(|| unpack(&packed)).await?;
+            for (index, entry) in entries.into_iter().enumerate().skip(cursor.index) {
+                if category.is_some_and(|wanted| entry.category != wanted) {
+                    continue;
+                }
                 if items.len() == limit {
                     return Ok(Page { items, next: Some(format!("{chunk}.{index}")) });
                 }
                 items.push(entry);
             }
-            from = chunk + 1;
+            cursor = EntryCursor { chunk: chunk + 1, index: 0 };
         }
         Ok(Page { items, next: None })
     }
+}
+
+/// Two runs whose lines come from one decoder agree by construction.
+fn shared_decoder(job: &Job, baseline: &Job) -> Option<Diagnostic> {
+    let decoder = &job.result.provenance.as_ref()?.lines.name;
+    if *decoder != baseline.result.provenance.as_ref()?.lines.name {
+        return None;
+    }
+    let message =
+        format!("both runs took their lines from {decoder}, so their agreement is no independent proof of them");
+    Some(Diagnostic::info(Code::SharedLineDecoder, message))
 }

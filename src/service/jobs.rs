@@ -1,319 +1,147 @@
-//! Queueing jobs, waiting for them, and reading their locations.
+//! Queues jobs, waits for them, and reads their locations.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use dpc_analysis::scorecard::Scorecard;
-use dpc_core::backend::Provenance;
-use dpc_core::resolver::{Query, Resolution};
-use dpc_core::source::{OriginRule, PathMap, SourceRules};
-use dpc_core::table::{self, AddressSpace, KernelSelector, LocatedAddress};
-use dpc_core::{Code, Diagnostic, Error, ErrorKind, Result};
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use dpc_core::backend::BackendSet;
+use dpc_core::{Error, Resolution, Result};
+use tokio::time::Instant;
 
-use super::Service;
-use super::access::Access;
-use super::lookup::{Lookup, ModuleCode, compile_for};
-use super::offers::in_words;
+use super::context::Context;
+use super::job_spec::JobSpec;
+use super::job_view::{Job, locations_freed};
 use super::page::{Page, Paging};
-use super::projects::check_rules;
-use crate::store::{ContentId, JobId, JobKind, JobRow, JobStatus, NewJob, Project, Time, from_json, to_json};
+use super::references::References;
+use super::stored;
+use super::symbolizers::Symbolizers;
+use super::workers::Workers;
+use crate::access::{Access, ReadPermit, WritePermit};
+use crate::ids::JobId;
+use crate::store::{BackendChoice, Capability, JobKind, JobRow, JobStatus, NewJob};
 
-/// Another process on SQLite cannot say when it has ended a job.
+/// On SQLite, another process cannot announce that it has ended a job, so a waiter looks this often.
 const POLL: Duration = Duration::from_millis(200);
 
-/// A number, or a string in `0x` hex or decimal.
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
-#[serde(untagged)]
-pub enum Ip {
-    Number(u64),
-    #[schema(example = "0x9b0")]
-    Text(String),
+#[derive(Clone)]
+pub struct Jobs {
+    context: Arc<Context>,
+    symbolizers: Symbolizers,
+    references: References,
+    workers: Workers,
 }
 
-impl Ip {
-    pub fn value(&self) -> Result<u64> {
-        match self {
-            Self::Number(value) => Ok(*value),
-            Self::Text(text) => table::parse_address(text),
-        }
-    }
-}
-
-/// What to resolve, and how. Every field may be left out.
-#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
-#[serde(default)]
-pub struct Asking {
-    /// `gimli` unless given.
-    pub backend: Option<String>,
-    /// Names in any spelling; all kernels if empty. It may be called `kernel`, and be one name.
-    #[serde(alias = "kernel", deserialize_with = "one_or_many")]
-    pub kernels: Vec<String>,
-    /// Every instruction if left out. It may be called `ip`.
-    #[serde(alias = "ip")]
-    pub ips: Option<Vec<Ip>>,
-    /// Only code for this device. A module that holds only SPIR-V is compiled for it.
-    pub device: Option<String>,
-    pub image: Option<u32>,
-    /// `kernel` unless given, or `runtime` with a `kernel_base`.
-    pub address_space: Option<AddressSpace>,
-    pub kernel_base: Option<Ip>,
-    pub project_roots: Vec<String>,
-    pub excludes: Vec<String>,
-    pub origin_rules: Vec<OriginRule>,
-    pub path_maps: Vec<PathMap>,
-    /// A `-g` build of the same code, for kernels that have no debug info.
-    pub debug_module: Option<ContentId>,
-}
-
-fn one_or_many<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "a kernel's name, or a list of them")]
-    enum Names {
-        One(String),
-        Many(Option<Vec<String>>),
-    }
-    Ok(match Names::deserialize(from)? {
-        Names::One(name) => vec![name],
-        Names::Many(names) => names.unwrap_or_default(),
-    })
-}
-
-impl Asking {
-    /// With what `other` adds to its lists, and gives for what it leaves out.
-    pub fn with(self, other: Self) -> Self {
+impl Jobs {
+    pub(super) fn new(
+        context: &Arc<Context>,
+        symbolizers: &Symbolizers,
+        references: &References,
+        workers: &Workers,
+    ) -> Self {
         Self {
-            backend: self.backend.or(other.backend),
-            kernels: [self.kernels, other.kernels].concat(),
-            ips: self.ips.into_iter().chain(other.ips).reduce(|own, more| [own, more].concat()),
-            device: self.device.or(other.device),
-            image: self.image.or(other.image),
-            address_space: self.address_space.or(other.address_space),
-            kernel_base: self.kernel_base.or(other.kernel_base),
-            project_roots: [self.project_roots, other.project_roots].concat(),
-            excludes: [self.excludes, other.excludes].concat(),
-            origin_rules: [self.origin_rules, other.origin_rules].concat(),
-            path_maps: [self.path_maps, other.path_maps].concat(),
-            debug_module: self.debug_module.or(other.debug_module),
+            context: context.clone(),
+            symbolizers: symbolizers.clone(),
+            references: references.clone(),
+            workers: workers.clone(),
         }
     }
 
-    pub fn lookup(self) -> Result<Lookup> {
-        let Self { project_roots, excludes, origin_rules, path_maps, .. } = self;
-        let kernel_base = self.kernel_base.as_ref().map(Ip::value).transpose()?.map(dpc_core::RuntimeAddress);
-        let query = Query {
-            selector: KernelSelector { kernels: self.kernels, device: self.device, image: self.image },
-            ips: self.ips.map(|ips| ips.iter().map(Ip::value).collect()).transpose()?,
-            address_space: AddressSpace::implied(self.address_space, kernel_base),
-            kernel_base,
-        };
-        let rules = SourceRules { project_roots, excludes, origin_rules, path_maps };
-        check_rules(&rules)?;
-        Ok(Lookup {
-            query,
-            backend: self.backend.map(|name| name.to_lowercase()),
-            rules,
-            debug_module: self.debug_module,
-        })
-    }
-}
-
-/// What a job of any kind is stored with.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Order {
-    pub modules: Vec<ContentId>,
-    pub references: Vec<ContentId>,
-    pub asking: Asking,
-    /// For a build: a branch or a commit.
-    pub baseline: Option<String>,
-}
-
-#[derive(Default, Serialize, Deserialize, ToSchema)]
-#[serde(default)]
-pub struct JobResult {
-    /// How many locations are stored.
-    pub locations: u64,
-    pub provenance: Option<Provenance>,
-    pub diagnostics: Vec<Diagnostic>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub scorecard: Option<Scorecard>,
-}
-
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
-pub struct Failure {
-    pub code: String,
-    pub message: String,
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct Job {
-    pub id: JobId,
-    pub project: Project,
-    pub kind: JobKind,
-    pub status: JobStatus,
-    /// The first of `modules`. Only a build can have several.
-    pub module: Option<ContentId>,
-    pub modules: Vec<ContentId>,
-    pub backend: String,
-    pub attempts: u64,
-    /// Why a queued job cannot start.
-    pub waiting_for: Option<String>,
-    pub error: Option<Failure>,
-    #[serde(flatten)]
-    #[schema(inline)]
-    pub result: JobResult,
-    /// Names the code that made the result.
-    pub resolver_version: Option<String>,
-    pub created_at: Time,
-    pub started_at: Option<Time>,
-    pub finished_at: Option<Time>,
-    /// When retention removed its locations.
-    pub freed_at: Option<Time>,
-    #[serde(skip)]
-    pub order: Order,
-}
-
-impl Job {
-    /// `is_offered` says whether a living worker can run it, if it is queued.
-    fn of(row: JobRow, is_offered: bool) -> Result<Self> {
-        let order: Order = from_json(&row.request)?;
-        Ok(Self {
-            id: row.id,
-            project: row.project,
-            kind: row.kind,
-            status: row.status,
-            module: order.modules.first().cloned(),
-            modules: order.modules.clone(),
-            backend: row.backend,
-            attempts: row.attempts,
-            waiting_for: (!is_offered)
-                .then(|| format!("no running worker has {}; start one that does", in_words(&row.needs))),
-            error: row.error.as_deref().map(from_json).transpose()?,
-            result: row.result.as_deref().map(from_json).transpose()?.unwrap_or_default(),
-            resolver_version: row.resolver_version,
-            created_at: row.created_at,
-            started_at: row.started_at,
-            finished_at: row.finished_at,
-            freed_at: row.freed_at,
-            order,
-        })
-    }
-}
-
-pub(super) fn freed() -> Error {
-    Error::new(ErrorKind::Conflict, Code::LocationsFreed, "retention has removed this job's locations; send it again")
-}
-
-impl Service {
-    /// Checks all that can be checked without running it.
-    pub(super) async fn new_job(&self, project: &Project, kind: JobKind, order: &Order) -> Result<NewJob> {
-        let lookup = order.asking.clone().lookup()?;
-        let (backend, mut compiles) = (self.backends.get(lookup.backend())?.name(), false);
-        for id in &order.modules {
-            let rules = self.rules_for(project, id).await?;
-            let code = ModuleCode { loaded: self.load(id).await?, rules, recompiled: None, is_stored: true };
-            match compile_for(&code, &lookup) {
-                Some(device) => compiles |= self.store.recompilation(project, id, device).await?.is_none(),
-                None => drop(self.plan(&code, &lookup.query)?),
-            }
+    pub async fn add(&self, permit: &WritePermit, kind: JobKind, spec: &JobSpec) -> Result<Job> {
+        for id in &spec.references {
+            self.references.get(permit, id).await?;
         }
-        self.check_size(&lookup.query, 1)?;
-        let wants_tools = kind == JobKind::Scorecard && self.is_offered(super::offers::ANY_TOOL).await?;
+        let job = self.prepare(permit, kind, spec).await?;
+        // Asked first, so that nothing can fail once the job is stored.
+        let can_start = self.workers.is_offered(&job.needs).await?;
+        let row = self.context.store.add_job(permit, &job, self.context.limits.queued_jobs).await?;
+        Job::of(ReadPermit::clone(permit), row, can_start)
+    }
+
+    /// Checks all that can be checked without running the job, and gives what is to be stored.
+    pub(super) async fn prepare(&self, permit: &ReadPermit, kind: JobKind, spec: &JobSpec) -> Result<NewJob> {
+        let backend = self.context.backends.get(spec.request.backend_name())?.name();
+        let mut needs = Capability { backend: BackendChoice::Named(backend.into()), compiler: false };
+        for id in &spec.modules {
+            needs.compiler |= self.symbolizers.check(permit, id, &spec.request).await?;
+        }
+        // A scorecard goes to a worker that has outside tools, if there is one.
+        let any_tool = Capability { backend: BackendChoice::AnyTool, compiler: false };
+        if kind == JobKind::Scorecard && self.workers.is_offered(&any_tool).await? {
+            needs.backend = BackendChoice::AnyTool;
+        }
+        self.workers.require(&needs).await?;
+
+        let mut modules = spec.modules.clone();
+        if let Some(twin) = &spec.request.debug_twin {
+            modules.push(twin.parse()?);
+        }
         Ok(NewJob {
             id: JobId::generate(),
-            project: project.clone(),
             kind,
             backend: if kind == JobKind::Scorecard { "all" } else { backend }.into(),
-            needs: self.require_worker(if wants_tools { super::offers::ANY_TOOL } else { backend }, compiles).await?,
-            request: to_json(order)?,
-            modules: order.modules.iter().chain(&lookup.debug_module).cloned().collect(),
+            needs,
+            request: stored::encode_spec(spec)?,
+            modules,
         })
     }
 
-    pub async fn add_job(&self, project: &Project, kind: JobKind, order: &Order) -> Result<Job> {
-        for id in &order.references {
-            self.reference(project, id).await?;
-        }
-        let job = self.new_job(project, kind, order).await?;
-        let is_offered = self.is_offered(&job.needs).await?;
-        Job::of(self.store.add_job(&job, self.limits.queue).await?, is_offered)
+    pub async fn get(&self, access: &Access, id: &JobId) -> Result<Job> {
+        self.wait_for(access, id, Duration::ZERO).await
     }
 
-    pub async fn cancel_job(&self, access: &Access, id: &JobId) -> Result<Job> {
-        self.job(access, id, Duration::ZERO).await?;
-        access.has(crate::store::Rights::Write)?;
-        self.store.cancel_job(id).await?;
-        self.job(access, id, Duration::ZERO).await
-    }
-
-    async fn job_view(&self, row: JobRow) -> Result<Job> {
-        let is_offered = row.status != JobStatus::Queued || self.is_offered(&row.needs).await?;
-        Job::of(row, is_offered)
-    }
-
-    /// Holds the answer for up to `wait`, until the job has ended.
-    pub async fn job(&self, access: &Access, id: &JobId, wait: Duration) -> Result<Job> {
-        let (deadline, mut changes) = (tokio::time::Instant::now() + wait, self.store.job_changes());
+    /// Holds the answer for up to `patience`, until the job has ended.
+    pub async fn wait_for(&self, access: &Access, id: &JobId, patience: Duration) -> Result<Job> {
+        let deadline = Instant::now() + patience;
+        let mut changes = self.context.store.job_changes();
         loop {
-            let found = self.store.job(id).await?;
-            let row = access.own(found, |row| &row.project, "job", id)?;
-            let left = deadline.saturating_duration_since(tokio::time::Instant::now());
-            if row.status.has_ended() || left.is_zero() || self.stopping.is_cancelled() {
-                return self.job_view(row).await;
+            let row = self.context.store.job(access, id).await?;
+            let row = row.ok_or_else(|| Error::not_found(format!("there is no job {id}")))?;
+            let time_left = deadline.saturating_duration_since(Instant::now());
+            if row.status.has_ended() || time_left.is_zero() || self.context.stopping.is_cancelled() {
+                return self.view(access.read(&row.project)?, row).await;
             }
-            let _ = tokio::time::timeout(left.min(POLL), changes.changed()).await;
+            let _ = tokio::time::timeout(time_left.min(POLL), changes.changed()).await;
         }
     }
 
-    pub async fn jobs(&self, project: &Project, status: Option<JobStatus>, paging: &Paging) -> Result<Page<Job>> {
-        let (limit, mut items) = (paging.limit()?, Vec::new());
-        for row in self.store.jobs(project, status, paging.before(), limit + 1).await? {
-            items.push(self.job_view(row).await?);
+    /// Newest first.
+    pub async fn list(&self, permit: &ReadPermit, status: Option<JobStatus>, paging: &Paging) -> Result<Page<Job>> {
+        let limit = paging.limit()?;
+        let mut items = Vec::new();
+        for row in self.context.store.jobs(permit, status, paging.before(), limit + 1).await? {
+            items.push(self.view(permit.clone(), row).await?);
         }
         Ok(Page::cut(items, limit, |last| last.id.to_string()))
     }
 
+    pub async fn cancel(&self, access: &Access, id: &JobId) -> Result<Job> {
+        let job = self.get(access, id).await?;
+        self.context.store.cancel_job(&access.write(&job.project)?, id).await?;
+        self.get(access, id).await
+    }
+
     /// A job's stored locations.
     pub async fn locations(&self, job: &Job) -> Result<Arc<Resolution>> {
-        if job.status != JobStatus::Succeeded || job.kind == JobKind::Scorecard {
-            let why = job.error.as_ref().map(|error| format!(": {}", error.message)).unwrap_or_default();
-            let message =
-                format!("the {} job has no locations; its status is {}{why}", job.kind.as_str(), job.status.as_str());
-            return Err(Error::new(ErrorKind::Conflict, Code::NoLocations, message));
+        job.require_locations()?;
+        if let Some(cached) = self.context.cache.jobs.get(&job.id) {
+            return Ok(cached);
         }
-        if job.freed_at.is_some() {
-            return Err(freed());
-        }
-        if let Some(known) = self.cache.jobs.get(&job.id) {
-            return Ok(known);
-        }
-        let encoded = self.store.job_tables(&job.id).await?;
-        let read = || {
-            let tables: Vec<_> = dpc_core::stored::decode(&encoded)?.into_iter().map(Arc::new).collect();
-            let query = job.order.asking.clone().lookup()?.query;
-            let kernels: Vec<_> = tables.iter().map(|table| &table.kernel).collect();
-            let located = match &query.ips {
-                Some(ips) if tables.is_empty() => {
-                    Some(ips.iter().map(|&ip| LocatedAddress { ip, found: None }).collect())
-                }
-                _ => query.plan_within(&kernels, (0..kernels.len()).collect())?.located,
-            };
-            let remarks = job.result.diagnostics.iter().filter(|found| found.kernel.is_none()).cloned().collect();
-            Ok::<_, Error>(Arc::new(Resolution {
-                tables,
-                located,
-                backend: job.backend.clone(),
-                module_diagnostics: remarks,
-            }))
+        let records = self.context.store.job_tables(&job.permit, &job.id).await?;
+        let restore = || {
+            let tables = dpc_core::stored::decode(&records)?;
+            Resolution::restore(tables, &job.backend, &job.result.diagnostics, &job.spec.request)
         };
-        let resolution = self.compute(read).await?;
+        let resolution = Arc::new(self.context.cpu.for_request(restore).await?);
         // Retention may have come between reading the job and reading its tables.
-        if resolution.count() as u64 != job.result.locations {
-            return Err(freed());
+        let is_whole = resolution.count() as u64 == job.result.locations;
+        if !is_whole {
+            return Err(locations_freed());
         }
-        self.cache.jobs.insert(job.id.clone(), resolution.clone());
+        self.context.cache.jobs.insert(job.id.clone(), resolution.clone());
         Ok(resolution)
+    }
+
+    async fn view(&self, permit: ReadPermit, row: JobRow) -> Result<Job> {
+        let can_start = row.status != JobStatus::Queued || self.workers.is_offered(&row.needs).await?;
+        Job::of(permit, row, can_start)
     }
 }

@@ -1,96 +1,103 @@
-//! The use cases, which the command line, the API and the pages share.
+//! The server's use cases, which the API, the pages and the workers share.
 //!
-//! `resolver`, `recompile` and `scorecard` work on a module that is at hand. [`Service`] adds the store and a cache.
+//! Each use case is a type that holds the ones it builds on. [`Services::new`] makes them from the lowest up.
 
-pub mod access;
-pub mod build_check;
-mod build_view;
+mod authentication;
+mod build_checker;
+pub mod build_view;
 pub mod builds;
 mod cache;
 pub mod comparisons;
-mod examples;
-pub mod inspection;
-pub mod job_run;
-pub mod jobs;
-pub mod lookup;
+pub mod context;
+mod cpu;
+mod health;
+mod history;
+mod job_runner;
+pub mod job_spec;
+pub mod job_view;
+mod jobs;
+mod lookups;
 pub mod modules;
-pub mod offers;
 pub mod page;
-pub mod projects;
-pub mod recompile;
+mod recompilation;
 pub mod references;
-pub mod scorecard;
+pub mod reports;
+pub mod settings;
+mod stored;
+pub mod submission;
+mod symbolizers;
+mod twins;
+mod workers;
+
+use std::sync::Arc;
 
 pub use cache::STALE_FOR;
-use dpc_core::module::{self, disk};
-use dpc_core::{Code, Error, ErrorKind, Result};
-use dpc_tools::Backends;
-use tokio::sync::Semaphore;
-use tokio::task::block_in_place;
-use tokio_util::sync::CancellationToken;
+pub use history::ProjectSummary;
 
-use crate::store::Store;
+use self::authentication::Authentication;
+use self::build_checker::BuildChecker;
+use self::builds::Builds;
+use self::comparisons::Comparisons;
+use self::context::Context;
+use self::health::Health;
+use self::history::History;
+use self::job_runner::JobRunner;
+use self::jobs::Jobs;
+use self::lookups::Lookups;
+use self::modules::Modules;
+use self::references::References;
+use self::reports::Reports;
+use self::settings::ProjectSettings;
+use self::submission::Submissions;
+use self::symbolizers::Symbolizers;
+use self::workers::Workers;
 
-/// Enough that requests win whenever they and a job want the same core.
-const JOB_NICENESS: i32 = 15;
-
-#[derive(Clone, Copy)]
-pub struct ServiceLimits {
-    pub module: module::UnpackLimits,
-    pub upload: u64,
-    pub reference: u64,
-    pub addresses: usize,
-    pub queue: u64,
-    pub cache: u64,
+pub struct Services {
+    pub context: Arc<Context>,
+    pub authentication: Authentication,
+    pub health: Health,
+    pub settings: ProjectSettings,
+    pub workers: Workers,
+    pub modules: Modules,
+    pub references: References,
+    pub jobs: Jobs,
+    pub lookups: Lookups,
+    pub comparisons: Comparisons,
+    pub reports: Reports,
+    pub builds: Builds,
+    pub submissions: Submissions,
+    pub history: History,
+    pub job_runner: JobRunner,
 }
 
-pub struct Service {
-    pub store: Store,
-    pub backends: Backends,
-    pub limits: ServiceLimits,
-    /// Set when the process is asked to stop, which ends all waiting.
-    pub stopping: CancellationToken,
-    cache: cache::Cache,
-    scratch: disk::DiskScratch,
-    /// Bounds the memory of requests that decode at once.
-    slots: Semaphore,
-    job_threads: rayon::ThreadPool,
-}
-
-impl Service {
-    pub fn new(store: Store, backends: Backends, limits: ServiceLimits, workers: usize) -> Result<Self> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        // A job that waits for an outside tool keeps its thread, so there is one for each besides those for the cores.
-        let job_threads = rayon::ThreadPoolBuilder::new().num_threads(cores + workers.saturating_sub(1));
-        let job_threads = job_threads.start_handler(|_| _ = rustix::process::nice(JOB_NICENESS));
-        Ok(Self {
-            scratch: disk::DiskScratch { folder: store.scratch_dir() },
-            store,
-            backends,
-            limits,
-            stopping: CancellationToken::new(),
-            cache: cache::Cache::new(limits.cache),
-            slots: Semaphore::new(4 * cores),
-            job_threads: job_threads.build().map_err(Error::internal)?,
-        })
-    }
-
-    /// Whether this process should be sent requests.
-    pub async fn check_ready(&self) -> Result<()> {
-        if self.stopping.is_cancelled() {
-            return Err(Error::new(ErrorKind::Unavailable, Code::Stopping, "the server is stopping"));
+impl Services {
+    pub fn new(context: Context) -> Self {
+        let context = Arc::new(context);
+        let settings = ProjectSettings::new(&context);
+        let workers = Workers::new(&context);
+        let references = References::new(&context);
+        let modules = Modules::new(&context, &settings);
+        let symbolizers = Symbolizers::new(&context, &settings, &modules);
+        let jobs = Jobs::new(&context, &symbolizers, &references, &workers);
+        let lookups = Lookups::new(&context, &symbolizers, &jobs);
+        let comparisons = Comparisons::new(&context, &references, &jobs);
+        let checker = BuildChecker::new(&context, &settings);
+        Self {
+            authentication: Authentication::new(&context),
+            health: Health::new(&context),
+            history: History::new(&context, &settings),
+            reports: Reports::new(&context, &symbolizers, &workers, &jobs, &lookups, &comparisons),
+            builds: Builds::new(&context, &settings, &references, &jobs, &comparisons, &checker),
+            submissions: Submissions::new(&context, &settings, &modules, &references, &symbolizers, &jobs, &checker),
+            job_runner: JobRunner::new(&context, &references, &symbolizers, &checker),
+            context,
+            settings,
+            workers,
+            modules,
+            references,
+            jobs,
+            lookups,
+            comparisons,
         }
-        self.store.ping().await
-    }
-
-    /// Runs CPU work for a request, off the async threads.
-    pub async fn compute<T>(&self, work: impl FnOnce() -> T) -> T {
-        let _slot = self.slots.acquire().await;
-        block_in_place(work)
-    }
-
-    /// Runs CPU work that may be long, at a lower priority than requests.
-    fn in_background<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
-        block_in_place(|| self.job_threads.install(work))
     }
 }

@@ -1,22 +1,21 @@
-//! Stored modules.
+//! Stores modules, and reads them back.
 
 use std::fs::File;
 use std::sync::Arc;
 
-use dpc_core::backend::CancelToken;
 use dpc_core::module::{Module, disk};
-use dpc_core::resolver::Catalog;
 use dpc_core::source::SourceRules;
-use dpc_core::table::KernelSummary;
-use dpc_core::{Diagnostic, Error, Result};
+use dpc_core::symbolizer::{Environment, LoadedModule};
+use dpc_core::{Diagnostic, KernelSummary, ResolveRequest, Result, Symbolizer};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Service;
-use super::cache::Loaded;
-use super::lookup::ModuleCode;
+use super::context::Context;
 use super::page::{Page, Paging};
-use crate::store::{Blob, ContentId, ModuleRow, Project, Time, from_json, no_module, to_json};
+use super::settings::ProjectSettings;
+use crate::access::{AdminPermit, ReadPermit, WritePermit};
+use crate::ids::{ContentId, Project, Time};
+use crate::store::{Blob, ModuleRow, from_json, no_module, to_json};
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct ModuleSummary {
@@ -36,113 +35,156 @@ pub struct ModuleView {
     pub summary: ModuleSummary,
     #[serde(flatten)]
     #[schema(inline)]
-    pub contents: Contents,
+    pub contents: ModuleContents,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
-pub struct Contents {
+pub struct ModuleContents {
     /// Empty for a module that holds only SPIR-V.
     pub kernels: Vec<KernelSummary>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
-fn summary(project: &Project, row: ModuleRow) -> ModuleSummary {
-    let ModuleRow { id, size, kernel_count, created_at } = row;
-    ModuleSummary { id, project: project.clone(), size, kernel_count, created_at }
+impl ModuleSummary {
+    fn of(permit: &ReadPermit, row: ModuleRow) -> Self {
+        let ModuleRow { id, size, kernel_count, created_at } = row;
+        Self { id, project: permit.project().clone(), size, kernel_count, created_at }
+    }
 }
 
-/// Equal for a kernel and its twin.
-pub fn identity(name: &str, fingerprint: &str) -> String {
+/// A key that is equal for a kernel and its debug twin. It is stored, so it never changes.
+pub(super) fn kernel_identity(name: &str, fingerprint: &str) -> String {
     ContentId::of_parts([name, fingerprint]).short().into()
 }
 
-impl Service {
-    fn parse(&self, id: &ContentId, file: &File) -> Result<Arc<Loaded>> {
-        let module = Module::parse(disk::map(file, &self.scratch)?, &self.scratch, self.limits.module)?;
-        Ok(Arc::new(Loaded { id: id.clone(), catalog: Catalog::of(&module), module }))
+/// A project's module, parsed.
+pub(super) struct ProjectModule {
+    pub module: Arc<LoadedModule>,
+    /// The project's.
+    pub rules: Arc<SourceRules>,
+}
+
+#[derive(Clone)]
+pub struct Modules {
+    context: Arc<Context>,
+    settings: ProjectSettings,
+}
+
+impl Modules {
+    pub(super) fn new(context: &Arc<Context>, settings: &ProjectSettings) -> Self {
+        Self { context: context.clone(), settings: settings.clone() }
     }
 
-    /// An upload, without storing it.
-    pub(super) async fn read_module(&self, blob: &Blob) -> Result<Arc<Loaded>> {
-        self.compute(|| self.parse(&blob.id, blob.file())).await
-    }
-
-    /// The caller has checked that the project has the module.
-    pub(super) async fn load(&self, id: &ContentId) -> Result<Arc<Loaded>> {
-        if let Some(loaded) = self.cache.modules.get(id) {
-            return Ok(loaded);
-        }
-        let file = self.store.open_blob(id).await?;
-        let loaded = self.compute(|| self.cache.modules.try_get_with_by_ref(id, || self.parse(id, &file))).await;
-        loaded.map_err(Arc::unwrap_or_clone)
-    }
-
-    /// Checks that the project has the module, and gives the project's rules.
-    pub(super) async fn rules_for(&self, project: &Project, id: &ContentId) -> Result<Arc<SourceRules>> {
-        let key = (project.clone(), id.clone());
-        if let Some(rules) = self.cache.links.get(&key) {
-            return Ok(rules);
-        }
-        if !self.store.has_module(project, id).await? {
-            return Err(no_module(project, id));
-        }
-        let rules = Arc::new(self.settings(project).await?.rules());
-        self.cache.links.insert(key, rules.clone());
-        Ok(rules)
-    }
-
-    /// Reads all of the module first, so that nothing is stored of one that cannot be read.
-    pub async fn add_module(&self, project: &Project, blob: Blob) -> Result<ModuleView> {
-        let rules = Arc::new(self.settings(project).await?.rules());
-        let loaded = self.read_module(&blob).await?;
-        let code = ModuleCode { loaded: loaded.clone(), rules, recompiled: None, is_stored: true };
-        let describe = || {
-            let all: Vec<usize> = (0..loaded.catalog.ids.len()).collect();
-            let (resolution, _) = self.tables(&code, &all, dpc_core::backend::DEFAULT, &CancelToken::default())?;
-            let kernels = resolution.tables.iter().map(|table| table.summary()).collect();
-            Ok::<_, Error>(Contents { kernels, diagnostics: resolution.diagnostics() })
-        };
-        // The disk takes the bytes while the processor reads them.
-        let slot = self.slots.acquire().await;
-        let contents = tokio::task::block_in_place(|| {
+    /// Decodes all of the module first, so that nothing is stored of one that cannot be read.
+    pub async fn add(&self, permit: &WritePermit, blob: Blob) -> Result<ModuleView> {
+        let Context { store, cpu, cache, .. } = &*self.context;
+        let rules = Arc::new(self.settings.get(permit).await?.rules());
+        let module = self.parse_upload(&blob).await?;
+        // The disk takes the bytes while the processor decodes them.
+        let save_and_describe = || {
             std::thread::scope(|scope| {
-                scope.spawn(|| self.store.start_saving(&blob));
-                self.job_threads.install(describe)
+                scope.spawn(|| store.start_saving(&blob));
+                cpu.background.install(|| self.describe(&module, rules))
             })
-        })?;
-        drop(slot);
+        };
+        let contents = cpu.for_request(save_and_describe).await?;
+
         let with_lines = contents.kernels.iter().filter(|kernel| kernel.has_debug_info);
-        let identities: Vec<String> = with_lines.map(|kernel| identity(&kernel.name, &kernel.fingerprint)).collect();
-        let row =
-            self.store.add_module(project, blob, contents.kernels.len(), &to_json(&contents)?, &identities).await?;
-        self.cache.modules.insert(row.id.clone(), loaded);
-        Ok(ModuleView { summary: summary(project, row), contents })
+        let identities: Vec<String> =
+            with_lines.map(|kernel| kernel_identity(&kernel.name, &kernel.fingerprint)).collect();
+        let row = store.add_module(permit, blob, contents.kernels.len(), &to_json(&contents)?, &identities).await?;
+        cache.modules.insert(row.id.clone(), module);
+        Ok(ModuleView { summary: ModuleSummary::of(permit, row), contents })
     }
 
-    pub async fn module(&self, project: &Project, id: &ContentId) -> Result<ModuleView> {
-        let (row, contents) = self.store.module(project, id).await?.ok_or_else(|| no_module(project, id))?;
-        Ok(ModuleView { summary: summary(project, row), contents: from_json(&contents)? })
+    /// This also fills the cache for the lookups that usually follow an upload.
+    fn describe(&self, module: &Arc<LoadedModule>, rules: Arc<SourceRules>) -> Result<ModuleContents> {
+        if module.module.images.is_empty() {
+            return Ok(ModuleContents { kernels: Vec::new(), diagnostics: module.module.diagnostics.clone() });
+        }
+        let environment = Environment { cache: Some(self.context.cache.clone()), ..self.context.environment(rules) };
+        let resolution = Symbolizer::new(module.clone(), environment).resolve(&ResolveRequest::new())?;
+        Ok(ModuleContents { kernels: resolution.kernels(), diagnostics: resolution.diagnostics() })
     }
 
-    pub async fn modules(&self, project: &Project, paging: &Paging) -> Result<Page<ModuleSummary>> {
+    pub async fn get(&self, permit: &ReadPermit, id: &ContentId) -> Result<ModuleView> {
+        let found = self.context.store.module(permit, id).await?;
+        let (row, contents) = found.ok_or_else(|| no_module(permit.project(), id))?;
+        Ok(ModuleView { summary: ModuleSummary::of(permit, row), contents: from_json(&contents)? })
+    }
+
+    /// Newest first.
+    pub async fn list(&self, permit: &ReadPermit, paging: &Paging) -> Result<Page<ModuleSummary>> {
         let limit = paging.limit()?;
         let before = paging.position((i64::MAX, ""), |cursor| {
-            cursor.split_once('.').and_then(|(time, id)| Some((time.parse().ok()?, id)))
+            let (time, id) = cursor.split_once('.')?;
+            Some((time.parse().ok()?, id))
         })?;
-        let items = self.store.modules(project, before, limit + 1).await?.into_iter().map(|row| summary(project, row));
-        Ok(Page::cut(items.collect(), limit, |last| format!("{}.{}", last.created_at.0, last.id)))
+        let rows = self.context.store.modules(permit, before, limit + 1).await?;
+        let items = rows.into_iter().map(|row| ModuleSummary::of(permit, row)).collect();
+        Ok(Page::cut(items, limit, |last| format!("{}.{}", last.created_at.0, last.id)))
     }
 
-    pub async fn module_content(&self, project: &Project, id: &ContentId) -> Result<File> {
-        self.rules_for(project, id).await?;
-        self.store.open_blob(id).await
+    /// The bytes as they were sent.
+    pub async fn content(&self, permit: &ReadPermit, id: &ContentId) -> Result<File> {
+        self.context.store.open_module(permit, id).await
     }
 
     /// Its jobs keep their locations.
-    pub async fn remove_module(&self, project: &Project, id: &ContentId) -> Result<()> {
-        let was_there = self.store.remove_module(project, id).await?;
-        self.cache.links.invalidate(&(project.clone(), id.clone()));
-        self.cache.modules.invalidate(id);
-        if was_there { Ok(()) } else { Err(no_module(project, id)) }
+    pub async fn remove(&self, permit: &AdminPermit, id: &ContentId) -> Result<()> {
+        let was_there = self.context.store.remove_module(permit, id).await?;
+        self.context.cache.project_modules.invalidate(&(permit.project().clone(), id.clone()));
+        self.context.cache.modules.invalidate(id);
+        if was_there { Ok(()) } else { Err(no_module(permit.project(), id)) }
+    }
+
+    /// Parses an upload without storing or caching it.
+    pub(super) async fn parse_upload(&self, blob: &Blob) -> Result<Arc<LoadedModule>> {
+        self.context.cpu.for_request(|| self.parse(&blob.id, blob.file())).await
+    }
+
+    /// One of the project's modules, from the cache if it is there.
+    pub(super) async fn load(&self, permit: &ReadPermit, id: &ContentId) -> Result<ProjectModule> {
+        let rules = self.rules_if_linked(permit, id).await?;
+        if let Some(module) = self.context.cache.modules.get(id) {
+            return Ok(ProjectModule { module, rules });
+        }
+        let file = self.context.store.open_module(permit, id).await?;
+        let module = self.context.cpu.for_request(|| self.parse_into_cache(id, &file)).await?;
+        Ok(ProjectModule { module, rules })
+    }
+
+    /// Like [`Self::load`], for a caller that is off the async threads and may already hold a slot.
+    pub(super) fn load_blocking(&self, permit: &ReadPermit, id: &ContentId) -> Result<Arc<LoadedModule>> {
+        self.context.wait_for(self.rules_if_linked(permit, id))?;
+        match self.context.cache.modules.get(id) {
+            Some(module) => Ok(module),
+            None => self.parse_into_cache(id, &self.context.wait_for(self.context.store.open_module(permit, id))?),
+        }
+    }
+
+    /// The project's rules, or an error if it does not have the module. All projects share the cached modules.
+    async fn rules_if_linked(&self, permit: &ReadPermit, id: &ContentId) -> Result<Arc<SourceRules>> {
+        let key = (permit.project().clone(), id.clone());
+        if let Some(rules) = self.context.cache.project_modules.get(&key) {
+            return Ok(rules);
+        }
+        if !self.context.store.has_module(permit, id).await? {
+            return Err(no_module(permit.project(), id));
+        }
+        let rules = Arc::new(self.settings.get(permit).await?.rules());
+        self.context.cache.project_modules.insert(key, rules.clone());
+        Ok(rules)
+    }
+
+    /// Requests that want the same module at once wait for one parse.
+    fn parse_into_cache(&self, id: &ContentId, file: &File) -> Result<Arc<LoadedModule>> {
+        self.context.cache.modules.try_get_with_by_ref(id, || self.parse(id, file)).map_err(Arc::unwrap_or_clone)
+    }
+
+    fn parse(&self, id: &ContentId, file: &File) -> Result<Arc<LoadedModule>> {
+        let scratch = &self.context.scratch;
+        let module = Module::parse(disk::map(file, scratch)?, scratch, self.context.limits.unpacking)?;
+        Ok(LoadedModule::new(&format!("module {id}"), module))
     }
 }

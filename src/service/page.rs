@@ -1,4 +1,4 @@
-//! Lists in pages.
+//! Cuts long lists into pages.
 
 use dpc_core::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
@@ -30,12 +30,24 @@ impl Paging {
         Self { cursor: None, limit: Some(limit) }
     }
 
-    pub fn limit(&self) -> Result<usize> {
-        let limit = Some(self.limit.unwrap_or(DEFAULT_LIMIT)).filter(|limit| (1..=MAX_LIMIT).contains(limit));
-        limit.ok_or_else(|| Error::invalid(Code::BadRequest, format!("`limit` must be from 1 to {MAX_LIMIT}")))
+    /// The first page, of the largest size.
+    pub fn largest() -> Self {
+        Self::first(MAX_LIMIT)
     }
 
-    /// For lists by falling id. `~` sorts after every id.
+    /// What asks for the page after `page`, if there is one.
+    pub fn following<T>(&self, page: &Page<T>) -> Option<Self> {
+        page.next.clone().map(|cursor| Self { cursor: Some(cursor), limit: self.limit })
+    }
+
+    pub fn limit(&self) -> Result<usize> {
+        match self.limit.unwrap_or(DEFAULT_LIMIT) {
+            limit @ 1..=MAX_LIMIT => Ok(limit),
+            _ => Err(Error::invalid(Code::BadRequest, format!("`limit` must be from 1 to {MAX_LIMIT}"))),
+        }
+    }
+
+    /// For lists that are newest first: the id that the page starts below. `~` sorts after every id.
     pub fn before(&self) -> &str {
         self.cursor.as_deref().unwrap_or("~")
     }

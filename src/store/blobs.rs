@@ -18,7 +18,8 @@ use tokio::io::AsyncReadExt;
 use tokio::task::block_in_place;
 
 use super::sql::{Tx, values};
-use super::{ContentId, Store, StoreLocation, ids};
+use super::{Store, StoreLocation};
+use crate::ids::ContentId;
 
 const HOLD_MS: i64 = 6 * 3600 * 1000;
 const PART: usize = 8 << 20;
@@ -191,7 +192,7 @@ impl Store {
     }
 
     pub(super) async fn put_blob(&self, blob: Blob) -> Result<Hold> {
-        let hold = Hold { blob: blob.id.clone(), holder: ids::new_uuid() };
+        let hold = Hold { blob: blob.id.clone(), holder: uuid::Uuid::now_v7().to_string() };
         let mut tx = self.db.begin().await?;
         tx.insert(
             "blobs (id, size)",
@@ -207,7 +208,7 @@ impl Store {
     }
 
     /// A blob as a local file. The caller has checked that its project may read it.
-    pub async fn open_blob(&self, id: &ContentId) -> Result<File> {
+    pub(super) async fn open_blob(&self, id: &ContentId) -> Result<File> {
         match &self.objects {
             Objects::Folder(folder) => File::open(folder.join(key(id))).map_err(missing_blob),
             Objects::Bucket(bucket) => {

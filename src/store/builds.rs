@@ -7,10 +7,9 @@ use dpc_core::table::names;
 use dpc_core::{Code, Error, Result};
 
 use super::sql::{SqlRow, Tx, bind_all, from_json, to_json, values};
-use super::{
-    BuildId, CarriedReference, ContentId, JobStatus, NewComparison, NewJob, Project, Store, Time, comparisons, jobs,
-    references,
-};
+use super::{CarriedReference, JobStatus, NewComparison, NewJob, Store, comparisons, jobs, references};
+use crate::access::{Access, AdminPermit, ReadPermit, WritePermit};
+use crate::ids::{BuildId, ContentId, Project, Time};
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -20,6 +19,18 @@ pub struct NewBuild<'a> {
     pub branch: &'a str,
     pub labels: &'a Labels,
     pub request_key: ContentId,
+}
+
+pub struct SubmittedBuild {
+    pub id: BuildId,
+    /// False where the same request made this build before.
+    pub is_new: bool,
+}
+
+/// The large parts of a checked build, both packed.
+pub struct BuildDetails {
+    pub report: Vec<u8>,
+    pub digest: Vec<u8>,
 }
 
 #[derive(Clone)]
@@ -142,25 +153,26 @@ pub async fn record(tx: &mut Tx, project: &Project, id: &BuildId, outcome: &Buil
 }
 
 impl Store {
-    /// Queues a build, unless the same request made one before. Gives its id, and whether it is new.
-    pub async fn add_build(&self, new: &NewBuild<'_>, max_queue: u64) -> Result<(BuildId, bool)> {
-        let (id, project) = (&new.job.id, &new.job.project);
+    /// Queues a build, unless the same request made one before.
+    pub async fn add_build(&self, permit: &WritePermit, new: &NewBuild<'_>, max_queue: u64) -> Result<SubmittedBuild> {
+        let project = permit.project();
+        let id = &new.job.id;
         loop {
             let sql = "SELECT b.id, j.status FROM builds b JOIN jobs j ON j.id = b.id WHERE b.project = $1 AND b.request_key = $2";
             if let Some(row) = self.db.one(sql, values![project, &new.request_key]).await? {
                 let earlier: BuildId = row.parse("id")?;
                 if !matches!(row.variant("status")?, JobStatus::Failed | JobStatus::Cancelled) {
-                    return Ok((earlier, false));
+                    return Ok(SubmittedBuild { id: earlier, is_new: false });
                 }
                 // It never got a verdict, so this is its next try.
                 let sql = "UPDATE jobs SET status = 'queued', attempts = 0, error = NULL, finished_at = NULL, freed_at = NULL \
                     WHERE id = $1 AND status IN ('failed', 'cancelled')";
                 self.db.write(sql, values![&earlier]).await?;
                 self.announce().await;
-                return Ok((earlier, false));
+                return Ok(SubmittedBuild { id: earlier, is_new: false });
             }
             let mut tx = self.db.begin().await?;
-            jobs::insert(&mut tx, &new.job, max_queue).await?;
+            jobs::insert(&mut tx, project, &new.job, max_queue).await?;
             let sql = "INSERT INTO builds (id, project, commit_id, branch, labels, backend, request_key, created_at) \
                 VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING RETURNING id";
             let values = values![
@@ -178,23 +190,29 @@ impl Store {
                 tx.insert("build_labels (project, label, build)", labels.collect(), "ON CONFLICT DO NOTHING").await?;
                 tx.commit().await?;
                 self.announce().await;
-                return Ok((id.build(), true));
+                return Ok(SubmittedBuild { id: id.build(), is_new: true });
             }
         }
     }
 
-    pub async fn build(&self, id: &BuildId) -> Result<Option<BuildRow>> {
-        self.db.one("SELECT * FROM builds WHERE id = $1", values![id]).await?.as_ref().map(build_row).transpose()
+    /// Another project's build is as good as absent.
+    pub async fn build(&self, access: &Access, id: &BuildId) -> Result<Option<BuildRow>> {
+        let row = self.db.one("SELECT * FROM builds WHERE id = $1", values![id]).await?;
+        let build = row.as_ref().map(build_row).transpose()?;
+        Ok(build.filter(|build| access.reaches(&build.project)))
     }
 
-    /// Its packed report and digest.
-    pub async fn build_details(&self, id: &BuildId) -> Result<Option<(Vec<u8>, Vec<u8>)>> {
-        let row = self.db.one("SELECT report, digest FROM build_details WHERE build = $1", values![id]).await?;
-        row.map(|row| Ok((row.get("report")?, row.get("digest")?))).transpose()
+    /// `None` until the build has been checked.
+    pub async fn build_details(&self, permit: &ReadPermit, id: &BuildId) -> Result<Option<BuildDetails>> {
+        let sql = "SELECT report, digest FROM build_details WHERE build = $1 \
+            AND EXISTS (SELECT 1 FROM builds WHERE id = $1 AND project = $2)";
+        let row = self.db.one(sql, values![id, permit.project()]).await?;
+        row.map(|row| Ok(BuildDetails { report: row.get("report")?, digest: row.get("digest")? })).transpose()
     }
 
     /// The latest checked build that fits.
-    pub async fn latest_build(&self, project: &Project, key: &BuildKey<'_>) -> Result<Option<BuildRow>> {
+    pub async fn latest_build(&self, permit: &ReadPermit, key: &BuildKey<'_>) -> Result<Option<BuildRow>> {
+        let project = permit.project();
         let exact = self.latest_of_commit(project, key, key.commit).await?;
         let is_short_id = |text: &&str| text.len() >= 7 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
         let Some(start) = key.commit.filter(is_short_id).filter(|_| exact.is_none()) else { return Ok(exact) };
@@ -226,20 +244,28 @@ impl Store {
     }
 
     /// Replaces a checked build's outcome, unless its digest is no longer `previous`. Says whether it did.
-    pub async fn revise_build(&self, build: &BuildRow, previous: Vec<u8>, outcome: &BuildOutcome) -> Result<bool> {
+    pub async fn revise_build(
+        &self,
+        permit: &WritePermit,
+        id: &BuildId,
+        previous: Vec<u8>,
+        outcome: &BuildOutcome,
+    ) -> Result<bool> {
         let mut tx = self.db.begin().await?;
-        let sql = "SELECT build FROM build_details WHERE build = $1 AND digest = $2 FOR_UPDATE";
-        if tx.run(sql, values![&build.id, previous]).await?.is_empty() {
+        let sql = "SELECT build FROM build_details WHERE build = $1 AND digest = $2 \
+            AND EXISTS (SELECT 1 FROM builds WHERE id = $1 AND project = $3) FOR_UPDATE";
+        if tx.run(sql, values![id, previous, permit.project()]).await?.is_empty() {
             return Ok(false);
         }
-        record(&mut tx, &build.project, &build.id, outcome).await?;
+        record(&mut tx, permit.project(), id, outcome).await?;
         tx.commit().await.map(|()| true)
     }
 
-    pub async fn mark_build(&self, id: &BuildId, accepted: bool, pinned: bool) -> Result<()> {
+    pub async fn mark_build(&self, permit: &AdminPermit, id: &BuildId, accepted: bool, pinned: bool) -> Result<()> {
         let sql = "UPDATE builds SET accepted = $2, pinned = $3, \
-            is_good = CASE WHEN verdict = 'pass' OR (verdict IS NOT NULL AND $2 = 1) THEN 1 ELSE 0 END WHERE id = $1";
-        self.db.write(sql, values![id, accepted, pinned]).await.map(drop)
+            is_good = CASE WHEN verdict = 'pass' OR (verdict IS NOT NULL AND $2 = 1) THEN 1 ELSE 0 END \
+            WHERE id = $1 AND project = $4";
+        self.db.write(sql, values![id, accepted, pinned, permit.project()]).await.map(drop)
     }
 }
 

@@ -2,8 +2,10 @@
 
 use dpc_core::Result;
 
+use super::Store;
 use super::sql::{Tx, values};
-use super::{ComparisonId, JobId, Project, Store};
+use crate::access::{Access, ReadPermit, WritePermit};
+use crate::ids::{ComparisonId, JobId, Project};
 
 pub struct NewComparison {
     pub id: ComparisonId,
@@ -31,39 +33,41 @@ pub async fn insert(tx: &mut Tx, project: &Project, new: &NewComparison) -> Resu
 }
 
 impl Store {
-    pub async fn add_comparison(&self, project: &Project, new: &NewComparison) -> Result<()> {
+    pub async fn add_comparison(&self, permit: &WritePermit, new: &NewComparison) -> Result<()> {
+        let project = permit.project();
         let mut tx = self.db.begin().await?;
         insert(&mut tx, project, new).await?;
         tx.commit().await
     }
 
-    /// Its report.
-    pub async fn comparison(&self, id: &ComparisonId) -> Result<Option<String>> {
-        self.db
-            .one("SELECT report FROM comparisons WHERE id = $1", values![id])
-            .await?
-            .map(|row| row.get("report"))
-            .transpose()
+    /// Its report. Another project's comparison is as good as absent.
+    pub async fn comparison(&self, access: &Access, id: &ComparisonId) -> Result<Option<String>> {
+        match self.db.one("SELECT project, report FROM comparisons WHERE id = $1", values![id]).await? {
+            Some(row) if access.reaches(&row.parse("project")?) => row.get("report").map(Some),
+            _ => Ok(None),
+        }
     }
 
     /// The reports of a job's latest comparisons.
-    pub async fn comparisons_of(&self, job: &JobId) -> Result<Vec<String>> {
-        let sql = "SELECT report FROM comparisons WHERE job = $1 ORDER BY id DESC LIMIT 50";
-        self.db.read(sql, values![job]).await?.iter().map(|row| row.get("report")).collect()
+    pub async fn comparisons_of(&self, permit: &ReadPermit, job: &JobId) -> Result<Vec<String>> {
+        let sql = "SELECT report FROM comparisons WHERE job = $1 AND project = $2 ORDER BY id DESC LIMIT 50";
+        self.db.read(sql, values![job, permit.project()]).await?.iter().map(|row| row.get("report")).collect()
     }
 
     /// The first chunk from an ordinal on that has this kernel and category, with its ordinal.
     pub async fn entry_chunk(
         &self,
+        permit: &ReadPermit,
         id: &ComparisonId,
         from: usize,
         kernel: Option<&str>,
         category: Option<&str>,
     ) -> Result<Option<(usize, Vec<u8>)>> {
         let sql = "SELECT ordinal, entries FROM comparison_entries WHERE comparison = $1 AND ordinal >= $2 \
-            AND kernel = COALESCE($3, kernel) AND categories LIKE $4 ORDER BY ordinal LIMIT 1";
+            AND kernel = COALESCE($3, kernel) AND categories LIKE $4 \
+            AND EXISTS (SELECT 1 FROM comparisons WHERE id = $1 AND project = $5) ORDER BY ordinal LIMIT 1";
         let pattern = category.map_or_else(|| "%".into(), |name| format!("% {name} %"));
-        let row = self.db.one(sql, values![id, from, kernel, pattern]).await?;
+        let row = self.db.one(sql, values![id, from, kernel, pattern, permit.project()]).await?;
         row.map(|row| Ok((row.count("ordinal")? as usize, row.get("entries")?))).transpose()
     }
 }

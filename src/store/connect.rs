@@ -11,26 +11,21 @@ use sqlx::postgres::{PgListener, PgPool, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use tokio::sync::watch;
 
-use super::Store;
 use super::blobs::Objects;
 use super::sql::{Db, database_error, values};
+use super::{Store, migrations};
 
 const SQLITE_FILE: &str = "dpc.sqlite";
 const CHANNEL: &str = "dpc_jobs";
 /// How long a request waits for a connection before it gets 503.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-// Where the data is. A doc comment here would replace the description of each command that has these flags.
-#[derive(clap::Args, Clone)]
+/// Where the data is.
 pub struct StoreLocation {
-    /// The folder for the SQLite database, module bytes and scratch files
-    #[arg(long, env = "DPC_DATA_DIR", value_name = "FOLDER", default_value = "data")]
     pub data_dir: PathBuf,
-    /// postgres://... or sqlite://... [default: SQLite in the data folder]
-    #[arg(long, env = "DPC_DATABASE_URL", value_name = "URL", hide_env_values = true)]
+    /// `None` for SQLite in the data folder.
     pub database_url: Option<String>,
-    /// s3://BUCKET/PREFIX, set up by the AWS_ variables, or a folder [default: in the data folder]
-    #[arg(long, env = "DPC_BLOB_URL", value_name = "URL")]
+    /// `None` for the data folder.
     pub blob_url: Option<String>,
 }
 
@@ -150,7 +145,7 @@ async fn sqlite(options: SqliteConnectOptions, data_dir: &Path, migrates: bool) 
     };
     let writer = pool(1).connect_with(options.clone()).await.map_err(database_error)?;
     if migrates {
-        sqlx::migrate!("migrations/sqlite").run(&writer).await.map_err(migration_error)?;
+        migrations::sqlite().run(&writer).await.map_err(migration_error)?;
     }
     Ok(Db::Sqlite { readers: pool(4).connect_lazy_with(options), writer })
 }
@@ -159,7 +154,7 @@ async fn postgres(url: &str, changes: watch::Sender<()>, migrates: bool) -> Resu
     // Fails at once with the cause, where a pool would only report its time-out.
     let mut first = <sqlx::PgConnection as sqlx::Connection>::connect(url).await.map_err(database_error)?;
     if migrates {
-        sqlx::migrate!("migrations/postgres").run_direct(None, &mut first, false).await.map_err(migration_error)?;
+        migrations::postgres().run_direct(None, &mut first, false).await.map_err(migration_error)?;
     }
     let pool =
         PgPoolOptions::new().max_connections(10).acquire_timeout(PATIENCE).connect_lazy(url).map_err(database_error)?;

@@ -7,7 +7,9 @@ use dpc_core::module::SHARED_FUNCTIONS;
 
 use super::builds::{build_row, kernel_key};
 use super::sql::{SqlRow, Value, bind_all, values};
-use super::{BuildRow, Project, Store, Time};
+use super::{BuildRow, Store};
+use crate::access::ReadPermit;
+use crate::ids::Time;
 
 #[derive(Clone, Debug, Default)]
 pub struct HistoryFilter {
@@ -48,11 +50,12 @@ impl Store {
     /// Checked builds from before an id.
     pub async fn history(
         &self,
-        project: &Project,
+        permit: &ReadPermit,
         filter: &HistoryFilter,
         before: &str,
         limit: usize,
     ) -> Result<Vec<BuildRow>> {
+        let project = permit.project();
         let until = filter.until.map_or_else(|| before.to_owned(), |until| until.first_id().min(before.to_owned()));
         let mut values = values![project, until, filter.since.map(Time::first_id).unwrap_or_default(), limit];
         let kernels = filter.kernels(&mut values);
@@ -93,7 +96,8 @@ impl Store {
     }
 
     /// The names of the kernels in the latest builds.
-    pub async fn recent_kernels(&self, project: &Project) -> Result<Vec<String>> {
+    pub async fn recent_kernels(&self, permit: &ReadPermit) -> Result<Vec<String>> {
+        let project = permit.project();
         let sql = "SELECT DISTINCT kernel FROM build_kernels \
             WHERE build IN (SELECT id FROM builds WHERE project = $1 ORDER BY id DESC LIMIT 20)";
         self.db.read(sql, values![project]).await?.iter().map(|row| row.get("kernel")).collect()

@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::sql::{SqlRow, Tx, values};
-use super::{ContentId, JobId, Project, Store, Time, projects};
+use super::{Capability, Store, projects};
+use crate::access::{Access, ReadPermit, WritePermit};
+use crate::ids::{ContentId, JobId, Project, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -43,11 +45,10 @@ impl JobKind {
 
 pub struct NewJob {
     pub id: JobId,
-    pub project: Project,
     pub kind: JobKind,
     pub backend: String,
     /// What a worker must offer to claim it.
-    pub needs: String,
+    pub needs: Capability,
     /// JSON.
     pub request: String,
     pub modules: Vec<ContentId>,
@@ -59,7 +60,7 @@ pub struct JobRow {
     pub project: Project,
     pub kind: JobKind,
     pub backend: String,
-    pub needs: String,
+    pub needs: Capability,
     pub request: String,
     pub status: JobStatus,
     pub attempts: u64,
@@ -78,7 +79,7 @@ pub fn job_row(row: &SqlRow) -> Result<JobRow> {
         project: row.parse("project")?,
         kind: row.variant("kind")?,
         backend: row.get("backend")?,
-        needs: row.get("needs")?,
+        needs: Capability::from_stored(&row.get::<String>("needs")?),
         request: row.get("request")?,
         status: row.variant("status")?,
         attempts: row.count("attempts")?,
@@ -96,15 +97,15 @@ pub fn no_module(project: &Project, id: &ContentId) -> Error {
     Error::not_found(format!("project `{project}` has no module {id}; upload it with POST /v1/modules"))
 }
 
-pub async fn insert(tx: &mut Tx, job: &NewJob, max_queue: u64) -> Result<JobRow> {
+pub async fn insert(tx: &mut Tx, project: &Project, job: &NewJob, max_queue: u64) -> Result<JobRow> {
     let waiting = tx.run("SELECT COUNT(*) AS n FROM jobs WHERE status = 'queued'", values![]).await?[0].count("n")?;
     if waiting >= max_queue {
         let message = format!("{waiting} jobs are queued, which is the limit; try again later, or raise --max-queue");
         return Err(Error::new(ErrorKind::Busy, Code::QueueFull, message));
     }
-    projects::ensure(tx, &job.project).await?;
-    let NewJob { id, project, kind, backend, needs, request, modules } = job;
-    let row = values![id, project, kind.as_str(), backend, needs, request, "queued", id.time()];
+    projects::ensure(tx, project).await?;
+    let NewJob { id, kind, backend, needs, request, modules } = job;
+    let row = values![id, project, kind.as_str(), backend, needs.to_stored(), request, "queued", id.time()];
     let sql = "INSERT INTO jobs (id, project, kind, backend, needs, request, status, created_at) \
         VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING *";
     let stored = job_row(&tx.run(sql, row).await?[0])?;
@@ -118,26 +119,30 @@ pub async fn insert(tx: &mut Tx, job: &NewJob, max_queue: u64) -> Result<JobRow>
 }
 
 impl Store {
-    pub async fn add_job(&self, job: &NewJob, max_queue: u64) -> Result<JobRow> {
+    pub async fn add_job(&self, permit: &WritePermit, job: &NewJob, max_queue: u64) -> Result<JobRow> {
         let mut tx = self.db.begin().await?;
-        let stored = insert(&mut tx, job, max_queue).await?;
+        let stored = insert(&mut tx, permit.project(), job, max_queue).await?;
         tx.commit().await?;
         self.announce().await;
         Ok(stored)
     }
 
-    pub async fn job(&self, id: &JobId) -> Result<Option<JobRow>> {
-        self.db.one("SELECT * FROM jobs WHERE id = $1", values![id]).await?.as_ref().map(job_row).transpose()
+    /// Another project's job is as good as absent.
+    pub async fn job(&self, access: &Access, id: &JobId) -> Result<Option<JobRow>> {
+        let row = self.db.one("SELECT * FROM jobs WHERE id = $1", values![id]).await?;
+        let job = row.as_ref().map(job_row).transpose()?;
+        Ok(job.filter(|job| access.reaches(&job.project)))
     }
 
     /// Newest first, from before an id.
     pub async fn jobs(
         &self,
-        project: &Project,
+        permit: &ReadPermit,
         status: Option<JobStatus>,
         before: &str,
         limit: usize,
     ) -> Result<Vec<JobRow>> {
+        let project = permit.project();
         let sql = "SELECT * FROM jobs WHERE project = $1 AND id < $2 AND status = COALESCE($3, status) ORDER BY id DESC LIMIT $4";
         self.db
             .read(sql, values![project, before, status.map(JobStatus::as_str), limit])
@@ -148,17 +153,18 @@ impl Store {
     }
 
     /// Does nothing to a job that has ended. Its worker learns of it when it renews its lease.
-    pub async fn cancel_job(&self, id: &JobId) -> Result<()> {
+    pub async fn cancel_job(&self, permit: &WritePermit, id: &JobId) -> Result<()> {
         let sql = "UPDATE jobs SET status = 'cancelled', lease = NULL, finished_at = NOW_MS \
-            WHERE id = $1 AND status IN ('queued', 'running')";
-        self.db.write(sql, values![id]).await?;
+            WHERE id = $1 AND project = $2 AND status IN ('queued', 'running')";
+        self.db.write(sql, values![id, permit.project()]).await?;
         self.announce().await;
         Ok(())
     }
 
     /// Encoded tables in order.
-    pub async fn job_tables(&self, id: &JobId) -> Result<Vec<Vec<u8>>> {
-        let sql = "SELECT encoded FROM job_tables WHERE job = $1 ORDER BY ordinal";
-        self.db.read(sql, values![id]).await?.iter().map(|row| row.get("encoded")).collect()
+    pub async fn job_tables(&self, permit: &ReadPermit, id: &JobId) -> Result<Vec<Vec<u8>>> {
+        let sql = "SELECT encoded FROM job_tables WHERE job = $1 \
+            AND EXISTS (SELECT 1 FROM jobs WHERE id = $1 AND project = $2) ORDER BY ordinal";
+        self.db.read(sql, values![id, permit.project()]).await?.iter().map(|row| row.get("encoded")).collect()
     }
 }

@@ -1,12 +1,15 @@
-//! Records in and out of the database and the blob store. All SQL is here, and is shared by SQLite and Postgres.
+//! Reads and writes the database and the blob store. All SQL is here, and is shared by SQLite and Postgres.
+//!
+//! A method that touches a project's data takes a permit, and its SQL keeps to that permit's project.
 
 mod blobs;
 mod builds;
+mod capability;
 mod comparisons;
 mod connect;
 mod history;
-mod ids;
 mod jobs;
+mod migrations;
 mod modules;
 mod projects;
 mod queue;
@@ -18,17 +21,17 @@ mod tokens;
 use std::path::PathBuf;
 
 pub use blobs::Blob;
-pub use builds::{BuildKey, BuildOutcome, BuildRow, Labels, NewBuild};
+pub use builds::{BuildKey, BuildOutcome, BuildRow, Labels, NewBuild, SubmittedBuild};
+pub use capability::{BackendChoice, Capability};
 pub use comparisons::{EntryChunk, NewComparison};
 pub use connect::{Opening, StoreLocation};
 pub use history::HistoryFilter;
-pub use ids::{BuildId, ComparisonId, ContentId, JobId, Project, Time};
 pub use jobs::{JobKind, JobRow, JobStatus, NewJob, no_module};
-pub use modules::ModuleRow;
-pub use queue::{Claim, JobOutput, WorkerId};
+pub use modules::{ModuleRow, Recompilation};
+pub use queue::{Claim, JobOutput, WorkerHandle};
 pub use references::CarriedReference;
 pub use sql::{from_json, pack, to_json, unpack};
-pub use tokens::Rights;
+pub use tokens::NewToken;
 use tokio::sync::watch;
 
 pub struct Store {

@@ -1,18 +1,28 @@
 //! The links between projects and module bytes.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 
 use dpc_core::Result;
 use dpc_core::table::RESOLVER_VERSION;
 
 use super::sql::{SqlRow, bind_all, values};
-use super::{Blob, ContentId, Project, Store, Time, projects};
+use super::{Blob, Store, projects};
+use crate::access::{AdminPermit, ReadPermit, WritePermit};
+use crate::ids::{ContentId, Time};
 
 pub struct ModuleRow {
     pub id: ContentId,
     pub size: u64,
     pub kernel_count: u64,
     pub created_at: Time,
+}
+
+/// A module that was compiled from another one's SPIR-V.
+pub struct Recompilation {
+    pub module: ContentId,
+    /// Its name and version.
+    pub compiler: String,
 }
 
 fn module_row(row: &SqlRow) -> Result<ModuleRow> {
@@ -28,12 +38,13 @@ impl Store {
     /// `identities` are those of its kernels that have debug info. Repeating this only marks the module as used.
     pub async fn add_module(
         &self,
-        project: &Project,
+        permit: &WritePermit,
         blob: Blob,
         kernels: usize,
         description: &str,
         identities: &[String],
     ) -> Result<ModuleRow> {
+        let project = permit.project();
         let (id, size) = (blob.id.clone(), blob.size);
         let hold = self.put_blob(blob).await?;
         let mut tx = self.db.begin().await?;
@@ -52,7 +63,8 @@ impl Store {
         Ok(stored)
     }
 
-    pub async fn has_module(&self, project: &Project, id: &ContentId) -> Result<bool> {
+    pub async fn has_module(&self, permit: &ReadPermit, id: &ContentId) -> Result<bool> {
+        let project = permit.project();
         Ok(self
             .db
             .one("SELECT size FROM modules WHERE project = $1 AND id = $2", values![project, id])
@@ -60,21 +72,32 @@ impl Store {
             .is_some())
     }
 
+    /// The module's bytes.
+    pub async fn open_module(&self, permit: &ReadPermit, id: &ContentId) -> Result<File> {
+        if !self.has_module(permit, id).await? {
+            return Err(super::no_module(permit.project(), id));
+        }
+        self.open_blob(id).await
+    }
+
     /// With its description.
-    pub async fn module(&self, project: &Project, id: &ContentId) -> Result<Option<(ModuleRow, String)>> {
+    pub async fn module(&self, permit: &ReadPermit, id: &ContentId) -> Result<Option<(ModuleRow, String)>> {
+        let project = permit.project();
         let row = self.db.one("SELECT * FROM modules WHERE project = $1 AND id = $2", values![project, id]).await?;
         row.map(|row| Ok((module_row(&row)?, row.get("description")?))).transpose()
     }
 
     /// Newest first, from before a time and id.
-    pub async fn modules(&self, project: &Project, before: (i64, &str), limit: usize) -> Result<Vec<ModuleRow>> {
+    pub async fn modules(&self, permit: &ReadPermit, before: (i64, &str), limit: usize) -> Result<Vec<ModuleRow>> {
+        let project = permit.project();
         let sql = "SELECT id, size, kernel_count, created_at FROM modules WHERE project = $1 AND (created_at, id) < ($2, $3) \
             ORDER BY created_at DESC, id DESC LIMIT $4";
         self.db.read(sql, values![project, before.0, before.1, limit]).await?.iter().map(module_row).collect()
     }
 
     /// Whether it was there. The bytes go with their last link.
-    pub async fn remove_module(&self, project: &Project, id: &ContentId) -> Result<bool> {
+    pub async fn remove_module(&self, permit: &AdminPermit, id: &ContentId) -> Result<bool> {
+        let project = permit.project();
         let sql = "DELETE FROM modules WHERE project = $1 AND id = $2 RETURNING id";
         if self.db.write(sql, values![project, id]).await?.is_empty() {
             return Ok(false);
@@ -89,10 +112,11 @@ impl Store {
     /// Modules in which these kernels have debug info, the best first: those of `commit`'s builds, then the latest.
     pub async fn twins(
         &self,
-        project: &Project,
+        permit: &ReadPermit,
         identities: &[String],
         commit: Option<&str>,
     ) -> Result<Vec<ContentId>> {
+        let project = permit.project();
         let mut found = BTreeSet::new();
         for some in identities.chunks(200) {
             let mut values = values![project, commit];
@@ -116,28 +140,32 @@ impl Store {
         Ok(found.into_iter().rev().map(|(.., module)| module).filter(|module| seen.insert(module.clone())).collect())
     }
 
-    /// The module that SPIR-V was compiled to for a device, and the compiler's version.
+    /// What the module's SPIR-V was compiled to for a device, if it has been.
     pub async fn recompilation(
         &self,
-        project: &Project,
+        permit: &ReadPermit,
         module: &ContentId,
         device: &str,
-    ) -> Result<Option<(ContentId, String)>> {
+    ) -> Result<Option<Recompilation>> {
+        let project = permit.project();
         let sql = "SELECT compiled, compiler FROM recompilations WHERE project = $1 AND module = $2 AND device = $3";
         let row = self.db.one(sql, values![project, module, device.to_lowercase()]).await?;
-        row.map(|row| Ok((row.parse("compiled")?, row.get("compiler")?))).transpose()
+        row.map(|row| Ok(Recompilation { module: row.parse("compiled")?, compiler: row.get("compiler")? })).transpose()
     }
 
     pub async fn add_recompilation(
         &self,
-        project: &Project,
+        permit: &WritePermit,
         module: &ContentId,
         device: &str,
-        compiled: &ContentId,
-        compiler: &str,
+        compiled: &Recompilation,
     ) -> Result<()> {
+        let project = permit.project();
         let sql = "INSERT INTO recompilations (project, module, device, compiled, compiler) \
             SELECT project, id, $3, $4, $5 FROM modules WHERE project = $1 AND id = $2 ON CONFLICT DO NOTHING";
-        self.db.write(sql, values![project, module, device.to_lowercase(), compiled, compiler]).await.map(drop)
+        self.db
+            .write(sql, values![project, module, device.to_lowercase(), &compiled.module, &compiled.compiler])
+            .await
+            .map(drop)
     }
 }

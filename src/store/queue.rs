@@ -11,13 +11,14 @@ use dpc_core::table::RESOLVER_VERSION;
 
 use super::jobs::job_row;
 use super::sql::{bind_all, values};
-use super::{BuildOutcome, JobRow, Store, builds, ids};
+use super::{BuildOutcome, Capability, JobRow, Store, builds};
+use crate::ids::{LeaseId, WorkerId};
 
 const FORGET_WORKERS_MS: i64 = 24 * 3600 * 1000;
 
 pub struct Claim {
     pub job: JobRow,
-    lease: String,
+    lease: LeaseId,
 }
 
 /// All that a job leaves, which is committed with its status.
@@ -30,8 +31,8 @@ pub struct JobOutput {
 }
 
 /// A worker process. Its lock on a file in the data folder tells others on that host that it lives.
-pub struct WorkerId {
-    id: String,
+pub struct WorkerHandle {
+    id: WorkerId,
     _lock: File,
 }
 
@@ -41,20 +42,28 @@ pub struct WorkerRow {
     pub silent_for: Duration,
 }
 
+pub struct QueueState {
+    /// How many jobs are queued.
+    pub depth: u64,
+    /// How long the oldest of them has waited.
+    pub oldest: Duration,
+}
+
 fn milliseconds(time: Duration) -> u64 {
     time.as_millis() as u64
 }
 
 impl Store {
-    pub fn new_worker(&self) -> Result<WorkerId> {
-        let (id, folder) = (ids::new_uuid(), self.data_dir.join("workers"));
+    pub fn new_worker(&self) -> Result<WorkerHandle> {
+        let id = WorkerId::generate();
+        let folder = self.data_dir.join("workers");
         // Locked before it has its name, so that nobody takes it for a dead worker's.
         let file = tempfile::NamedTempFile::new_in(self.scratch_dir())?;
         file.as_file().lock()?;
-        Ok(WorkerId { _lock: file.persist(folder.join(&id)).map_err(|failed| failed.error)?, id })
+        Ok(WorkerHandle { _lock: file.persist(folder.join(&*id)).map_err(|failed| failed.error)?, id })
     }
 
-    pub async fn report_worker(&self, worker: &WorkerId, offers: &str) -> Result<()> {
+    pub async fn report_worker(&self, worker: &WorkerHandle, offers: &str) -> Result<()> {
         let sql = "INSERT INTO workers (id, offers, seen_at) VALUES ($1, $2, NOW_MS) \
             ON CONFLICT (id) DO UPDATE SET offers = excluded.offers, seen_at = excluded.seen_at";
         self.db.write(sql, values![&worker.id, offers]).await.map(drop)
@@ -70,18 +79,23 @@ impl Store {
         self.db.read(sql, values![FORGET_WORKERS_MS]).await?.iter().map(worker).collect()
     }
 
-    /// The oldest queued job that needs one of `offers`.
-    pub async fn claim(&self, worker: &WorkerId, offers: &[String], lease_time: Duration) -> Result<Option<Claim>> {
+    /// The oldest queued job that needs one of `capabilities`.
+    pub async fn claim(
+        &self,
+        worker: &WorkerHandle,
+        capabilities: &[Capability],
+        lease_time: Duration,
+    ) -> Result<Option<Claim>> {
         let mut values = values![];
         let next = format!(
             "SELECT id FROM jobs WHERE status = 'queued' AND needs IN ({}) ORDER BY id LIMIT 1",
-            bind_all(&mut values, offers)
+            bind_all(&mut values, capabilities.iter().map(Capability::to_stored))
         );
         // Looking first keeps idle workers off SQLite's write lock.
         if self.db.one(&next, values.clone()).await?.is_none() {
             return Ok(None);
         }
-        let lease = ids::new_uuid();
+        let lease = LeaseId::generate();
         let sql = format!(
             "UPDATE jobs SET status = 'running', attempts = attempts + 1, started_at = NOW_MS, worker = {}, lease = {}, \
              lease_until = NOW_MS + {} WHERE id = ({next} FOR_UPDATE SKIP_LOCKED) AND status = 'queued' RETURNING *",
@@ -160,10 +174,9 @@ impl Store {
         self.db.write("DELETE FROM workers WHERE seen_at < NOW_MS - $1", values![FORGET_WORKERS_MS]).await.map(drop)
     }
 
-    /// How many jobs are queued, and the age of the oldest.
-    pub async fn queue_state(&self) -> Result<(u64, Duration)> {
+    pub async fn queue_state(&self) -> Result<QueueState> {
         let sql = "SELECT COUNT(*) AS depth, NOW_MS - MIN(created_at) AS age FROM jobs WHERE status = 'queued'";
         let row = &self.db.read(sql, values![]).await?[0];
-        Ok((row.count("depth")?, Duration::from_millis(row.count("age")?)))
+        Ok(QueueState { depth: row.count("depth")?, oldest: Duration::from_millis(row.count("age")?) })
     }
 }

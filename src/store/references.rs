@@ -3,7 +3,9 @@
 use dpc_core::Result;
 
 use super::sql::{Tx, bind_all, values};
-use super::{Blob, BuildId, ContentId, Project, Store, projects};
+use super::{Blob, Store, projects};
+use crate::access::{ReadPermit, WritePermit};
+use crate::ids::{BuildId, ContentId, Project};
 
 /// The lines or the weights of one kernel's reference, for builds in which it has the same code.
 pub struct CarriedReference {
@@ -29,7 +31,14 @@ pub async fn carry(tx: &mut Tx, project: &Project, build: &BuildId, references: 
 }
 
 impl Store {
-    pub async fn add_reference(&self, project: &Project, id: &ContentId, blob: Blob, description: &str) -> Result<()> {
+    pub async fn add_reference(
+        &self,
+        permit: &WritePermit,
+        id: &ContentId,
+        blob: Blob,
+        description: &str,
+    ) -> Result<()> {
+        let project = permit.project();
         let hold = self.put_blob(blob).await?;
         let mut tx = self.db.begin().await?;
         projects::ensure(&mut tx, project).await?;
@@ -40,22 +49,30 @@ impl Store {
         tx.commit().await
     }
 
-    /// Its blob and its description.
-    pub async fn reference(&self, project: &Project, id: &ContentId) -> Result<Option<(ContentId, String)>> {
-        let sql = "SELECT blob, description FROM reference_files WHERE project = $1 AND id = $2";
-        let row = self.db.one(sql, values![project, id]).await?;
-        row.map(|row| Ok((row.parse("blob")?, row.get("description")?))).transpose()
+    /// Its description, as JSON.
+    pub async fn reference(&self, permit: &ReadPermit, id: &ContentId) -> Result<Option<String>> {
+        let sql = "SELECT description FROM reference_files WHERE project = $1 AND id = $2";
+        let row = self.db.one(sql, values![permit.project(), id]).await?;
+        row.map(|row| row.get("description")).transpose()
+    }
+
+    /// Its bytes.
+    pub async fn open_reference(&self, permit: &ReadPermit, id: &ContentId) -> Result<Option<std::fs::File>> {
+        let sql = "SELECT blob FROM reference_files WHERE project = $1 AND id = $2";
+        let Some(row) = self.db.one(sql, values![permit.project(), id]).await? else { return Ok(None) };
+        self.open_blob(&row.parse("blob")?).await.map(Some)
     }
 
     /// For these fingerprints: those of the good builds of `branches`, oldest first, and then those of `build` itself.
     /// One that came with a failed build or on a side branch may be wrong, and must not fail others.
     pub async fn carried_references(
         &self,
-        project: &Project,
+        permit: &ReadPermit,
         build: &BuildId,
         branches: &[&str],
         fingerprints: &[&str],
     ) -> Result<Vec<Vec<u8>>> {
+        let project = permit.project();
         let mut found = Vec::new();
         for some in fingerprints.chunks(200) {
             let mut values = values![project, build];

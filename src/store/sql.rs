@@ -12,7 +12,7 @@ use sqlx::postgres::{PgPool, PgRow};
 use sqlx::sqlite::{SqlitePool, SqliteRow};
 use sqlx::{AssertSqlSafe, Postgres, Row as _, Sqlite};
 
-use super::Time;
+use crate::ids::{BuildId, ComparisonId, ContentId, JobId, LeaseId, Project, Time, TokenId, WorkerId};
 
 #[derive(Clone)]
 pub enum Value {
@@ -47,6 +47,14 @@ value_from! {
     Option<f64> => |number| Self::Real(number);
     Vec<u8> => |bytes| Self::Bytes(bytes);
 }
+
+macro_rules! text_value_from {
+    ($($id:ty),*) => {
+        value_from! { $(&$id => |id| Self::Text(Some(id.to_string()));)* }
+    };
+}
+
+text_value_from!(BuildId, ComparisonId, ContentId, JobId, LeaseId, Project, TokenId, WorkerId);
 
 /// A statement's parameters.
 macro_rules! values {

@@ -1,32 +1,15 @@
 //! Access tokens. A secret is 244 random bits, so its plain SHA-256 is safe to store.
 
 use dpc_core::Result;
-use serde::{Deserialize, Serialize};
 
+use super::Store;
 use super::sql::{SqlRow, from_json, to_json, values};
-use super::{ContentId, Project, Store, Time};
+use crate::access::Rights;
+use crate::ids::{ContentId, Project, Time, TokenId};
 
-/// Each includes those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "snake_case")]
-pub enum Rights {
-    /// Look up and read
-    Read,
-    /// Also upload, run jobs and send builds
-    Write,
-    /// Also delete, accept builds and change settings
-    Admin,
-}
-
-impl Rights {
-    pub fn as_str(self) -> &'static str {
-        ["read", "write", "admin"][self as usize]
-    }
-}
-
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Token {
-    pub id: String,
+    pub id: TokenId,
     pub name: String,
     pub rights: Rights,
     /// Empty for all projects.
@@ -35,9 +18,15 @@ pub struct Token {
     pub revoked_at: Option<Time>,
 }
 
+pub struct NewToken {
+    pub id: TokenId,
+    /// Only its hash is stored, so it cannot be shown again.
+    pub secret: String,
+}
+
 fn token(row: &SqlRow) -> Result<Token> {
     Ok(Token {
-        id: row.get("id")?,
+        id: row.parse("id")?,
         name: row.get("name")?,
         rights: row.variant("rights")?,
         projects: from_json(&row.get::<String>("projects")?)?,
@@ -51,15 +40,15 @@ fn random() -> String {
 }
 
 impl Store {
-    /// Gives its id and its secret, which is not kept.
-    pub async fn add_token(&self, name: &str, rights: Rights, projects: &[Project]) -> Result<(String, String)> {
-        let (id, secret) = (random()[..12].to_owned(), format!("dpc_{}{}", random(), random()));
+    pub async fn add_token(&self, name: &str, rights: Rights, projects: &[Project]) -> Result<NewToken> {
+        let id = TokenId::generate();
+        let secret = format!("dpc_{}{}", random(), random());
         let sql =
             "INSERT INTO tokens (id, name, hash, rights, projects, created_at) VALUES ($1, $2, $3, $4, $5, NOW_MS)";
         self.db
             .write(sql, values![&id, name, &ContentId::of_parts([&*secret]), rights.as_str(), to_json(&projects)?])
             .await?;
-        Ok((id, secret))
+        Ok(NewToken { id, secret })
     }
 
     pub async fn tokens(&self) -> Result<Vec<Token>> {

@@ -1,29 +1,29 @@
 //! A build against its baseline, and what can be done to it.
 
-use std::time::Duration;
-
 use axum::extract::{RawQuery, Request, State};
 use axum::response::Redirect;
 use dpc_analysis::build::{Changes, Gate, GateStatus, Verdict};
 use dpc_analysis::quality::QualityFigures;
 use dpc_analysis::{amount, percent};
-use dpc_core::resolver::Resolution;
-use dpc_core::{ErrorKind, Result};
+use dpc_core::{ErrorKind, Resolution, Result};
 use maud::{Markup, html};
 
 use super::frame::Page;
 use super::link::{self, Fields};
 use super::widgets::{self, name, table, text_field};
 use super::{chart, scorecard};
-use crate::api::builds::BuildMarks;
-use crate::api::extract::{Caller, Path};
+use crate::access::Rights;
+use crate::api::caller::Caller;
+use crate::api::extract::Path;
+use crate::api::params::AlignParams;
 use crate::api::problem::ApiResult;
-use crate::api::references::Placing;
-use crate::api::{App, upload};
-use crate::service::builds::Build;
+use crate::api::routes::builds::BuildMarks;
+use crate::api::state::App;
+use crate::api::{body, upload};
+use crate::ids::{BuildId, JobId};
+use crate::service::build_view::Build;
 use crate::service::comparisons::StoredComparison;
 use crate::service::page::Paging;
-use crate::store::{BuildId, JobId, Rights};
 
 const CHANGES_SHOWN: usize = 100;
 const MAX_FORM: u64 = 1024;
@@ -34,12 +34,12 @@ pub async fn show(
     Path(id): Path<BuildId>,
     RawQuery(query): RawQuery,
 ) -> ApiResult<Page> {
-    let (service, fields) = (&app.service, Fields::of(query.as_deref())?);
-    let build = service.build(&caller.access, &id, Duration::ZERO).await?;
-    let job = service.job(&caller.access, &id.job(), Duration::ZERO).await?;
-    let comparisons = service.comparisons_of(&job.id).await?;
-    let kernel_list = match service.locations(&job).await {
-        Ok(stored) => service.compute(|| kernels(&job.id, &stored, &comparisons, &fields)).await?,
+    let fields = Fields::of(query.as_deref())?;
+    let build = app.services.builds.get(&caller.access, &id).await?;
+    let job = app.services.jobs.get(&caller.access, &id.job()).await?;
+    let comparisons = app.services.comparisons.of_job(&job).await?;
+    let kernel_list = match app.services.jobs.locations(&job).await {
+        Ok(stored) => app.services.context.cpu.for_request(|| kernels(&job.id, &stored, &comparisons, &fields)).await?,
         Err(error) if error.kind == ErrorKind::Conflict => {
             html! { p.quiet { "None can be shown: " (error.message) "." } }
         }
@@ -181,7 +181,7 @@ fn compared(comparisons: &[StoredComparison]) -> Markup {
 
 fn actions(caller: &Caller, id: &BuildId, build: &Build) -> Markup {
     html! {
-        @if caller.access.has(Rights::Write).is_ok() {
+        @if caller.access.has(Rights::Write) {
             h2 { "Add a reference" }
             form.card method="post" action={ (link::build(id)) "/references" } enctype="multipart/form-data" {
                 label.file { "A VTune export, unitrace samples or a plain reference" input type="file" name="reference" required; }
@@ -191,7 +191,7 @@ fn actions(caller: &Caller, id: &BuildId, build: &Build) -> Markup {
             h2 { "Score the backends" }
             (scorecard::of_stored(&build.project, &build.modules))
         }
-        @if caller.access.has(Rights::Admin).is_ok() {
+        @if caller.access.has(Rights::Admin) {
             h2 { "Keep this build" }
             form.marks method="post" action=(link::build(id)) {
                 @if build.verdict == Some(Verdict::Fail) { p {
@@ -213,9 +213,9 @@ pub async fn mark(
     Path(id): Path<BuildId>,
     request: Request,
 ) -> ApiResult<Redirect> {
-    let form = upload::in_memory(&app, request, MAX_FORM).await?;
+    let form = body::in_memory(&app, request, MAX_FORM).await?;
     let marks: BuildMarks = Fields::of(Some(&String::from_utf8_lossy(&form)))?.parse()?;
-    app.service.mark_build(&caller.access, &id, marks.accepted, marks.pinned).await?;
+    app.services.builds.mark(&caller.access, &id, marks.accepted, marks.pinned).await?;
     Ok(Redirect::to(&link::build(&id)))
 }
 
@@ -225,10 +225,9 @@ pub async fn add_reference(
     Path(id): Path<BuildId>,
     request: Request,
 ) -> ApiResult<Redirect> {
-    caller.access.has(Rights::Write)?;
-    app.service.build(&caller.access, &id, Duration::ZERO).await?;
+    let permit = app.services.builds.write_permit(&caller.access, &id).await?;
     let files = upload::receive(&app, request).await?;
-    let options = Fields::of(Some(&files.query))?.parse::<Placing>()?.options()?;
-    app.service.add_build_reference(&caller.access, &id, files.single()?, options).await?;
+    let options = Fields::of(Some(&files.query))?.parse::<AlignParams>()?.options()?;
+    app.services.builds.add_reference(&permit, &id, files.single()?, options).await?;
     Ok(Redirect::to(&link::build(&id)))
 }

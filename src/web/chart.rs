@@ -5,7 +5,7 @@ use dpc_analysis::{amount, percent};
 use maud::{Markup, html};
 
 use super::{link, widgets};
-use crate::service::builds::BuildSummary;
+use crate::service::build_view::BuildSummary;
 
 const VIEW: &str = "0 0 300 130";
 const LEFT: f64 = 48.0;

@@ -1,7 +1,5 @@
 //! A comparison: its summary, its differences in groups, and every address.
 
-use std::time::Duration;
-
 use axum::extract::{RawQuery, State};
 use dpc_analysis::alignment::{describe, signed_hex};
 use dpc_analysis::comparison::{Category, Comparison, ComparisonEntry, Side};
@@ -12,12 +10,13 @@ use maud::{Markup, html};
 use super::frame::Page;
 use super::link::{self, Fields};
 use super::widgets::{self, choice, name, table, words};
-use crate::api::App;
-use crate::api::comparisons::EntryFilter;
-use crate::api::extract::{Caller, Path};
+use crate::api::caller::Caller;
+use crate::api::extract::Path;
 use crate::api::problem::ApiResult;
+use crate::api::routes::comparisons::EntryFilter;
+use crate::api::state::App;
+use crate::ids::ComparisonId;
 use crate::service::comparisons::StoredComparison;
-use crate::store::ComparisonId;
 
 const GROUPS_SHOWN: usize = 10;
 const KERNELS_SHOWN: usize = 100;
@@ -28,10 +27,14 @@ pub async fn show(
     Path(id): Path<ComparisonId>,
     RawQuery(query): RawQuery,
 ) -> ApiResult<Page> {
-    let (stored, fields) = (app.service.comparison(&caller.access, &id).await?, Fields::of(query.as_deref())?);
+    let (stored, fields) = (app.services.comparisons.get(&caller.access, &id).await?, Fields::of(query.as_deref())?);
     let filter: EntryFilter = fields.parse()?;
-    let found = app.service.entries(&stored, filter.kernel.as_deref(), filter.category, &fields.parse()?).await?;
-    let job = app.service.job(&caller.access, &stored.job, Duration::ZERO).await?;
+    let found = app
+        .services
+        .comparisons
+        .entries(&caller.access, &stored, filter.kernel.as_deref(), filter.category, &fields.parse()?)
+        .await?;
+    let job = app.services.jobs.get(&caller.access, &stored.job).await?;
     let body = html! {
         (summary(&stored.report))
         (kernels(&stored))

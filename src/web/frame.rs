@@ -9,9 +9,9 @@ use dpc_analysis::shortened;
 use maud::{DOCTYPE, Markup, html};
 
 use super::link;
+use crate::access::Access;
 use crate::api::problem::Problem;
-use crate::service::access::Access;
-use crate::service::jobs::Job;
+use crate::service::job_view::Job;
 use crate::store::JobKind;
 
 pub const STYLESHEET: &str = "/assets/style.css";
@@ -105,7 +105,7 @@ impl IntoResponse for Page {
 
 /// Gives a response that carries a page or a problem its document.
 pub async fn surround(request: Request, next: Next) -> Response {
-    let is_signed_in = request.extensions().get::<Access>().is_some_and(|access| access.token.is_some());
+    let is_signed_in = request.extensions().get::<Access>().is_some_and(|access| access.token().is_some());
     let uri = request.uri().clone();
     let mut response = next.run(request).await;
     let carried = response.extensions_mut();

@@ -8,10 +8,10 @@ use maud::{Markup, html};
 use super::frame::Page;
 use super::link::{self, Fields};
 use super::{upload, widgets};
-use crate::api::App;
-use crate::api::extract::Caller;
+use crate::api::caller::Caller;
 use crate::api::problem::ApiResult;
-use crate::service::projects::ProjectSummary;
+use crate::api::state::App;
+use crate::service::ProjectSummary;
 
 pub async fn show(
     State(app): State<App>,
@@ -20,7 +20,7 @@ pub async fn show(
     headers: HeaderMap,
 ) -> ApiResult<Page> {
     let fields = Fields::of(query.as_deref())?;
-    let projects = app.service.projects(&caller.access, &fields.parse()?).await?;
+    let projects = app.services.history.projects(&caller.access, &fields.parse()?).await?;
     let columns = ["Project", "State", "Latest build", "#Line coverage", "#User attribution", "#Agreement", "Checked"];
     let body = html! {
         @if projects.items.is_empty() && fields.get("cursor").is_none() {
@@ -61,7 +61,7 @@ fn first_steps(caller: &Caller, headers: &HeaderMap) -> Markup {
     html! {
         p { "There are no projects yet. To start one, send a binary whose device code was compiled with " code { "-g" } "." }
         pre {
-            "curl " @if caller.access.token.is_some() { "-H \"Authorization: Bearer $DPC_TOKEN\" " }
+            "curl " @if caller.access.token().is_some() { "-H \"Authorization: Bearer $DPC_TOKEN\" " }
             "-F module=@app.so '" (scheme) "://" (host) "/v1/projects/" (link::encoded(project)) "/builds?format=text'"
         }
         p { "To see these pages filled, start the server with " code { "dwarf-parser-check serve --examples" } "." }

@@ -1,7 +1,5 @@
 //! A kernel's hot lines and its annotated listing, a window at a time.
 
-use std::time::Duration;
-
 use axum::extract::{RawQuery, State};
 use dpc_analysis::alignment::AlignOptions;
 use dpc_analysis::hot::HotLines;
@@ -16,11 +14,12 @@ use serde::Deserialize;
 use super::frame::Page;
 use super::link::{self, Fields};
 use super::widgets::{self, name, place, table};
-use crate::api::App;
-use crate::api::extract::{Caller, Path};
+use crate::api::caller::Caller;
+use crate::api::extract::Path;
 use crate::api::problem::ApiResult;
-use crate::service::jobs::Job;
-use crate::store::{ComparisonId, JobId};
+use crate::api::state::App;
+use crate::ids::{ComparisonId, JobId};
+use crate::service::job_view::Job;
 
 /// Instructions on one page.
 const WINDOW: usize = 2000;
@@ -41,18 +40,19 @@ pub async fn show(
     Path(id): Path<JobId>,
     RawQuery(query): RawQuery,
 ) -> ApiResult<Page> {
-    let (service, wanted) = (&app.service, Fields::of(query.as_deref())?.parse::<Wanted>()?);
-    let job = service.job(&caller.access, &id, Duration::ZERO).await?;
+    let wanted: Wanted = Fields::of(query.as_deref())?.parse()?;
+    let job = app.services.jobs.get(&caller.access, &id).await?;
     let selector = KernelSelector { kernels: vec![wanted.kernel], device: None, image: wanted.image };
-    let found = service.job_listing(&caller.access, &id, &selector, wanted.comparison.as_ref()).await?;
+    let found = app.services.reports.job_listing(&caller.access, &id, &selector, wanted.comparison.as_ref()).await?;
     let listing = found.listings.first().ok_or_else(|| Error::not_found("the job has no such kernel"))?;
     let here = link::listing(&id, &listing.kernel, listing.image, wanted.comparison.as_ref());
     let mut hot = None;
     if let Some(comparison) = wanted.comparison.as_ref().filter(|_| listing.weight.is_some()) {
-        let of = service.comparison(&caller.access, comparison).await?;
-        let options = AlignOptions { kernel: vec![listing.kernel.clone()], image: Some(listing.image), ..of.options() };
+        let of = app.services.comparisons.get(&caller.access, comparison).await?;
+        let options =
+            AlignOptions { kernel: vec![listing.kernel.clone()], image: Some(listing.image), ..of.align_options() };
         if let Some(reference) = &of.reference {
-            hot = Some(service.hot_lines(&job, reference, &options, of.report.weight.as_deref()).await?);
+            hot = Some(app.services.reports.hot_lines(&job, reference, &options, of.report.weight.as_deref()).await?);
         }
     }
     // The page has its own notice for missing assembly.

@@ -9,7 +9,8 @@ use maud::html;
 use super::frame::Page;
 use super::link::Fields;
 use crate::api::problem::ApiResult;
-use crate::api::{App, guard, upload};
+use crate::api::state::App;
+use crate::api::{body, guard};
 
 const MAX_FORM: u64 = 4096;
 const ATTRIBUTES: &str = "Path=/; HttpOnly; SameSite=Strict";
@@ -39,10 +40,11 @@ fn page(fields: &Fields, refusal: Option<&str>) -> Page {
 
 pub async fn sign_in(State(app): State<App>, request: Request) -> ApiResult<Response> {
     let is_secure = request.headers().get(header::ORIGIN).is_some_and(|from| from.as_bytes().starts_with(b"https://"));
-    let form = upload::in_memory(&app, request, MAX_FORM).await?;
+    let form = body::in_memory(&app, request, MAX_FORM).await?;
     let fields = Fields::of(Some(&String::from_utf8_lossy(&form)))?;
     let token = fields.get("token").unwrap_or("").trim();
-    let access = match app.service.authenticate(Some(token.into()), app.guard.options.may_be_open).await {
+    let access = match app.services.authentication.authenticate(Some(token.into()), app.guard.options.may_be_open).await
+    {
         Err(error) if error.kind == ErrorKind::Unauthorized => {
             return Ok((StatusCode::UNAUTHORIZED, page(&fields, Some(&error.message))).into_response());
         }
@@ -51,7 +53,7 @@ pub async fn sign_in(State(app): State<App>, request: Request) -> ApiResult<Resp
     // An open server has not checked the text, and needs no cookie.
     let secure = if is_secure { "; Secure" } else { "" };
     let cookie =
-        access.token.map(|_| [(header::SET_COOKIE, format!("{}={token}; {ATTRIBUTES}{secure}", guard::COOKIE))]);
+        access.token().map(|_| [(header::SET_COOKIE, format!("{}={token}; {ATTRIBUTES}{secure}", guard::COOKIE))]);
     Ok((cookie, Redirect::to(next(&fields))).into_response())
 }
 

@@ -10,11 +10,12 @@ use super::frame::Page;
 use super::link::Fields;
 use super::upload::project_field;
 use super::widgets::{self, choice, name, text_field};
-use crate::api::extract::Caller;
+use crate::access::Rights;
+use crate::api::caller::Caller;
+use crate::api::params::AddressParams;
 use crate::api::problem::ApiResult;
-use crate::api::resolve::Addresses;
-use crate::api::{App, upload};
-use crate::store::Rights;
+use crate::api::state::App;
+use crate::api::upload;
 
 const ANSWERS_SHOWN: usize = 500;
 const SPACES: [(&str, &str); 3] =
@@ -42,14 +43,15 @@ fn fields_form(project: Markup, fields: &Fields) -> Markup {
     } }
 }
 
-pub async fn answer(State(app): State<App>, caller: Caller, request: Request) -> ApiResult<Page> {
+pub async fn answer(State(app): State<App>, mut caller: Caller, request: Request) -> ApiResult<Page> {
     let project_choice = project_field(&caller);
-    let (project, files) = upload::receive_for(&app, caller, Rights::Read, request).await?;
+    let files = upload::receive_for(&app, &mut caller, Rights::Read, request).await?;
+    let permit = caller.read()?;
     let fields = Fields::of(Some(&files.query))?;
-    let lookup = fields.parse::<Addresses>()?.lookup(fields.parse()?)?;
-    let found = app.service.resolve_posted(&project, &files.single()?, &lookup).await?;
+    let request = fields.parse::<AddressParams>()?.request(fields.parse()?)?;
+    let found = app.services.lookups.in_upload(&permit, &files.single()?, &request).await?;
     let body = html! {
-        (widgets::table("Answers", &["Address", "Kernel", "Source"], html! { @for hit in found.hits().take(ANSWERS_SHOWN) { (row(&hit)) } }))
+        (widgets::table("Answers", &["Address", "Kernel", "Source"], html! { @for hit in found.addresses().take(ANSWERS_SHOWN) { (row(&hit)) } }))
         @if found.count() > ANSWERS_SHOWN { p.notice { "These are the first " (ANSWERS_SHOWN) " of " (found.count()) " answers. Name a kernel to get fewer." } }
         (widgets::diagnostics(&found.diagnostics()))
         h2 { "Look up another" }

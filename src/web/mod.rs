@@ -22,7 +22,8 @@ use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::middleware::Next;
 use axum::routing::{get, post};
 
-use crate::api::{App, guard};
+use crate::api::guard;
+use crate::api::state::App;
 
 pub fn pages() -> Router<App> {
     Router::new()

@@ -8,12 +8,13 @@ use super::frame::Page;
 use super::link::{self, Fields};
 use super::widgets::{self, text_field};
 use super::{chart, upload};
-use crate::api::App;
-use crate::api::extract::{Caller, Path};
+use crate::api::caller::Caller;
+use crate::api::extract::Path;
 use crate::api::problem::ApiResult;
-use crate::api::projects::HistoryQuery;
-use crate::service::builds::BuildSummary;
-use crate::store::{Project, Rights};
+use crate::api::routes::projects::HistoryQuery;
+use crate::api::state::App;
+use crate::ids::Project;
+use crate::service::build_view::BuildSummary;
 
 pub async fn show(
     State(app): State<App>,
@@ -21,9 +22,10 @@ pub async fn show(
     Path(project): Path<Project>,
     RawQuery(query): RawQuery,
 ) -> ApiResult<Page> {
-    caller.access.check(&project, Rights::Read)?;
+    let permit = caller.access.read(&project)?;
     let fields = Fields::of(query.as_deref())?;
-    let history = app.service.history(&project, &fields.parse::<HistoryQuery>()?.filter()?, &fields.parse()?).await?;
+    let history =
+        app.services.history.builds(&permit, &fields.parse::<HistoryQuery>()?.filter()?, &fields.parse()?).await?;
     let filter = fields.without(&["cursor", "limit"]).query();
     let columns =
         ["Build", "Verdict", "Branch", "#Line coverage", "#User attribution", "#User lines", "#Agreement", "Checked"];

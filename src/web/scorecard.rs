@@ -1,7 +1,5 @@
 //! The backends, and how each does on one module.
 
-use std::time::Duration;
-
 use axum::extract::{Request, State};
 use axum::response::Redirect;
 use dpc_analysis::percent;
@@ -13,21 +11,25 @@ use super::frame::Page;
 use super::link::{self, Fields};
 use super::upload::{WAIT, project_field};
 use super::widgets::{self, choice, table};
-use crate::api::extract::{Caller, Path, bad_request};
-use crate::api::problem::ApiResult;
-use crate::api::{App, upload};
-use crate::service::jobs::Order;
-use crate::store::{ContentId, JobId, JobKind, Project, Rights};
+use crate::access::Rights;
+use crate::api::caller::Caller;
+use crate::api::extract::Path;
+use crate::api::problem::{ApiResult, bad_request};
+use crate::api::state::App;
+use crate::api::upload;
+use crate::ids::{ContentId, JobId, Project};
+use crate::service::job_spec::JobSpec;
+use crate::store::JobKind;
 
 pub async fn form(State(app): State<App>, caller: Caller) -> ApiResult<Page> {
-    let rows = html! { @for backend in app.service.available_backends().await? { tr {
+    let rows = html! { @for backend in app.services.workers.backends().await? { tr {
         th scope="row" { (backend.name) }
         td { (widgets::badge(if backend.available { "available" } else { "missing" })) }
         td.prose { (backend.reason.or(backend.version).unwrap_or_default()) }
     } } };
     let body = html! {
         (table("Backends", &["Backend", "State", "Version, or what it needs"], rows))
-        @if caller.access.has(Rights::Write).is_ok() {
+        @if caller.access.has(Rights::Write) {
             h2 { "Score them on a module" }
             form.card method="post" action="/scorecards" enctype="multipart/form-data" {
                 label.file { "Module" input type="file" name="module" required; }
@@ -49,26 +51,27 @@ pub fn of_stored(project: &Project, modules: &[ContentId]) -> Markup {
     } }
 }
 
-pub async fn start(State(app): State<App>, caller: Caller, request: Request) -> ApiResult<Redirect> {
-    let (service, access) = (&app.service, caller.access.clone());
-    let (project, mut files) = upload::receive_for(&app, caller, Rights::Write, request).await?;
-    let mut order = Order::default();
+pub async fn start(State(app): State<App>, mut caller: Caller, request: Request) -> ApiResult<Redirect> {
+    let services = &app.services;
+    let mut files = upload::receive_for(&app, &mut caller, Rights::Write, request).await?;
+    let permit = caller.write()?;
     let is_one = files.modules.len() <= 1 && files.references.len() <= 1;
-    order.modules.push(match (files.modules.pop(), Fields::of(Some(&files.query))?.get("stored")) {
-        (Some(blob), None) if is_one => service.add_module(&project, blob).await?.summary.id,
+    let module = match (files.modules.pop(), Fields::of(Some(&files.query))?.get("stored")) {
+        (Some(blob), None) if is_one => services.modules.add(&permit, blob).await?.summary.id,
         (None, Some(id)) if is_one => id.parse()?,
         _ => return Err(bad_request("send one module, and at most one reference").into()),
-    });
+    };
+    let mut spec = JobSpec { modules: vec![module], ..JobSpec::default() };
     for blob in files.references {
-        order.references.push(service.add_reference(&project, blob, None).await?.id);
+        spec.references.push(services.references.add(&permit, blob, None).await?.id);
     }
-    let job = service.add_job(&project, JobKind::Scorecard, &order).await?;
-    service.job(&access, &job.id, WAIT).await?;
+    let job = services.jobs.add(&permit, JobKind::Scorecard, &spec).await?;
+    services.jobs.wait_for(&caller.access, &job.id, WAIT).await?;
     Ok(Redirect::to(&format!("/scorecards/{}", job.id)))
 }
 
 pub async fn show(State(app): State<App>, caller: Caller, Path(id): Path<JobId>) -> ApiResult<Page> {
-    let job = app.service.job(&caller.access, &id, Duration::ZERO).await?;
+    let job = app.services.jobs.get(&caller.access, &id).await?;
     if job.kind != JobKind::Scorecard {
         return Err(Error::not_found("that job is not a scorecard").into());
     }

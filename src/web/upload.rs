@@ -4,22 +4,28 @@ use std::time::Duration;
 
 use axum::extract::{Request, State};
 use axum::response::Redirect;
+use dpc_core::backend::BackendSet;
 use maud::{Markup, html};
 
 use super::link::{self, Fields};
 use super::widgets::{choice, text_field};
-use crate::api::extract::Caller;
+use crate::access::Rights;
+use crate::api::caller::Caller;
+use crate::api::extract::parse_query;
 use crate::api::problem::ApiResult;
-use crate::api::{App, builds, upload};
-use crate::store::{Project, Rights};
+use crate::api::routes::builds::BuildParams;
+use crate::api::state::App;
+use crate::api::upload;
+use crate::ids::Project;
 
 /// Most jobs end in this time, which saves their page a reload.
 pub const WAIT: Duration = Duration::from_secs(5);
 
 /// Nothing, for a caller who may not send one.
 pub fn form(app: &App, caller: &Caller, project: Option<&Project>) -> Markup {
-    let backends = app.service.backends.iter().map(|backend| (backend.name(), backend.name().to_owned()));
-    html! { @if caller.access.has(Rights::Write).is_ok() {
+    let backends =
+        app.services.context.backends.all().into_iter().map(|backend| (backend.name(), backend.name().to_owned()));
+    html! { @if caller.access.has(Rights::Write) {
         h2 { "Upload a build" }
         form.card #upload method="post" action="/builds" enctype="multipart/form-data" {
             label.file { "Modules: binaries, libraries or zebins" input type="file" name="module" multiple required; }
@@ -45,11 +51,12 @@ pub fn project_field(caller: &Caller) -> Markup {
     }
 }
 
-pub async fn add(State(app): State<App>, caller: Caller, request: Request) -> ApiResult<Redirect> {
-    let access = caller.access.clone();
-    let (project, mut files) = upload::receive_for(&app, caller, Rights::Write, request).await?;
+pub async fn add(State(app): State<App>, mut caller: Caller, request: Request) -> ApiResult<Redirect> {
+    let mut files = upload::receive_for(&app, &mut caller, Rights::Write, request).await?;
+    let permit = caller.write()?;
     files.query = Fields::of(Some(&files.query))?.query();
-    let (id, _) = app.service.submit(builds::submission(project, files)?.0).await?;
-    app.service.build(&access, &id, WAIT).await?;
-    Ok(Redirect::to(&link::build(&id)))
+    let submission = parse_query::<BuildParams>(&files.query)?.submission(files)?;
+    let submitted = app.services.submissions.submit(&permit, submission).await?;
+    app.services.builds.wait_for(&caller.access, &submitted.id, WAIT).await?;
+    Ok(Redirect::to(&link::build(&submitted.id)))
 }

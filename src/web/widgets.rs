@@ -8,8 +8,9 @@ use dpc_core::source::path::file_name;
 use maud::{Markup, html};
 
 use super::link::Fields;
-use crate::service::jobs::Failure;
-use crate::store::{JobStatus, Labels, Time};
+use crate::ids::Time;
+use crate::service::job_view::Failure;
+use crate::store::{JobStatus, Labels};
 
 const DIAGNOSTICS_SHOWN: usize = 50;
 

@@ -1,4 +1,4 @@
-//! Tables in; reports out. Each report is a value, which the command line, the API and the pages render.
+//! Makes reports of kernel tables. Each report is a value, which the command line, the API and the pages render.
 
 pub mod alignment;
 pub mod build;
@@ -11,7 +11,7 @@ pub mod listing;
 mod listing_notes;
 mod listing_text;
 pub mod locations;
-mod locations_text;
+pub mod profile;
 pub mod quality;
 pub mod reference;
 pub mod scorecard;

@@ -1,10 +1,13 @@
 //! All backends on one input, side by side.
 
+mod run;
+
 use std::sync::Arc;
 
 use dpc_core::Diagnostic;
 use dpc_core::backend::{BackendInfo, Provenance};
 use dpc_core::table::{Attribution, KernelTable};
+pub use run::score;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;

@@ -18,6 +18,7 @@ pub struct RuntimeAddress(pub u64);
 
 impl RuntimeAddress {
     /// The 48 bits that the GPU uses. Tools differ in whether they extend the sign into the rest.
+    #[doc(hidden)]
     pub fn significant_bits(self) -> u64 {
         self.0 & ADDRESS_MASK
     }

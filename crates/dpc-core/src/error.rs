@@ -4,30 +4,41 @@ use std::{fmt, io};
 
 use crate::Code;
 
+/// A result whose error is this crate's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Whose fault an error is, which decides the HTTP status and whether a retry can help.
+/// Whose fault an error is, and whether a retry can help.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
     /// A malformed request or argument.
     Invalid,
     /// Well-formed, but the input cannot answer it.
     Unusable,
+    /// Something that was named does not exist.
     NotFound,
+    /// What was named is not in a state that allows this.
     Conflict,
+    /// The input is past a limit.
     TooLarge,
+    /// The caller has not shown who they are.
     Unauthorized,
+    /// The caller may not do this.
     Forbidden,
     /// Too many requests or queued jobs; a retry can succeed.
     Busy,
     /// The database or the bucket is away; a retry can succeed.
     Unavailable,
+    /// Nothing more can be written.
     DiskFull,
+    /// A fault of this program or of the machine.
     Internal,
 }
 
+/// Why something could not be done.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Error {
+    /// Whose fault it is.
     pub kind: ErrorKind,
     /// Stable, for programs to match on.
     pub code: Code,
@@ -35,6 +46,7 @@ pub struct Error {
     pub message: String,
 }
 
+#[doc(hidden)]
 impl Error {
     pub fn new(kind: ErrorKind, code: Code, message: impl Into<String>) -> Self {
         Self { kind, code, message: message.into() }

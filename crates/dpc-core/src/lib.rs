@@ -1,4 +1,28 @@
 //! Maps Intel GPU kernel instruction pointers to the user's source lines.
+//!
+//! Give a [`Symbolizer`] the bytes of a module: a zebin, or an executable, library or object that holds some.
+//! Then ask it with a [`ResolveRequest`].
+//!
+//! ```
+//! use dpc_core::{ResolveRequest, Symbolizer};
+//!
+//! # std::env::set_current_dir("../..")?;
+//! let symbolizer = Symbolizer::from_bytes(std::fs::read("samples/gemm-bmg.zebin.zst")?)?;
+//! let request = ResolveRequest::new().kernel("Activate").ips([0x9b0]);
+//! for location in symbolizer.resolve(&request)?.locations() {
+//!     let answer = location.answer;
+//!     println!("{} is at {:?}:{:?}", location.ip, answer.file, answer.line);
+//!     assert_eq!(answer.line, Some(16));
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The answer is the innermost frame that the user wrote. [`Answer::frames`] has the whole inline chain.
+//!
+//! Only what these pages show is supported. The hidden items serve the other crates of the workspace, and may change
+//! in any release.
+
+#![deny(missing_docs)]
 
 mod address;
 mod code;
@@ -6,15 +30,32 @@ mod diagnostic;
 mod error;
 mod setting;
 
+#[doc(hidden)]
 pub mod backend;
+#[doc(hidden)]
 pub mod module;
-pub mod resolver;
+#[doc(hidden)]
 pub mod source;
+#[doc(hidden)]
 pub mod stored;
+#[doc(hidden)]
+pub mod symbolizer;
+#[doc(hidden)]
 pub mod table;
 
-pub use address::{FileOffset, Offset, RuntimeAddress};
+pub use address::RuntimeAddress;
+#[doc(hidden)]
+pub use address::{FileOffset, Offset};
 pub use code::Code;
-pub use diagnostic::{Diagnostic, Severity, first_few};
+#[doc(hidden)]
+pub use diagnostic::first_few;
+pub use diagnostic::{Diagnostic, Severity};
 pub use error::{Error, ErrorKind, Result};
+#[doc(hidden)]
 pub use setting::Setting;
+#[doc(inline)]
+pub use source::{Origin, Via};
+#[doc(inline)]
+pub use symbolizer::{Resolution, ResolveRequest, Symbolizer};
+#[doc(inline)]
+pub use table::{AddressSpace, Answer, CallerView, FrameView, KernelSummary, Location, Status};

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::OnceLock;
 
 /// Something that the user can set. It displays as plain words until a front end gives its own names.
+#[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Setting {
     Device,

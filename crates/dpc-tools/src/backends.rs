@@ -3,13 +3,17 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use dpc_core::backend::{Backend, CancelToken, Supplier, gimli};
-use dpc_core::{Code, Error, Result};
+use dpc_core::Result;
+use dpc_core::backend::{Backend, BackendSet, CancelToken, gimli};
+use dpc_core::module::write_archive;
 
 use crate::runner::ToolRunner;
 use crate::tool::Tool;
 use crate::toolchain::{ToolOptions, Toolchain};
 use crate::{compiler, decoders, iga, ocloc};
+
+/// The backends that give assembly, the better one first.
+pub const DISASSEMBLERS: [&str; 2] = ["iga", "ocloc"];
 
 /// The backends that this process knows, available or not.
 pub struct Backends {
@@ -34,18 +38,10 @@ impl Backends {
         Self { all, toolchain }
     }
 
-    /// The backend, if it can run here. The error says how to get it.
-    pub fn require(&self, name: &str) -> Result<&dyn Backend> {
-        let backend = self.get(name)?;
-        backend
-            .check()
-            .map_err(|error| error.about(format_args!("the {} backend is not available", backend.name())))?;
-        Ok(backend)
-    }
-
-    /// A backend that gives assembly, if one can run here.
+    /// A backend that gives assembly, if one can run here. The error says how to get the preferred one.
     pub fn disassembler(&self) -> Result<&dyn Backend> {
-        self.require("iga").or_else(|error| self.require("ocloc").map_err(|_| error))
+        let [preferred, other] = DISASSEMBLERS;
+        self.require(preferred).or_else(|error| self.require(other).map_err(|_| error))
     }
 
     /// Whether ocloc is there to compile SPIR-V.
@@ -53,19 +49,30 @@ impl Backends {
         self.toolchain.check(Tool::Ocloc).is_ok()
     }
 
-    /// An image for each piece of SPIR-V, and the compiler that made them.
-    pub fn compile(&self, spirv: &[Bytes], device: &str, cancel: &CancelToken) -> Result<(Vec<Bytes>, Supplier)> {
-        compiler::compile(&*self.toolchain, spirv, device, cancel)
+    /// Compiles each piece of SPIR-V to an image for `device`.
+    pub fn compile(&self, spirv: &[Bytes], device: &str, cancel: &CancelToken) -> Result<CompiledModule> {
+        let (mut images, compiler) = compiler::compile(&*self.toolchain, spirv, device, cancel)
+            .map_err(|error| error.about("compiling the module's SPIR-V"))?;
+        let bytes = if images.len() == 1 {
+            images.remove(0)
+        } else {
+            let mut archive = Vec::new();
+            write_archive(images.iter(), &mut archive)?;
+            archive.into()
+        };
+        Ok(CompiledModule { bytes, compiler: format!("{} {}", compiler.name, compiler.version) })
     }
+}
 
-    pub fn iter(&self) -> impl Iterator<Item = &dyn Backend> {
-        self.all.iter().map(|backend| &**backend)
+impl BackendSet for Backends {
+    fn all(&self) -> Vec<&dyn Backend> {
+        self.all.iter().map(|backend| &**backend).collect()
     }
+}
 
-    pub fn get(&self, name: &str) -> Result<&dyn Backend> {
-        self.iter().find(|backend| backend.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
-            let known = self.iter().map(Backend::name).collect::<Vec<_>>().join(", ");
-            Error::invalid(Code::UnknownBackend, format!("no backend is named `{name}`; choose one of {known}"))
-        })
-    }
+pub struct CompiledModule {
+    /// One image, or an archive of several.
+    pub bytes: Bytes,
+    /// Its name and version. The user's driver may have another, and emit other code.
+    pub compiler: String,
 }

@@ -11,7 +11,7 @@ mod runner;
 mod tool;
 mod toolchain;
 
-pub use backends::Backends;
+pub use backends::{Backends, CompiledModule, DISASSEMBLERS};
 pub use output::Output;
 pub use runner::{Session, ToolRunner, Usage};
 pub use tool::Tool;

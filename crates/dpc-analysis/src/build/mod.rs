@@ -3,6 +3,7 @@
 //! Addresses change with every compile, so a digest has none: builds meet by kernel, device and source line.
 
 mod carried;
+mod check;
 mod digest;
 mod figure_gates;
 mod gates;
@@ -15,6 +16,7 @@ mod settings;
 mod tests;
 
 pub use carried::KernelReference;
+pub use check::{BuildCheck, BuildReference, CheckedBuild, ReferencePart, resolve_build};
 pub use digest::{Digest, Figures, KernelDigest, Metrics};
 pub use gates::judge;
 pub use judgement::{Changes, Gate, GateStatus, Judgement, Verdict};

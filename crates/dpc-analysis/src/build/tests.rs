@@ -1,12 +1,8 @@
 use std::sync::Arc;
 
-use dpc_core::Code;
-use dpc_core::backend::CancelToken;
-use dpc_core::backend::gimli::Gimli;
-use dpc_core::module::{InMemory, Module, UnpackLimits};
-use dpc_core::resolver::{Query, Resolver};
 use dpc_core::source::SourceRules;
 use dpc_core::table::KernelTable;
+use dpc_core::{Code, ResolveRequest, Symbolizer};
 
 use super::*;
 use crate::alignment::align;
@@ -17,10 +13,8 @@ fn read(path: &str) -> Vec<u8> {
 }
 
 fn tables(name: &str) -> Vec<Arc<KernelTable>> {
-    let module = Module::parse(read(&format!("modules/{name}")).into(), &InMemory, UnpackLimits::DEFAULT).unwrap();
-    let (backend, rules, cancel) = (&Gimli, SourceRules::default(), CancelToken::default());
-    let resolver = Resolver { module: &module, backend, rules: &rules, cancel: &cancel, recompiled: None };
-    resolver.resolve(&Query::default()).unwrap().0.tables
+    let symbolizer = Symbolizer::from_bytes(read(&format!("modules/{name}"))).unwrap();
+    symbolizer.resolve(&ResolveRequest::new()).unwrap().tables
 }
 
 /// The tables of `gemm-bmg.so`, with each changed by `edit`.

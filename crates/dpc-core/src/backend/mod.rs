@@ -11,8 +11,10 @@ use crate::module::{KernelId, Module};
 use crate::table::DecodedKernel;
 use crate::{Code, Diagnostic, Error, ErrorKind, Result};
 
+/// The built-in backend.
 pub const DEFAULT: &str = "gimli";
 
+/// Reads the instructions and inline chains of kernels.
 pub trait Backend: Send + Sync {
     fn name(&self) -> &str;
 
@@ -28,6 +30,40 @@ pub trait Backend: Send + Sync {
     fn decode(&self, module: &Module, kernels: &[KernelId], cancel: &CancelToken) -> Result<BackendRun>;
 }
 
+/// The backends that a request can choose from.
+pub trait BackendSet: Send + Sync {
+    /// Every backend, whether it can run here or not. The built-in one is first.
+    fn all(&self) -> Vec<&dyn Backend>;
+
+    /// The backend with this name, in any letter case.
+    fn get(&self, name: &str) -> Result<&dyn Backend> {
+        let all = self.all();
+        all.iter().copied().find(|backend| backend.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
+            let known = all.iter().map(|backend| backend.name()).collect::<Vec<_>>().join(", ");
+            Error::invalid(Code::UnknownBackend, format!("no backend is named `{name}`; choose one of {known}"))
+        })
+    }
+
+    /// The backend, if it can run here. The error says how to get it.
+    fn require(&self, name: &str) -> Result<&dyn Backend> {
+        let backend = self.get(name)?;
+        match backend.check() {
+            Ok(()) => Ok(backend),
+            Err(error) => Err(error.about(format_args!("the {} backend is not available", backend.name()))),
+        }
+    }
+}
+
+/// Only the backend that runs in this process.
+pub struct BuiltInBackends;
+
+impl BackendSet for BuiltInBackends {
+    fn all(&self) -> Vec<&dyn Backend> {
+        vec![&gimli::Gimli]
+    }
+}
+
+/// What one call of a backend gave.
 pub struct BackendRun {
     pub kernels: Vec<DecodedKernel>,
     pub provenance: Provenance,
@@ -80,7 +116,6 @@ pub struct Provenance {
 
 impl Provenance {
     pub fn new(kernels: Supplier, instructions: Supplier, lines: Supplier) -> Self {
-        let (workarounds, borrowed) = Default::default();
         Self {
             kernels,
             instructions,
@@ -88,8 +123,8 @@ impl Provenance {
             tool_seconds: 0.0,
             sandbox_seconds: 0.0,
             tool_peak_bytes: None,
-            workarounds,
-            borrowed,
+            workarounds: Vec::new(),
+            borrowed: Vec::new(),
         }
     }
 }

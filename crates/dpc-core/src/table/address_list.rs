@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use crate::{Code, Error, Result, RuntimeAddress};
+use crate::{Code, Diagnostic, Error, Result, RuntimeAddress};
 
 /// What the column of addresses may be called, in lower case and without punctuation.
 const HEADINGS: [&str; 9] =
@@ -31,15 +31,45 @@ pub fn parse_runtime_address(text: &str) -> Result<RuntimeAddress> {
     parse_address(text).map(RuntimeAddress)
 }
 
-/// The addresses of flags or fields, each of which may hold several with commas or spaces between them.
-pub fn parse_addresses<'a>(texts: impl IntoIterator<Item = &'a str>) -> Result<Vec<u64>> {
-    let mut addresses = Vec::new();
-    for text in texts {
-        let mut parts = text.split([',', ' ']).filter(|part| !part.is_empty());
-        addresses.push(parse_address(parts.next().unwrap_or(text))?);
-        addresses.extend(parts.map(parse_address).collect::<Result<Vec<_>>>()?);
+/// The addresses of flags or fields.
+pub struct TypedAddresses {
+    pub addresses: Vec<u64>,
+    /// Set where commas may group the thousands of one number, as in `2,480`. They were read as separators.
+    doubtful: Option<String>,
+}
+
+impl TypedAddresses {
+    /// Each text may hold several addresses, with commas or spaces between them.
+    pub fn parse<'a>(texts: impl IntoIterator<Item = &'a str>) -> Result<Self> {
+        let mut typed = Self { addresses: Vec::new(), doubtful: None };
+        for text in texts {
+            let mut parts: Vec<&str> = text.split([',', ' ']).filter(|part| !part.is_empty()).collect();
+            if parts.is_empty() {
+                parts.push(text);
+            }
+            for part in parts {
+                // In `1,024`, the thousands are the cause, and not the leading zero.
+                typed.addresses.push(parse_address(part).or_else(|error| refuse_thousands(text).and(Err(error)))?);
+            }
+            if typed.doubtful.is_none() {
+                typed.doubtful = find_thousands(text).map(str::to_owned);
+            }
+        }
+        Ok(typed)
     }
-    Ok(addresses)
+
+    /// The addresses, unless they are doubtful.
+    pub fn refuse_doubt(self) -> Result<Vec<u64>> {
+        refuse_thousands(self.doubtful.as_deref().unwrap_or(""))?;
+        Ok(self.addresses)
+    }
+
+    /// What to tell a user whose doubtful addresses are answered.
+    pub fn warning(&self) -> Option<Diagnostic> {
+        let text = quoted(self.doubtful.as_ref()?);
+        let message = format!("{text} was read as several addresses; if it is one number, remove the commas");
+        Some(Diagnostic::warning(Code::DoubtfulAddress, message))
+    }
 }
 
 /// Addresses separated by lines, spaces, commas or semicolons, or the address column of a table with a header.
@@ -112,8 +142,8 @@ impl Layout {
 }
 
 /// For text that a person typed, where `2,480` may be one number.
-pub fn refuse_thousands(line: &str) -> Result<()> {
-    match line.split([' ', '\t', ';', '"']).find(|text| has_thousands(text)) {
+fn refuse_thousands(line: &str) -> Result<()> {
+    match find_thousands(line) {
         Some(text) => {
             Err(bad(format!("{} may be one number or several; remove the commas, or add spaces", quoted(text))))
         }
@@ -149,6 +179,10 @@ fn is_prose(line: &str) -> bool {
         word.trim_start_matches(['-', '+']).starts_with(char::is_numeric) || word.chars().all(|c| c.is_ascii_hexdigit())
     };
     !words(line).next().is_some_and(is_number) && !words(line).any(|word| word.to_lowercase().starts_with("0x"))
+}
+
+fn find_thousands(line: &str) -> Option<&str> {
+    line.split([' ', '\t', ';', '"']).find(|text| has_thousands(text))
 }
 
 fn has_thousands(text: &str) -> bool {

@@ -23,12 +23,6 @@ pub enum AddressSpace {
 }
 
 impl AddressSpace {
-    /// Unless one is named, a kernel's base implies run-time addresses.
-    #[doc(hidden)]
-    pub fn implied(named: Option<Self>, kernel_base: Option<RuntimeAddress>) -> Self {
-        named.or(kernel_base.map(|_| Self::Runtime)).unwrap_or_default()
-    }
-
     /// An address in this space, in the form in which it can be compared with [`Self::start_of`].
     fn comparable(self, ip: u64) -> u64 {
         if self == Self::Runtime { RuntimeAddress(ip).significant_bits() } else { ip }

@@ -5,19 +5,23 @@ use serde::Serialize;
 use super::{Attribution, InstructionRow, KernelTable, SourcePosition};
 use crate::source::{Origin, Via};
 
+/// Whether an address has an answer, or why not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
+    /// The instruction has a line.
     Resolved,
     /// The kernel has DWARF, which gives this instruction no line.
     NoLine,
+    /// The kernel has no DWARF.
     NoDebugInfo,
     /// No instruction holds the address.
     OutOfRange,
 }
 
 impl Status {
+    /// The name that JSON shows.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Resolved => "resolved",
@@ -45,11 +49,28 @@ impl<'a> ResolvedAddress<'a> {
         Self { table: Some(table), ip, row, size: row.map_or(0, |row| row.size.into()) }
     }
 
+    pub fn in_no_kernel(ip: u64) -> Self {
+        Self { table: None, ip, row: None, size: 0 }
+    }
+
+    #[inline]
     pub fn of_row(table: &'a KernelTable, row: InstructionRow) -> Self {
         Self { table: Some(table), ip: row.offset.into(), row: Some(row), size: row.size.into() }
     }
 
-    /// Takes in `next` if it is the instruction after this one and has the same location.
+    /// Equal for addresses in the same table, for as long as that table lives.
+    #[inline]
+    pub fn table_identity(&self) -> usize {
+        self.table.map_or(0, |table| std::ptr::from_ref(table).addr())
+    }
+
+    /// A small number that is equal for a table's addresses that have the same answer.
+    #[inline]
+    pub fn answer_slot(&self) -> usize {
+        self.row.map_or(0, |row| row.attribution as usize + 1)
+    }
+
+    /// Grows to include `next`, if that is the following instruction and has the same location. Says whether it did.
     pub fn extend(&mut self, next: &Self) -> bool {
         let (Some(table), Some(other), Some(first), Some(row)) = (self.table, next.table, self.row, next.row) else {
             return false;
@@ -57,11 +78,27 @@ impl<'a> ResolvedAddress<'a> {
         let follows = std::ptr::eq(table, other)
             && first.attribution == row.attribution
             && first.offset.0 + self.size == row.offset.0;
-        self.size += if follows { next.size } else { 0 };
+        if follows {
+            self.size += next.size;
+        }
         follows
     }
 
-    /// `backend` names the run for a hit that has no table.
+    /// `backend` is what an address that is in no table reports as its backend.
+    pub fn location(&self, backend: &'a str) -> Location<'a> {
+        let kernel = self.table.map(|table| &table.kernel);
+        Location {
+            kernel: kernel.map(|kernel| kernel.name.as_str()),
+            image: kernel.map(|kernel| kernel.image),
+            device: kernel.map(|kernel| kernel.device.as_str()),
+            ip: format!("{:#x}", self.ip),
+            offset: self.row.map(|row| row.offset.0),
+            size: self.row.map(|_| self.size),
+            answer: self.answer(backend, false),
+        }
+    }
+
+    /// With `raw`, each frame also has its path as the DWARF spells it.
     pub fn answer(&self, backend: &'a str, raw: bool) -> Answer<'a> {
         match (self.table, self.row) {
             (Some(table), Some(row)) => table.answer(table.attribution(row), raw),
@@ -71,14 +108,17 @@ impl<'a> ResolvedAddress<'a> {
 }
 
 /// One address and its source position. A miss has every key too, with nulls.
-#[derive(Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
 pub struct Location<'a> {
+    /// The kernel's mangled name.
     #[cfg_attr(feature = "openapi", schema(example = "_ZTSN3app8ActivateIfEE", required))]
     pub kernel: Option<&'a str>,
     /// The device image's position in the module.
     #[cfg_attr(feature = "openapi", schema(required))]
     pub image: Option<u32>,
+    /// The device that the code is for.
     #[cfg_attr(feature = "openapi", schema(example = "bmg", required))]
     pub device: Option<&'a str>,
     /// The address that was asked for, in hex.
@@ -87,6 +127,7 @@ pub struct Location<'a> {
     /// The kernel offset of the instruction that holds it.
     #[cfg_attr(feature = "openapi", schema(example = 2480, required))]
     pub offset: Option<u32>,
+    /// The instruction's size in bytes, or that of a folded range.
     #[cfg_attr(feature = "openapi", schema(example = 16, required))]
     pub size: Option<u32>,
     #[serde(flatten)]
@@ -94,22 +135,28 @@ pub struct Location<'a> {
     pub answer: Answer<'a>,
 }
 
-/// The part of a location that all instructions of one place share.
-#[derive(Serialize)]
+/// The part of a location that all instructions with one inline chain share.
+#[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
 pub struct Answer<'a> {
     pub status: Status,
+    /// The answer's source file.
     #[cfg_attr(feature = "openapi", schema(example = "/home/ci/app/include/numerics.hpp", required))]
     pub file: Option<&'a str>,
+    /// The answer's line, counted from 1.
     #[cfg_attr(feature = "openapi", schema(example = 16, required))]
     pub line: Option<u32>,
+    /// The answer's column; 0 where the DWARF has none.
     #[cfg_attr(feature = "openapi", schema(required))]
     pub column: Option<u32>,
+    /// The function that the line is in.
     #[cfg_attr(feature = "openapi", schema(example = "activate", required))]
     pub function: Option<&'a str>,
     #[cfg_attr(feature = "openapi", schema(required))]
     pub origin: Option<Origin>,
     pub via: Via,
+    /// What decoded the kernel.
     #[cfg_attr(feature = "openapi", schema(example = "gimli"))]
     pub backend: &'a str,
     /// The whole inline chain, innermost first.
@@ -125,14 +172,19 @@ pub struct Answer<'a> {
     pub recompiled: Option<&'a str>,
 }
 
-#[derive(Serialize)]
+/// One frame of an inline chain.
+#[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[cfg_attr(feature = "openapi", schema(as = Frame))]
+#[non_exhaustive]
 pub struct FrameView<'a> {
+    /// The source file.
     pub file: &'a str,
     /// 0 where the DWARF says so.
     pub line: u32,
+    /// 0 where the DWARF has none.
     pub column: u32,
+    /// The function that the line is in.
     #[cfg_attr(feature = "openapi", schema(required))]
     pub function: Option<&'a str>,
     pub origin: Origin,
@@ -141,13 +193,19 @@ pub struct FrameView<'a> {
     pub raw_file: Option<&'a str>,
 }
 
-#[derive(Serialize)]
+/// A line of the user's whose call leads to an instruction.
+#[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[cfg_attr(feature = "openapi", schema(as = Caller))]
+#[non_exhaustive]
 pub struct CallerView<'a> {
+    /// The source file.
     pub file: &'a str,
+    /// The line of the call.
     pub line: u32,
+    /// 0 where the DWARF has none.
     pub column: u32,
+    /// The calling function.
     #[cfg_attr(feature = "openapi", schema(required))]
     pub function: Option<&'a str>,
 }
@@ -192,19 +250,19 @@ impl KernelTable {
                 raw_file: raw.then_some(&file.raw),
             }
         });
-        let caller = |site: &SourcePosition| CallerView {
-            file: &self.file(site.file).path,
-            line: site.line,
-            column: site.column,
-            function: self.function_name(site.function),
+        let caller = |position: &SourcePosition| CallerView {
+            file: &self.file(position.file).path,
+            line: position.line,
+            column: position.column,
+            function: self.function_name(position.function),
         };
-        let file = attribution.answer.map(|site| self.file(site.file));
+        let file = attribution.answer.map(|position| self.file(position.file));
         Answer {
             status: self.status(attribution),
             file: file.map(|file| file.path.as_str()),
-            line: attribution.answer.map(|site| site.line),
-            column: attribution.answer.map(|site| site.column),
-            function: attribution.answer.and_then(|site| self.function_name(site.function)),
+            line: attribution.answer.map(|position| position.line),
+            column: attribution.answer.map(|position| position.column),
+            function: attribution.answer.and_then(|position| self.function_name(position.function)),
             origin: file.map(|file| file.origin),
             via: attribution.via,
             backend: &self.backend,

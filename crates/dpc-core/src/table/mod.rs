@@ -1,8 +1,8 @@
-//! A backend's chains in; everything that reports need of a kernel out.
+//! Kernel tables, which hold everything that answers and reports need to know of a kernel.
 //!
-//! A backend fills a [`DecodedKernel`] for each kernel. [`attribute`] applies a project's rules and the call graph to make
-//! [`KernelTable`]s: sorted instructions that point into a short list of distinct [`Attribution`]s. A table is complete in itself,
-//! so a stored one answers the same for ever; [`encode`] gives its stored form.
+//! A backend fills a [`DecodedKernel`] for each kernel. [`attribute`] applies a project's rules and the call graph to
+//! make a [`KernelTable`] of it: sorted instructions that point into a short list of distinct [`Attribution`]s.
+//! A table is complete in itself, so a stored one answers the same for ever.
 
 mod address_list;
 mod attribute;
@@ -15,12 +15,12 @@ mod location;
 pub mod names;
 mod selector;
 
-pub use address_list::{parse_address, parse_address_list, parse_addresses, parse_runtime_address, refuse_thousands};
+pub use address_list::{TypedAddresses, parse_address, parse_address_list, parse_runtime_address};
 pub use attribute::attribute;
 pub use chains::{Chains, FileId, FileLine, Frame, FrameId, Function, FunctionId};
 pub use decoded::{Assembly, DecodedKernel, UnitInfo};
 pub use locate::{AddressSpace, InKernel, LocatedAddress, locate};
-pub use location::{Answer, Location, ResolvedAddress, Status};
+pub use location::{Answer, CallerView, FrameView, Location, ResolvedAddress, Status};
 pub use selector::{KernelSelector, kernel_by_name};
 use serde::{Deserialize, Serialize};
 
@@ -31,7 +31,7 @@ use crate::{Diagnostic, FileOffset, Offset, RuntimeAddress};
 pub const RESOLVER_VERSION: &str = "1";
 /// The most frames in one chain.
 pub const MAX_CHAIN: usize = 512;
-/// Up to this many stay on one thread, so a lookup neither starts threads nor waits for those that a large job uses.
+/// Up to this many kernels are decoded on the calling thread, so a small lookup never waits for a thread pool.
 pub const FEW_KERNELS: usize = 4;
 
 /// What is known of a kernel without its DWARF.
@@ -47,9 +47,11 @@ pub struct KernelInfo {
     pub load_address: Option<RuntimeAddress>,
 }
 
+/// One kernel's instructions and their answers.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KernelTable {
     pub kernel: KernelInfo,
+    /// Equal for two kernels whose code is equal.
     pub fingerprint: String,
     /// Sorted by offset.
     pub rows: Vec<InstructionRow>,
@@ -82,13 +84,14 @@ pub struct InstructionRow {
     pub attribution: u32,
 }
 
-/// A chain with its answer.
+/// An inline chain, and the answer that was chosen for the instructions that have it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Attribution {
     /// The innermost frame; `None` where the line table has no row.
     pub chain: Option<FrameId>,
     pub answer: Option<SourcePosition>,
     pub via: Via,
+    /// With `Via::None`, the user lines whose calls lead here.
     pub callers: Vec<SourcePosition>,
 }
 
@@ -104,9 +107,12 @@ pub struct SourcePosition {
 /// A kernel as lists show it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
 pub struct KernelSummary {
+    /// The name as the module has it, which is mangled in C++.
     #[cfg_attr(feature = "openapi", schema(example = "_ZTS4Gemm"))]
     pub name: String,
+    /// The demangled name.
     #[cfg_attr(feature = "openapi", schema(example = "Gemm"))]
     pub display_name: String,
     /// The device image's position in the module.
@@ -130,6 +136,10 @@ pub struct KernelSummary {
 }
 
 impl KernelTable {
+    pub fn has_debug_info(&self) -> bool {
+        self.unit.is_some()
+    }
+
     /// The index of the row whose instruction holds `offset`.
     pub fn row_at(&self, offset: u64) -> Option<usize> {
         let index = self.rows.partition_point(|row| u64::from(row.offset) <= offset).checked_sub(1)?;
@@ -146,7 +156,7 @@ impl KernelTable {
         &self.attributions[row.attribution as usize]
     }
 
-    /// A place's frames, innermost first.
+    /// An attribution's frames, innermost first.
     pub fn chain(&self, attribution: &Attribution) -> impl Iterator<Item = &Frame> + '_ {
         chains::walk(&self.frames, attribution.chain)
     }
@@ -159,10 +169,12 @@ impl KernelTable {
         id.map(|id| self.functions[id.0 as usize].name.as_str()).filter(|name| !name.is_empty())
     }
 
-    /// How many instructions each place has.
+    /// How many instructions each attribution has.
     pub fn instructions_per_attribution(&self) -> Vec<u64> {
         let mut counts = vec![0; self.attributions.len()];
-        self.rows.iter().for_each(|row| counts[row.attribution as usize] += 1);
+        for row in &self.rows {
+            counts[row.attribution as usize] += 1;
+        }
         counts
     }
 
@@ -180,7 +192,7 @@ impl KernelTable {
             size: self.kernel.size,
             instructions: self.rows.len() as u64,
             fingerprint: self.fingerprint.clone(),
-            has_debug_info: self.unit.is_some(),
+            has_debug_info: self.has_debug_info(),
             file: self.definition.map(|definition| self.file(definition.file).path.clone()),
             line: self.definition.map(|definition| definition.line),
             file_offset: format!("{:#x}", self.kernel.file_offset),

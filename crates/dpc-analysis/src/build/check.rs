@@ -1,0 +1,88 @@
+//! The build check. A stored build, a dry run and a reference that is added later all go through it.
+
+use std::sync::Arc;
+
+use dpc_core::source::SourceRules;
+use dpc_core::{Resolution, ResolveRequest, Result, Symbolizer};
+
+use super::{Digest, GateSettings, Judgement, KernelReference, judge};
+use crate::alignment::AlignOptions;
+use crate::comparison::{CompareOptions, Comparison};
+use crate::profile::Profile;
+use crate::reference::Reference;
+
+/// All kernels of a build's modules. Images are numbered on from one module to the next.
+pub fn resolve_build(modules: &[Symbolizer], request: &ResolveRequest) -> Result<Resolution> {
+    let mut build = Resolution::new(Vec::new(), request.backend_name(), Vec::new());
+    let mut first_image = 0;
+    for symbolizer in modules {
+        let symbolizer = symbolizer.compiled_for(request)?;
+        let module = symbolizer.resolve(request)?;
+        for mut table in module.tables {
+            if first_image > 0 {
+                Arc::make_mut(&mut table).kernel.image += first_image;
+            }
+            build.tables.push(table);
+        }
+        build.module_diagnostics.extend(module.module_diagnostics);
+        build.backend = module.backend;
+        build.provenance = module.provenance;
+        first_image += symbolizer.code()?.module.module.images.len() as u32;
+    }
+    Ok(build)
+}
+
+/// Everything that a verdict depends on.
+pub struct BuildCheck<'a> {
+    pub build: &'a Arc<Resolution>,
+    /// The rules that `build` was resolved with.
+    pub rules: &'a SourceRules,
+    /// Those that came with the build.
+    pub references: Vec<BuildReference<'a>>,
+    /// Those of earlier builds, oldest first. A kernel with no reference of its own takes the latest for its code.
+    pub inherited: Vec<KernelReference>,
+    pub baseline: Option<Digest>,
+    pub gates: &'a GateSettings,
+}
+
+pub struct BuildReference<'a> {
+    pub reference: &'a Reference,
+    pub options: AlignOptions,
+}
+
+pub struct CheckedBuild {
+    pub digest: Digest,
+    pub judgement: Judgement,
+    /// One for each of the build's own references.
+    pub comparisons: Vec<Comparison>,
+    /// The build's own references, in the form that later builds inherit.
+    pub passed_on: Vec<ReferencePart>,
+}
+
+/// The lines or the weights of one kernel's reference.
+pub struct ReferencePart {
+    /// `lines` or `weights`.
+    pub role: &'static str,
+    pub reference: KernelReference,
+}
+
+impl BuildCheck<'_> {
+    pub fn run(self) -> Result<CheckedBuild> {
+        let tables = &self.build.tables;
+        let mut comparisons = Vec::new();
+        let mut passed_on = Vec::new();
+        for BuildReference { reference, options } in &self.references {
+            let profile = Profile::new(self.build.clone(), reference, options)?;
+            comparisons.push(profile.compare(&CompareOptions::default())?);
+            for of_kernel in KernelReference::from_aligned(&profile.aligned, tables) {
+                passed_on.extend(of_kernel.roles().map(|(role, reference)| ReferencePart { role, reference }));
+            }
+        }
+
+        let mut references = self.inherited;
+        references.extend(passed_on.iter().map(|part| part.reference.clone()));
+        let digest = Digest::of(tables, &self.build.module_diagnostics, self.rules, &references);
+        let judgement = judge(&digest, self.baseline.as_ref(), self.gates);
+        Ok(CheckedBuild { digest, judgement, comparisons, passed_on })
+    }
+}

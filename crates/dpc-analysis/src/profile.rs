@@ -1,0 +1,47 @@
+//! A reference laid over the kernels that it was taken from, and the reports that this allows.
+
+use std::sync::Arc;
+
+use dpc_core::symbolizer::Environment;
+use dpc_core::{Diagnostic, Resolution, ResolveRequest, Result, Symbolizer};
+
+use crate::alignment::{self, AlignOptions, Aligned};
+use crate::comparison::{self, CompareOptions, Comparison};
+use crate::hot::{self, HotLines};
+use crate::reference::Reference;
+
+pub struct Profile {
+    pub resolution: Arc<Resolution>,
+    pub aligned: Aligned,
+}
+
+impl Profile {
+    /// `resolution` should have every kernel of the device, so that no row is taken for another kernel's.
+    pub fn new(resolution: Arc<Resolution>, reference: &Reference, options: &AlignOptions) -> Result<Self> {
+        let aligned = alignment::align(reference, &resolution.tables, options)?;
+        Ok(Self { resolution, aligned })
+    }
+
+    /// Those of the module, and of the kernels that the reference covers.
+    pub fn module_diagnostics(&self) -> Vec<Diagnostic> {
+        let covered = self.aligned.kernels.iter().map(|kernel| &self.resolution.tables[kernel.table]);
+        let of_kernels = covered.flat_map(|table| &table.diagnostics);
+        self.resolution.module_diagnostics.iter().chain(of_kernels).cloned().collect()
+    }
+
+    /// Answers `request` from the tables at hand.
+    pub fn resolve(&self, request: &ResolveRequest) -> Result<Resolution> {
+        Symbolizer::over_tables(self.resolution.clone(), Environment::default()).resolve(request)
+    }
+
+    pub fn compare(&self, options: &CompareOptions) -> Result<Comparison> {
+        comparison::with_reference(&self.aligned, &self.resolution.tables, options)
+    }
+
+    /// `weight` names the reference's column to add up.
+    pub fn hot_lines(&self, weight: Option<&str>) -> Result<HotLines> {
+        let mut report = hot::hot_lines(&self.aligned, &self.resolution.tables, weight)?;
+        report.diagnostics.extend(self.module_diagnostics());
+        Ok(report)
+    }
+}

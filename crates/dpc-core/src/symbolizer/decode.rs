@@ -1,0 +1,99 @@
+//! Step 3: makes a table of each kernel that is needed, or takes it from the cache.
+
+use std::sync::Arc;
+
+use super::{DeviceCode, Environment, Resolution, ResolveRequest, TableCache, TableKey};
+use crate::backend::{self, Backend};
+use crate::module::KernelId;
+use crate::source::SourceRules;
+use crate::table::{self, KernelTable};
+use crate::{Diagnostic, Error, Result};
+
+/// Decodes kernels with one request's backend and rules.
+pub(super) struct Decoder<'a> {
+    environment: &'a Environment,
+    backend: &'a str,
+    rules: Arc<SourceRules>,
+}
+
+impl<'a> Decoder<'a> {
+    pub fn new(environment: &'a Environment, request: &'a ResolveRequest) -> Self {
+        Self { environment, backend: request.backend_name(), rules: environment.rules_for(request) }
+    }
+
+    /// One table for each of `kernels`, which are positions in the module's list.
+    pub fn decode(&self, code: &DeviceCode, kernels: &[usize]) -> Result<Resolution> {
+        let Some(cache) = self.cache() else { return self.run_backend(code, kernels) };
+        let cached: Vec<Option<Arc<KernelTable>>> =
+            kernels.iter().map(|&kernel| cache.table(&self.key(code, kernel))).collect();
+        let missing: Vec<usize> =
+            kernels.iter().zip(&cached).filter(|(_, table)| table.is_none()).map(|(&kernel, _)| kernel).collect();
+
+        let mut resolution = self.run_backend(code, &missing)?;
+        cache.record_use(kernels.len() - missing.len(), missing.len());
+        for (&kernel, table) in missing.iter().zip(&resolution.tables) {
+            cache.add_table(self.key(code, kernel), table.clone());
+        }
+        let mut decoded = resolution.tables.into_iter();
+        resolution.tables = cached.into_iter().filter_map(|table| table.or_else(|| decoded.next())).collect();
+        Ok(resolution)
+    }
+
+    /// The same as [`Self::decode`], if the cache has every table and none of them needs a debug twin.
+    pub fn cached_with_debug_info(&self, code: &DeviceCode, kernels: &[usize]) -> Option<Resolution> {
+        let cache = self.cache()?;
+        let table = |&kernel: &usize| cache.table(&self.key(code, kernel)).filter(|table| table.has_debug_info());
+        let tables: Vec<Arc<KernelTable>> = kernels.iter().map(table).collect::<Option<_>>()?;
+        cache.record_use(tables.len(), 0);
+        Some(Resolution::new(tables, backend::DEFAULT, module_diagnostics(code, Vec::new())))
+    }
+
+    fn cache(&self) -> Option<&dyn TableCache> {
+        self.environment.cache.as_deref().filter(|_| self.backend.eq_ignore_ascii_case(backend::DEFAULT))
+    }
+
+    fn key(&self, code: &DeviceCode, kernel: usize) -> TableKey {
+        TableKey {
+            module: code.module.name.clone(),
+            kernel,
+            rules: self.rules.clone(),
+            compiler: code.compiler.clone(),
+        }
+    }
+
+    fn run_backend(&self, code: &DeviceCode, kernels: &[usize]) -> Result<Resolution> {
+        let backend = self.environment.backends.require(self.backend)?;
+        let wanted: Vec<KernelId> = kernels.iter().map(|&kernel| code.module.ids[kernel]).collect();
+        match &self.environment.threads {
+            Some(threads) => threads.install(|| self.make_tables(backend, code, &wanted)),
+            None => self.make_tables(backend, code, &wanted),
+        }
+    }
+
+    fn make_tables(&self, backend: &dyn Backend, code: &DeviceCode, wanted: &[KernelId]) -> Result<Resolution> {
+        let module = &code.module.module;
+        // A shared function's answer can be the line that calls it, so its callers are decoded too.
+        let needed = module.with_callers(wanted);
+        let mut run = backend.decode(module, &needed, &self.environment.cancel)?;
+        for kernel in run.kernels.iter_mut().filter(|kernel| kernel.simd_width.is_none()) {
+            kernel.simd_width = module.kernel(kernel.id).simd_width();
+        }
+        let all: Vec<Arc<KernelTable>> = table::attribute(run.kernels, &self.rules, backend.name())
+            .into_iter()
+            .map(|table| Arc::new(KernelTable { recompiled: code.compiler.clone(), ..table }))
+            .collect();
+
+        let table_of = |id: &KernelId| all.get(needed.binary_search(id).ok()?).cloned();
+        let tables: Option<Vec<_>> = wanted.iter().map(table_of).collect();
+        let tables = tables.ok_or_else(|| Error::internal("a kernel was not decoded"))?;
+        let resolution = Resolution::new(tables, backend.name(), module_diagnostics(code, run.diagnostics));
+        Ok(Resolution { provenance: Some(run.provenance), ..resolution })
+    }
+}
+
+fn module_diagnostics(code: &DeviceCode, from_backend: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    let mut diagnostics = code.module.module.diagnostics.clone();
+    diagnostics.extend(from_backend);
+    diagnostics.extend(code.recompiled_notice());
+    diagnostics
+}

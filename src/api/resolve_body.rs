@@ -1,0 +1,83 @@
+//! A request to resolve, as JSON.
+
+use dpc_core::source::{OriginRule, PathMap, SourceRules};
+use dpc_core::table::{KernelSelector, parse_address};
+use dpc_core::{AddressSpace, ResolveRequest, Result, RuntimeAddress};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::ids::ContentId;
+
+/// A number, or a string in `0x` hex or decimal.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(untagged)]
+pub enum Ip {
+    Number(u64),
+    #[schema(example = "0x9b0")]
+    Text(String),
+}
+
+impl Ip {
+    pub fn value(&self) -> Result<u64> {
+        match self {
+            Self::Number(value) => Ok(*value),
+            Self::Text(text) => parse_address(text),
+        }
+    }
+}
+
+/// What to resolve, and how. Every field may be left out.
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(default)]
+#[schema(as = Asking)]
+pub struct ResolveBody {
+    /// `gimli` unless given.
+    backend: Option<String>,
+    /// Names in any spelling; all kernels if empty. It may be called `kernel`, and be one name.
+    #[serde(alias = "kernel", deserialize_with = "one_or_many")]
+    kernels: Vec<String>,
+    /// Every instruction if left out. It may be called `ip`.
+    #[serde(alias = "ip")]
+    ips: Option<Vec<Ip>>,
+    /// Only code for this device. A module that holds only SPIR-V is compiled for it.
+    device: Option<String>,
+    image: Option<u32>,
+    /// `kernel` unless given, or `runtime` with a `kernel_base`.
+    address_space: Option<AddressSpace>,
+    kernel_base: Option<Ip>,
+    project_roots: Vec<String>,
+    excludes: Vec<String>,
+    origin_rules: Vec<OriginRule>,
+    path_maps: Vec<PathMap>,
+    /// A `-g` build of the same code, for kernels that have no debug info.
+    debug_module: Option<ContentId>,
+}
+
+fn one_or_many<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "a kernel's name, or a list of them")]
+    enum OneOrMany {
+        One(String),
+        Many(Option<Vec<String>>),
+    }
+    Ok(match OneOrMany::deserialize(from)? {
+        OneOrMany::One(name) => vec![name],
+        OneOrMany::Many(names) => names.unwrap_or_default(),
+    })
+}
+
+impl ResolveBody {
+    pub fn request(self) -> Result<ResolveRequest> {
+        let Self { project_roots, excludes, origin_rules, path_maps, .. } = self;
+        Ok(ResolveRequest {
+            selector: KernelSelector { kernels: self.kernels, device: self.device, image: self.image },
+            ips: self.ips.map(|ips| ips.iter().map(Ip::value).collect()).transpose()?,
+            address_space: self.address_space,
+            kernel_base: self.kernel_base.as_ref().map(Ip::value).transpose()?.map(RuntimeAddress),
+            backend: self.backend,
+            rules: SourceRules { project_roots, excludes, origin_rules, path_maps },
+            debug_twin: self.debug_module.map(|id| id.to_string()),
+            warnings: Vec::new(),
+        })
+    }
+}

@@ -1,0 +1,186 @@
+//! Builds from CI, and their verdicts.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::{Request, State};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use dpc_core::Result;
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+
+use crate::api::caller::{Caller, InProject};
+use crate::api::extract::{JsonBody, Params, Path, parse_query};
+use crate::api::params::{AlignParams, ModuleParams, Wait, parse_labels};
+use crate::api::problem::ApiResult;
+use crate::api::reply::{MARKDOWN, PLAIN, typed};
+use crate::api::state::App;
+use crate::api::upload::{self, Binary, Form, UploadedFiles};
+use crate::ids::{BuildId, Project};
+use crate::service::build_view::{Build, Rendering};
+use crate::service::submission::Submission;
+
+const DEFAULT_WAIT: Duration = Duration::from_secs(120);
+
+#[derive(Default, Deserialize, IntoParams)]
+#[serde(default)]
+#[into_params(parameter_in = Query)]
+pub struct BuildParams {
+    #[param(example = "4f2a9c1")]
+    commit: String,
+    /// The project's default branch unless given.
+    branch: Option<String>,
+    /// `name=value` or `name:value`, such as `compiler=icpx-2025.3`. Repeat it for several.
+    label: Vec<String>,
+    /// A branch or commit to compare with, in place of the default branch.
+    baseline: Option<String>,
+    /// Gives the verdict and stores nothing.
+    dry_run: bool,
+}
+
+impl BuildParams {
+    /// The build that these parameters describe, with the files that came with them.
+    pub fn submission(self, files: UploadedFiles) -> Result<Submission> {
+        let mut request = parse_query::<ModuleParams>(&files.query)?.request()?;
+        // Here `kernel` names the references' kernel. The build covers all.
+        let reference_kernel = std::mem::take(&mut request.selector.kernels).pop();
+        Ok(Submission {
+            commit: self.commit,
+            branch: self.branch.filter(|branch| !branch.is_empty()),
+            labels: parse_labels(&self.label)?,
+            baseline: self.baseline.filter(|baseline| !baseline.is_empty()),
+            request,
+            modules: files.modules,
+            references: files.references,
+            reference_kernel,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Default, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+enum BuildFormat {
+    #[default]
+    Json,
+    Text,
+    Markdown,
+    Junit,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct BuildStyle {
+    /// A build that is still being checked is JSON in any case.
+    #[serde(default)]
+    #[param(inline)]
+    format: BuildFormat,
+}
+
+impl BuildStyle {
+    fn reply(&self, build: Build) -> Result<Response> {
+        let verdict = build.verdict.map(|verdict| [("x-verdict", verdict.as_str())]);
+        let location = build.id.as_ref().map(|id| [(header::LOCATION, format!("/v1/builds/{id}"))]);
+        let format = if build.status.has_ended() { self.format } else { BuildFormat::Json };
+        let body = match format {
+            BuildFormat::Json => Json(build).into_response(),
+            BuildFormat::Text => typed(PLAIN, build.render(Rendering::Text)?),
+            BuildFormat::Markdown => typed(MARKDOWN, build.render(Rendering::Markdown)?),
+            BuildFormat::Junit => typed("application/xml", build.render(Rendering::Junit)?),
+        };
+        Ok((verdict, location, body).into_response())
+    }
+}
+
+/// Check a build against its baseline, and store it
+///
+/// It waits for the verdict, for 120 seconds unless `wait` says otherwise. The verdict is in the `X-Verdict` header too.
+/// `kernel` names the kernel that the references are for; the build covers all kernels.
+#[utoipa::path(post, path = "/v1/projects/{project}/builds", tag = "builds", params(("project" = Project, Path), BuildParams, ModuleParams, Wait, BuildStyle),
+    request_body(content((Binary = "application/octet-stream"), (Form = "multipart/form-data"))),
+    responses(
+        (status = 200, description = "A dry run, or the build that the same request made before",
+            content((Build = "application/json"), (String = "text/plain"), (String = "text/markdown"), (String = "application/xml"))),
+        (status = 201, description = "A new build", content((Build = "application/json"), (String = "text/plain"), (String = "text/markdown"), (String = "application/xml"))),
+        (status = 202, description = "It is stored, but outlasted the wait: poll its id", body = Build)))]
+pub async fn add(
+    State(app): State<App>,
+    caller: Caller,
+    Path(project): Path<Project>,
+    request: Request,
+) -> ApiResult<Response> {
+    let permit = caller.access.write(&project)?;
+    let files = upload::receive(&app, request).await?;
+    let patience = parse_query::<Wait>(&files.query)?.or(DEFAULT_WAIT)?;
+    let style: BuildStyle = parse_query(&files.query)?;
+    let params: BuildParams = parse_query(&files.query)?;
+    if params.dry_run {
+        return Ok(style.reply(app.services.submissions.dry_run(&permit, params.submission(files)?).await?)?);
+    }
+    let submitted = app.services.submissions.submit(&permit, params.submission(files)?).await?;
+    let build = app.services.builds.wait_for(&caller.access, &submitted.id, patience).await?;
+    let status = match (build.status.has_ended(), submitted.is_new) {
+        (false, _) => StatusCode::ACCEPTED,
+        (true, true) => StatusCode::CREATED,
+        (true, false) => StatusCode::OK,
+    };
+    Ok((status, style.reply(build)?).into_response())
+}
+
+/// Read a build and its verdict
+#[utoipa::path(get, path = "/v1/builds/{id}", tag = "builds", params(("id" = BuildId, Path), InProject, Wait, BuildStyle),
+    responses((status = 200, content((Build = "application/json"), (String = "text/plain"), (String = "text/markdown"), (String = "application/xml")))))]
+pub async fn show(
+    State(app): State<App>,
+    caller: Caller,
+    Path(id): Path<BuildId>,
+    Params(wait): Params<Wait>,
+    Params(style): Params<BuildStyle>,
+) -> ApiResult<Response> {
+    Ok(style.reply(app.services.builds.wait_for(&caller.access, &id, wait.or(Duration::ZERO)?).await?)?)
+}
+
+/// What is left out stays as it is.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BuildMarks {
+    /// Lets a failed build become the baseline.
+    pub accepted: Option<bool>,
+    /// Keeps its modules and locations past retention.
+    pub pinned: Option<bool>,
+}
+
+/// Accept or pin a build, or undo that
+#[utoipa::path(patch, path = "/v1/builds/{id}", tag = "builds", params(("id" = BuildId, Path), InProject), request_body = BuildMarks, responses((status = 200, body = Build)))]
+pub async fn mark(
+    State(app): State<App>,
+    caller: Caller,
+    Path(id): Path<BuildId>,
+    JsonBody(marks): JsonBody<BuildMarks>,
+) -> ApiResult<Json<Build>> {
+    Ok(Json(app.services.builds.mark(&caller.access, &id, marks.accepted, marks.pinned).await?))
+}
+
+/// Let a failed build become the baseline
+#[utoipa::path(post, path = "/v1/builds/{id}/accept", tag = "builds", params(("id" = BuildId, Path), InProject), responses((status = 200, body = Build)))]
+pub async fn accept(State(app): State<App>, caller: Caller, Path(id): Path<BuildId>) -> ApiResult<Json<Build>> {
+    Ok(Json(app.services.builds.mark(&caller.access, &id, Some(true), None).await?))
+}
+
+/// Add a profile that was taken later
+///
+/// The build's figures change, and later builds use the reference while a kernel's code stays the same. The verdict stays.
+#[utoipa::path(post, path = "/v1/builds/{id}/references", tag = "builds", params(("id" = BuildId, Path), InProject, AlignParams),
+    request_body(content((Binary = "application/octet-stream"), (Form = "multipart/form-data"))), responses((status = 201, body = Build)))]
+pub async fn add_reference(
+    State(app): State<App>,
+    caller: Caller,
+    Path(id): Path<BuildId>,
+    request: Request,
+) -> ApiResult<(StatusCode, Json<Build>)> {
+    let permit = app.services.builds.write_permit(&caller.access, &id).await?;
+    let files = upload::receive(&app, request).await?;
+    let options = parse_query::<AlignParams>(&files.query)?.options()?;
+    let build = app.services.builds.add_reference(&permit, &id, files.single()?, options).await?;
+    Ok((StatusCode::CREATED, Json(build)))
+}

@@ -1,0 +1,10 @@
+//! The handlers, one file for each kind of resource.
+
+pub mod builds;
+pub mod comparisons;
+pub mod health;
+pub mod jobs;
+pub mod modules;
+pub mod projects;
+pub mod references;
+pub mod resolve;

@@ -1,0 +1,29 @@
+//! The flags that say where the data is.
+
+use std::path::PathBuf;
+
+use crate::store::StoreLocation;
+
+// A doc comment here would replace the description of each command that has these flags.
+#[derive(clap::Args)]
+pub struct StoreArgs {
+    /// The folder for the SQLite database, module bytes and scratch files
+    #[arg(long, env = "DPC_DATA_DIR", value_name = "FOLDER", default_value = "data")]
+    data_dir: PathBuf,
+    /// postgres://... or sqlite://... [default: SQLite in the data folder]
+    #[arg(long, env = "DPC_DATABASE_URL", value_name = "URL", hide_env_values = true)]
+    database_url: Option<String>,
+    /// s3://BUCKET/PREFIX, set up by the AWS_ variables, or a folder [default: in the data folder]
+    #[arg(long, env = "DPC_BLOB_URL", value_name = "URL")]
+    blob_url: Option<String>,
+}
+
+impl StoreArgs {
+    pub fn location(&self) -> StoreLocation {
+        StoreLocation {
+            data_dir: self.data_dir.clone(),
+            database_url: self.database_url.clone(),
+            blob_url: self.blob_url.clone(),
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! Names, ids and times. Each is checked when it is made from text, so a value of these types is always well formed.
+
+use std::fmt;
+use std::str::FromStr;
+
+use dpc_core::{Code, Error, Result};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use utoipa::ToSchema;
+
+macro_rules! text_type {
+    ($(#[$meta:meta])* $name:ident, $check:expr, $expected:literal) => {
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+        #[serde(try_from = "String")]
+        $(#[$meta])*
+        pub struct $name(String);
+
+        impl TryFrom<String> for $name {
+            type Error = Error;
+
+            fn try_from(text: String) -> Result<Self> {
+                let shown = || text.chars().take(80).collect::<String>();
+                if $check(&text) { Ok(Self(text)) } else { Err(Error::invalid(Code::BadId, format!("`{}` is not {}", shown(), $expected))) }
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = Error;
+
+            fn from_str(text: &str) -> Result<Self> {
+                text.to_owned().try_into()
+            }
+        }
+
+        impl std::ops::Deref for $name {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.0)
+            }
+        }
+    };
+}
+
+fn is_hex(text: &str, length: usize) -> bool {
+    text.len() == length && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}
+
+fn is_uuid(text: &str) -> bool {
+    text.len() == 36 && uuid::Uuid::try_parse(text).is_ok()
+}
+
+fn is_project(text: &str) -> bool {
+    (1..=200).contains(&text.len()) && !text.contains(char::is_control) && !matches!(text.trim(), "" | "." | "..")
+}
+
+text_type!(
+    /// A project's name.
+    #[schema(example = "default")]
+    Project, is_project, "a project's name, which is 1 to 200 bytes of printable text"
+);
+text_type!(
+    /// A SHA-256 in hex.
+    ContentId, |text| is_hex(text, 64), "an id of a module or reference, which is 64 hex digits"
+);
+text_type!(
+    #[schema(format = "uuid")]
+    JobId,
+    is_uuid,
+    "a job's id, which is a UUID"
+);
+text_type!(
+    #[schema(format = "uuid")]
+    BuildId,
+    is_uuid,
+    "a build's id, which is a UUID"
+);
+text_type!(
+    #[schema(format = "uuid")]
+    ComparisonId,
+    is_uuid,
+    "a comparison's id, which is a UUID"
+);
+
+text_type!(WorkerId, is_uuid, "a worker's id, which is a UUID");
+text_type!(
+    /// Names one worker's claim on one job.
+    LeaseId, is_uuid, "a lease's id, which is a UUID"
+);
+text_type!(
+    /// Names a token without giving its secret away.
+    TokenId, |text| is_hex(text, TokenId::LENGTH), "a token's id, which is 12 hex digits"
+);
+
+impl Default for Project {
+    fn default() -> Self {
+        Self("default".into())
+    }
+}
+
+impl ContentId {
+    pub fn from_hasher(hasher: Sha256) -> Self {
+        Self(hex::encode(hasher.finalize()))
+    }
+
+    /// The hash of several texts, none of which may hold a NUL.
+    pub fn of_parts<'a>(parts: impl IntoIterator<Item = &'a str>) -> Self {
+        Self::from_hasher(
+            parts.into_iter().fold(Sha256::new(), |hasher, part| hasher.chain_update(part).chain_update([0])),
+        )
+    }
+
+    /// The first 96 bits, which make a shorter key that does not collide by accident.
+    pub fn short(&self) -> &str {
+        &self.0[..24]
+    }
+}
+
+/// Version 7 starts with the time, so these ids sort by age.
+fn new_uuid() -> String {
+    uuid::Uuid::now_v7().to_string()
+}
+
+impl JobId {
+    pub fn generate() -> Self {
+        Self(new_uuid())
+    }
+
+    pub fn build(&self) -> BuildId {
+        BuildId(self.0.clone())
+    }
+
+    /// When it was generated.
+    pub fn time(&self) -> Time {
+        Time(i64::from_str_radix(&self.0.replace('-', "")[..12], 16).unwrap_or(0))
+    }
+}
+
+impl BuildId {
+    /// The job that checks the build, and holds its locations.
+    pub fn job(&self) -> JobId {
+        JobId(self.0.clone())
+    }
+}
+
+impl ComparisonId {
+    pub fn generate() -> Self {
+        Self(new_uuid())
+    }
+}
+
+impl WorkerId {
+    pub fn generate() -> Self {
+        Self(new_uuid())
+    }
+}
+
+impl LeaseId {
+    pub fn generate() -> Self {
+        Self(new_uuid())
+    }
+}
+
+impl TokenId {
+    const LENGTH: usize = 12;
+
+    pub fn generate() -> Self {
+        Self(uuid::Uuid::new_v4().simple().to_string()[..Self::LENGTH].to_owned())
+    }
+}
+
+/// An RFC 3339 time. A date alone means its start, in UTC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(try_from = "String", into = "String")]
+#[schema(value_type = String, format = DateTime)]
+pub struct Time(pub i64);
+
+impl Time {
+    pub fn now() -> Self {
+        Self(jiff::Timestamp::now().as_millisecond())
+    }
+
+    /// Sorts before every id generated at this time or later, and after all earlier ones.
+    pub fn first_id(self) -> String {
+        let milliseconds = self.0.clamp(0, (1 << 48) - 1);
+        format!("{:08x}-{:04x}", milliseconds >> 16, milliseconds & 0xffff)
+    }
+}
+
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.3}", jiff::Timestamp::from_millisecond(self.0).unwrap_or_default())
+    }
+}
+
+impl From<Time> for String {
+    fn from(time: Time) -> Self {
+        time.to_string()
+    }
+}
+
+impl TryFrom<String> for Time {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        // A `+` in a query string arrives as a space.
+        let readings = [text.clone(), text.replace(' ', "+"), format!("{text}T00:00:00Z")];
+        let time = readings.iter().find_map(|text| text.parse::<jiff::Timestamp>().ok());
+        time.map(|time| Self(time.as_millisecond()))
+            .ok_or(format!("`{text}` is not a time such as 2026-01-31T12:00:00Z"))
+    }
+}

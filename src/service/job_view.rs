@@ -1,0 +1,106 @@
+//! A job as the API and the pages show it.
+
+use dpc_analysis::scorecard::Scorecard;
+use dpc_core::backend::Provenance;
+use dpc_core::{Code, Diagnostic, Error, ErrorKind, Result};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::job_spec::JobSpec;
+use super::stored;
+use crate::access::ReadPermit;
+use crate::ids::{ContentId, JobId, Project, Time};
+use crate::store::{JobKind, JobRow, JobStatus, from_json};
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct JobResult {
+    /// How many locations are stored.
+    pub locations: u64,
+    pub provenance: Option<Provenance>,
+    pub diagnostics: Vec<Diagnostic>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scorecard: Option<Scorecard>,
+}
+
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct Failure {
+    pub code: String,
+    pub message: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Job {
+    pub id: JobId,
+    pub project: Project,
+    pub kind: JobKind,
+    pub status: JobStatus,
+    /// The first of `modules`. Only a build can have several.
+    pub module: Option<ContentId>,
+    pub modules: Vec<ContentId>,
+    pub backend: String,
+    pub attempts: u64,
+    /// Why a queued job cannot start.
+    pub waiting_for: Option<String>,
+    pub error: Option<Failure>,
+    #[serde(flatten)]
+    #[schema(inline)]
+    pub result: JobResult,
+    /// Names the code that made the result.
+    pub resolver_version: Option<String>,
+    pub created_at: Time,
+    pub started_at: Option<Time>,
+    pub finished_at: Option<Time>,
+    /// When retention removed its locations.
+    pub freed_at: Option<Time>,
+    #[serde(skip)]
+    pub spec: JobSpec,
+    /// Whoever could find the job may read its project.
+    #[serde(skip)]
+    pub permit: ReadPermit,
+}
+
+impl Job {
+    /// `can_start` is false for a queued job that no living worker can run.
+    pub(super) fn of(permit: ReadPermit, row: JobRow, can_start: bool) -> Result<Self> {
+        let spec = stored::decode_spec(&row.request)?;
+        Ok(Self {
+            id: row.id,
+            project: row.project,
+            kind: row.kind,
+            status: row.status,
+            module: spec.modules.first().cloned(),
+            modules: spec.modules.clone(),
+            backend: row.backend,
+            attempts: row.attempts,
+            waiting_for: (!can_start).then(|| format!("no running worker has {}; start one that does", row.needs)),
+            error: row.error.as_deref().map(from_json).transpose()?,
+            result: row.result.as_deref().map(from_json).transpose()?.unwrap_or_default(),
+            resolver_version: row.resolver_version,
+            created_at: row.created_at,
+            started_at: row.started_at,
+            finished_at: row.finished_at,
+            freed_at: row.freed_at,
+            spec,
+            permit,
+        })
+    }
+
+    /// Fails with the reason if the job has no stored locations.
+    pub(super) fn require_locations(&self) -> Result<()> {
+        if self.status != JobStatus::Succeeded || self.kind == JobKind::Scorecard {
+            let why = self.error.as_ref().map(|error| format!(": {}", error.message)).unwrap_or_default();
+            let message =
+                format!("the {} job has no locations; its status is {}{why}", self.kind.as_str(), self.status.as_str());
+            return Err(Error::new(ErrorKind::Conflict, Code::NoLocations, message));
+        }
+        if self.freed_at.is_some() {
+            return Err(locations_freed());
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn locations_freed() -> Error {
+    Error::new(ErrorKind::Conflict, Code::LocationsFreed, "retention has removed this job's locations; send it again")
+}

@@ -1,0 +1,78 @@
+//! Lookups that answer at once: in a stored module, in an upload, or in stored locations.
+
+use std::sync::Arc;
+
+use dpc_core::source::SourceRules;
+use dpc_core::table::KernelSelector;
+use dpc_core::{Code, Error, Resolution, ResolveRequest, Result, Symbolizer};
+
+use super::context::Context;
+use super::job_view::Job;
+use super::jobs::Jobs;
+use super::symbolizers::{Purpose, Symbolizers};
+use crate::access::ReadPermit;
+use crate::ids::ContentId;
+use crate::store::{Blob, BuildKey};
+
+#[derive(Clone)]
+pub struct Lookups {
+    context: Arc<Context>,
+    symbolizers: Symbolizers,
+    jobs: Jobs,
+}
+
+impl Lookups {
+    pub(super) fn new(context: &Arc<Context>, symbolizers: &Symbolizers, jobs: &Jobs) -> Self {
+        Self { context: context.clone(), symbolizers: symbolizers.clone(), jobs: jobs.clone() }
+    }
+
+    pub async fn in_module(&self, permit: &ReadPermit, id: &ContentId, request: &ResolveRequest) -> Result<Resolution> {
+        let symbolizer = self.symbolizers.for_stored(permit, id, request, Purpose::Lookup).await?;
+        self.resolve(&symbolizer, request).await
+    }
+
+    pub async fn in_upload(&self, permit: &ReadPermit, blob: &Blob, request: &ResolveRequest) -> Result<Resolution> {
+        let symbolizer = self.symbolizers.for_upload(permit, blob, request, Purpose::Lookup).await?;
+        self.resolve(&symbolizer, request).await
+    }
+
+    /// In the stored locations of the latest build that fits `key`.
+    pub async fn in_build(
+        &self,
+        permit: &ReadPermit,
+        key: &BuildKey<'_>,
+        request: &ResolveRequest,
+    ) -> Result<Resolution> {
+        if request.rules != SourceRules::default() || request.backend.is_some() || request.debug_twin.is_some() {
+            let message =
+                "a build answers from its stored locations; resolve its module to use other rules or another backend";
+            return Err(Error::invalid(Code::BadRequest, message));
+        }
+        let Some(build) = self.context.store.latest_build(permit, key).await? else {
+            let which = key.commit.map_or_else(|| "that fits".into(), |commit| format!("of commit `{commit}`"));
+            return Err(Error::not_found(format!("project `{}` has no build {which}", permit.project())));
+        };
+        let job = self.jobs.get(&permit.access(), &build.id.job()).await?;
+        let symbolizer = self.symbolizers.for_build(permit, self.jobs.locations(&job).await?, &build.commit).await?;
+        self.resolve(&symbolizer, request).await
+    }
+
+    /// The job's stored locations that are in the chosen kernels.
+    pub async fn in_job(&self, job: &Job, selector: KernelSelector) -> Result<Arc<Resolution>> {
+        let stored = self.jobs.locations(job).await?;
+        if selector == KernelSelector::default() {
+            return Ok(stored);
+        }
+        let symbolizer = Symbolizer::over_tables(stored, self.context.environment(Arc::default()));
+        let request = ResolveRequest { selector, ..job.spec.request.clone() };
+        self.resolve(&symbolizer, &request).await.map(Arc::new)
+    }
+
+    /// Leaving the async thread costs more than a cached answer does, so the cache is tried first.
+    pub(super) async fn resolve(&self, symbolizer: &Symbolizer, request: &ResolveRequest) -> Result<Resolution> {
+        match symbolizer.resolve_cached(request) {
+            Some(resolution) => Ok(resolution),
+            None => self.context.cpu.for_request(|| symbolizer.resolve(request)).await,
+        }
+    }
+}

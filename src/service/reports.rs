@@ -1,0 +1,200 @@
+//! Reports on a stored module or job: quality, the relinked ELF, listings and hot lines.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use dpc_analysis::alignment::AlignOptions;
+use dpc_analysis::hot::HotLines;
+use dpc_analysis::listing::{Listing, ListingAnnotations, listing};
+use dpc_analysis::quality::Quality;
+use dpc_core::backend::BackendSet;
+use dpc_core::table::{KernelInfo, KernelSelector};
+use dpc_core::{Code, Diagnostic, Error, Resolution, ResolveRequest, Result};
+use dpc_tools::DISASSEMBLERS;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::comparisons::{Comparisons, StoredComparison};
+use super::context::Context;
+use super::job_spec::JobSpec;
+use super::job_view::Job;
+use super::jobs::Jobs;
+use super::lookups::Lookups;
+use super::page::Paging;
+use super::symbolizers::{Purpose, Symbolizers};
+use super::workers::Workers;
+use crate::access::{Access, ReadPermit, WritePermit};
+use crate::ids::{ComparisonId, ContentId, JobId, Project};
+use crate::store::JobKind;
+
+/// How long a listing waits for a worker to disassemble the module.
+const LISTING_WAIT: Duration = Duration::from_secs(120);
+
+#[derive(Serialize, ToSchema)]
+pub struct Listings {
+    /// One for each kernel and device.
+    pub listings: Vec<Listing>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Clone)]
+pub struct Reports {
+    context: Arc<Context>,
+    symbolizers: Symbolizers,
+    workers: Workers,
+    jobs: Jobs,
+    lookups: Lookups,
+    comparisons: Comparisons,
+}
+
+impl Reports {
+    pub(super) fn new(
+        context: &Arc<Context>,
+        symbolizers: &Symbolizers,
+        workers: &Workers,
+        jobs: &Jobs,
+        lookups: &Lookups,
+        comparisons: &Comparisons,
+    ) -> Self {
+        Self {
+            context: context.clone(),
+            symbolizers: symbolizers.clone(),
+            workers: workers.clone(),
+            jobs: jobs.clone(),
+            lookups: lookups.clone(),
+            comparisons: comparisons.clone(),
+        }
+    }
+
+    pub async fn quality(&self, permit: &ReadPermit, id: &ContentId, request: &ResolveRequest) -> Result<Quality> {
+        let symbolizer = self.symbolizers.for_stored(permit, id, request, Purpose::Report).await?;
+        let resolution = self.lookups.resolve(&symbolizer, request).await?;
+        Ok(self.context.cpu.for_request(|| Quality::of(&resolution.tables, resolution.diagnostics())).await)
+    }
+
+    pub async fn relinked_elf(&self, permit: &ReadPermit, id: &ContentId, selector: KernelSelector) -> Result<Vec<u8>> {
+        let request = ResolveRequest::for_kernels(selector);
+        let symbolizer = self.symbolizers.for_stored(permit, id, &request, Purpose::Report).await?;
+        Ok(self.context.cpu.for_request(|| symbolizer.relink(&request)).await?.elf)
+    }
+
+    /// `weight` names the reference's column to add up.
+    pub async fn hot_lines(
+        &self,
+        job: &Job,
+        reference: &ContentId,
+        options: &AlignOptions,
+        weight: Option<&str>,
+    ) -> Result<HotLines> {
+        let profile = self.comparisons.profile(job, reference, options).await?;
+        self.context.cpu.for_request(|| profile.hot_lines(weight)).await
+    }
+
+    /// It has assembly if this process has a disassembler, or if a worker has one and the caller may queue a job.
+    pub async fn module_listing(
+        &self,
+        access: &Access,
+        project: &Project,
+        id: &ContentId,
+        mut request: ResolveRequest,
+    ) -> Result<Listings> {
+        let permit = access.read(project)?;
+        let may_queue = access.write(project).ok();
+        let mut diagnostics = Vec::new();
+        if request.backend.is_none() {
+            request.backend = self.choose_disassembler(may_queue.is_some(), &mut diagnostics).await?;
+        }
+        let resolution = match may_queue {
+            Some(permit) if !self.runs_here(request.backend_name()) => {
+                self.resolve_at_worker(&permit, id, request).await?
+            }
+            _ => Arc::new(self.lookups.in_module(&permit, id, &request).await?),
+        };
+        diagnostics.extend_from_slice(&resolution.module_diagnostics);
+        let list_all =
+            || resolution.tables.iter().map(|table| listing(table, &ListingAnnotations::default())).collect();
+        Ok(Listings { listings: self.context.cpu.for_request(list_all).await, diagnostics })
+    }
+
+    /// If none can be used, this adds a diagnostic on how to get one.
+    async fn choose_disassembler(&self, may_queue: bool, diagnostics: &mut Vec<Diagnostic>) -> Result<Option<String>> {
+        let backends = self.workers.backends().await?;
+        let info = |name: &str| backends.iter().find(|info| info.name == name);
+        for name in DISASSEMBLERS {
+            if info(name).is_some_and(|info| info.available) && (may_queue || self.runs_here(name)) {
+                return Ok(Some(name.into()));
+            }
+        }
+        if let Some(reason) = info(DISASSEMBLERS[0]).and_then(|info| info.reason.as_ref()) {
+            diagnostics.push(Diagnostic::info(Code::BackendUnavailable, reason));
+        }
+        Ok(None)
+    }
+
+    fn runs_here(&self, backend: &str) -> bool {
+        tokio::task::block_in_place(|| self.context.backends.require(backend).is_ok())
+    }
+
+    async fn resolve_at_worker(
+        &self,
+        permit: &WritePermit,
+        id: &ContentId,
+        request: ResolveRequest,
+    ) -> Result<Arc<Resolution>> {
+        let spec = JobSpec { modules: vec![id.clone()], request, ..JobSpec::default() };
+        let queued = self.jobs.add(permit, JobKind::Resolve, &spec).await?;
+        let ended = self.jobs.wait_for(&permit.access(), &queued.id, LISTING_WAIT).await?;
+        self.jobs.locations(&ended).await
+    }
+
+    /// From a job's stored tables, with the weights and mismatches of one of its comparisons.
+    pub async fn job_listing(
+        &self,
+        access: &Access,
+        id: &JobId,
+        selector: &KernelSelector,
+        comparison: Option<&ComparisonId>,
+    ) -> Result<Listings> {
+        let resolution = self.jobs.locations(&self.jobs.get(access, id).await?).await?;
+        let comparison = match comparison {
+            Some(comparison) => Some(self.comparisons.get(access, comparison).await?),
+            None => None,
+        };
+        if comparison.as_ref().is_some_and(|comparison| comparison.job != *id) {
+            return Err(Error::invalid(Code::BadRequest, "the comparison is of another job"));
+        }
+        let mut listings = Vec::new();
+        for index in selector.select(&resolution.kernel_infos())? {
+            let table = &resolution.tables[index];
+            let annotations = match &comparison {
+                Some(comparison) => self.annotations(access, comparison, &table.kernel).await?,
+                None => ListingAnnotations::default(),
+            };
+            listings.push(self.context.cpu.for_request(|| listing(table, &annotations)).await);
+        }
+        Ok(Listings { listings, diagnostics: resolution.module_diagnostics.clone() })
+    }
+
+    /// What a comparison's entries say of one kernel's instructions.
+    async fn annotations(
+        &self,
+        access: &Access,
+        comparison: &StoredComparison,
+        kernel: &KernelInfo,
+    ) -> Result<ListingAnnotations> {
+        let mut annotations = ListingAnnotations::default();
+        let mut compared = comparison.report.kernels.iter();
+        let Some(compared) = compared.find(|found| found.kernel == kernel.name && found.image == kernel.image) else {
+            return Ok(annotations);
+        };
+        let mut next_page = Some(Paging::largest());
+        while let Some(paging) = next_page {
+            let page = self.comparisons.entries(access, comparison, Some(&kernel.name), None, &paging).await?;
+            for entry in page.items.iter().filter(|entry| entry.image == kernel.image) {
+                annotations.add(entry, compared.shift);
+            }
+            next_page = paging.following(&page);
+        }
+        Ok(annotations)
+    }
+}

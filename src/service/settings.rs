@@ -1,0 +1,99 @@
+//! A project's settings.
+
+use std::sync::Arc;
+
+use dpc_analysis::build::GateSettings;
+use dpc_core::source::{OriginRule, PathMap, SourceRules};
+use dpc_core::{Code, Error, Result};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::context::Context;
+use crate::access::{AdminPermit, ReadPermit};
+use crate::store::{Labels, from_json, to_json};
+
+/// Every rule is tried on every file.
+const MAX_RULES: usize = 1000;
+
+/// Whatever is left out has its default.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// Its latest passing build is the baseline.
+    #[schema(example = "main")]
+    pub default_branch: String,
+    /// Names of labels that a baseline must share with the build, such as `flags` in a build matrix.
+    pub baseline_labels: Vec<String>,
+    /// Folders of the user's own code, as the build saw them.
+    pub project_roots: Vec<String>,
+    /// Folders or patterns that are not the user's.
+    pub excludes: Vec<String>,
+    pub origin_rules: Vec<OriginRule>,
+    pub path_maps: Vec<PathMap>,
+    pub gates: GateSettings,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            default_branch: "main".into(),
+            baseline_labels: Vec::new(),
+            project_roots: Vec::new(),
+            excludes: Vec::new(),
+            origin_rules: Vec::new(),
+            path_maps: Vec::new(),
+            gates: GateSettings::default(),
+        }
+    }
+}
+
+impl Settings {
+    /// Those of a build's labels that its baseline must share, each as `name=value`.
+    pub fn baseline_filter(&self, labels: &Labels) -> Vec<String> {
+        self.baseline_labels.iter().filter_map(|name| Some(format!("{name}={}", labels.get(name)?))).collect()
+    }
+
+    pub fn rules(&self) -> SourceRules {
+        let Self { project_roots, excludes, origin_rules, path_maps, .. } = self.clone();
+        SourceRules { project_roots, excludes, origin_rules, path_maps }
+    }
+}
+
+/// Refuses rules that would make every lookup slow.
+pub fn check_rules(rules: &SourceRules) -> Result<()> {
+    let maps = rules.path_maps.iter().flat_map(|map| [&map.from, &map.to]);
+    let own = rules.origin_rules.iter().map(|rule| &rule.pattern);
+    let texts: Vec<&String> = rules.project_roots.iter().chain(&rules.excludes).chain(own).chain(maps).collect();
+    if texts.len() > MAX_RULES || texts.iter().any(|text| text.len() > 1024) {
+        let message = format!("give at most {MAX_RULES} roots, rules and maps, of up to 1024 bytes each");
+        return Err(Error::too_large(Code::TooManyRules, message));
+    }
+    Ok(())
+}
+
+#[derive(Clone)]
+pub struct ProjectSettings {
+    context: Arc<Context>,
+}
+
+impl ProjectSettings {
+    pub(super) fn new(context: &Arc<Context>) -> Self {
+        Self { context: context.clone() }
+    }
+
+    /// The defaults, for a project that does not exist yet.
+    pub async fn get(&self, permit: &ReadPermit) -> Result<Settings> {
+        match self.context.store.settings(permit).await? {
+            Some(json) => from_json(&json),
+            None => Ok(Settings::default()),
+        }
+    }
+
+    pub async fn set(&self, permit: &AdminPermit, settings: &Settings) -> Result<()> {
+        settings.gates.validate()?;
+        check_rules(&settings.rules())?;
+        self.context.store.set_settings(permit, &to_json(settings)?).await?;
+        self.context.cache.project_modules.invalidate_all();
+        Ok(())
+    }
+}

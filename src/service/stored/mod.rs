@@ -1,0 +1,144 @@
+//! The stored form of a job's specification.
+//!
+//! To store more, add a `v2` beside [`v1`], write that, and keep reading both.
+
+mod v1;
+
+use std::collections::BTreeSet;
+
+use dpc_core::source::{OriginRule, PathMap, SourceRules};
+use dpc_core::table::{KernelSelector, parse_address};
+use dpc_core::{AddressSpace, Origin, ResolveRequest, Result, RuntimeAddress};
+
+use self::v1::{AddressSpaceV1, AddressV1, JobSpecV1, OriginRuleV1, PathMapV1, RequestV1, RuleOriginV1};
+use super::job_spec::JobSpec;
+use super::settings::Settings;
+use crate::ids::ContentId;
+use crate::store::{Labels, from_json, to_json};
+
+pub fn encode_spec(spec: &JobSpec) -> Result<String> {
+    to_json(&JobSpecV1 {
+        modules: spec.modules.iter().map(ContentId::to_string).collect(),
+        references: spec.references.iter().map(ContentId::to_string).collect(),
+        request: encode_request(&spec.request),
+        baseline: spec.baseline.clone(),
+    })
+}
+
+pub fn decode_spec(json: &str) -> Result<JobSpec> {
+    let stored: JobSpecV1 = from_json(json)?;
+    Ok(JobSpec {
+        modules: stored.modules.into_iter().map(ContentId::try_from).collect::<Result<_>>()?,
+        references: stored.references.into_iter().map(ContentId::try_from).collect::<Result<_>>()?,
+        request: decode_request(stored.request)?,
+        baseline: stored.baseline,
+    })
+}
+
+/// Equal for two submissions that must give the same verdict, so that a retry makes no second build.
+pub fn request_key(
+    commit: &str,
+    branch: &str,
+    labels: &Labels,
+    spec: &JobSpec,
+    settings: &Settings,
+) -> Result<ContentId> {
+    let files: BTreeSet<&ContentId> = spec.modules.iter().chain(&spec.references).collect();
+    let everything = (commit, branch, labels, files, encode_request(&spec.request), &spec.baseline, settings);
+    Ok(ContentId::of_parts([&*to_json(&everything)?]))
+}
+
+fn encode_request(request: &ResolveRequest) -> RequestV1 {
+    // Naming every field makes a new one a compile error here.
+    let ResolveRequest { selector, ips, address_space, kernel_base, backend, rules, debug_twin, warnings: _ } =
+        request.clone();
+    let SourceRules { project_roots, excludes, origin_rules, path_maps } = rules;
+    RequestV1 {
+        backend,
+        kernels: selector.kernels,
+        ips: ips.map(|ips| ips.into_iter().map(AddressV1::Number).collect()),
+        device: selector.device,
+        image: selector.image,
+        address_space: address_space.map(|space| match space {
+            AddressSpace::Kernel => AddressSpaceV1::Kernel,
+            AddressSpace::File => AddressSpaceV1::File,
+            AddressSpace::Runtime => AddressSpaceV1::Runtime,
+        }),
+        kernel_base: kernel_base.map(|base| AddressV1::Number(base.0)),
+        project_roots,
+        excludes,
+        origin_rules: origin_rules.into_iter().map(encode_origin_rule).collect(),
+        path_maps: path_maps.into_iter().map(|PathMap { from, to }| PathMapV1 { from, to }).collect(),
+        debug_module: debug_twin,
+    }
+}
+
+fn decode_request(stored: RequestV1) -> Result<ResolveRequest> {
+    Ok(ResolveRequest {
+        selector: KernelSelector { kernels: stored.kernels, device: stored.device, image: stored.image },
+        ips: stored.ips.map(|ips| ips.into_iter().map(decode_address).collect()).transpose()?,
+        address_space: stored.address_space.map(|space| match space {
+            AddressSpaceV1::Kernel => AddressSpace::Kernel,
+            AddressSpaceV1::File => AddressSpace::File,
+            AddressSpaceV1::Runtime => AddressSpace::Runtime,
+        }),
+        kernel_base: stored.kernel_base.map(decode_address).transpose()?.map(RuntimeAddress),
+        backend: stored.backend,
+        rules: SourceRules {
+            project_roots: stored.project_roots,
+            excludes: stored.excludes,
+            origin_rules: stored.origin_rules.into_iter().map(decode_origin_rule).collect(),
+            path_maps: stored.path_maps.into_iter().map(|PathMapV1 { from, to }| PathMap { from, to }).collect(),
+        },
+        debug_twin: stored.debug_module,
+        warnings: Vec::new(),
+    })
+}
+
+fn decode_address(stored: AddressV1) -> Result<u64> {
+    match stored {
+        AddressV1::Number(value) => Ok(value),
+        AddressV1::Text(text) => parse_address(&text),
+    }
+}
+
+fn encode_origin_rule(rule: OriginRule) -> OriginRuleV1 {
+    let origin = match rule.origin {
+        Origin::User => RuleOriginV1::User,
+        Origin::System => RuleOriginV1::System,
+        Origin::Generated => RuleOriginV1::Generated,
+    };
+    OriginRuleV1 { pattern: rule.pattern, origin }
+}
+
+fn decode_origin_rule(stored: OriginRuleV1) -> OriginRule {
+    let origin = match stored.origin {
+        RuleOriginV1::User => Origin::User,
+        RuleOriginV1::System => Origin::System,
+        RuleOriginV1::Generated => Origin::Generated,
+    };
+    OriginRule { pattern: stored.pattern, origin }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const VERSION_1: &str = concat!(
+        r#"{"modules":[],"references":[],"asking":{"backend":"iga","kernels":["Gemm"],"ips":[2480,16],"device":"bmg","#,
+        r#""image":1,"address_space":"runtime","kernel_base":4096,"project_roots":["/app"],"excludes":["vendor"],"#,
+        r#""origin_rules":[{"pattern":"gen","origin":"generated"}],"path_maps":[{"from":"/app","to":"src"}],"#,
+        r#""debug_module":null},"baseline":"main"}"#
+    );
+
+    #[test]
+    fn version_1_reads_and_writes_back_the_same() {
+        assert_eq!(encode_spec(&decode_spec(VERSION_1).unwrap()).unwrap(), VERSION_1);
+    }
+
+    #[test]
+    fn addresses_that_were_stored_as_text_are_read() {
+        let as_typed = VERSION_1.replace("2480", r#""0x9b0""#).replace("4096", r#""0x1000""#);
+        assert_eq!(decode_spec(&as_typed).unwrap(), decode_spec(VERSION_1).unwrap());
+    }
+}

@@ -1,0 +1,149 @@
+//! Gives a symbolizer the server's cache, compiler and twins.
+
+use std::sync::Arc;
+
+use dpc_core::backend::CancelToken;
+use dpc_core::source::SourceRules;
+use dpc_core::symbolizer::{Environment, TwinSource};
+use dpc_core::{Resolution, ResolveRequest, Result, Symbolizer};
+use tokio::task::block_in_place;
+
+use super::context::Context;
+use super::modules::{Modules, ProjectModule};
+use super::recompilation::ServerCompiler;
+use super::settings::{ProjectSettings, check_rules};
+use super::twins::{ProjectTwins, TwinSearch};
+use crate::access::ReadPermit;
+use crate::ids::ContentId;
+use crate::store::Blob;
+
+/// What a symbolizer is for, which decides what it is given.
+#[derive(Clone, Copy)]
+pub(super) enum Purpose<'a> {
+    /// Any module of the project may lend its lines.
+    Lookup,
+    /// Only the module's own lines count.
+    Report,
+    /// The result must not depend on what else is in the project, so only a twin that is named lends its lines.
+    Job(&'a CancelToken),
+    /// Only the modules' own lines count.
+    Build(&'a CancelToken),
+    /// Backends are timed, so nothing comes from the cache.
+    Scorecard(&'a CancelToken),
+}
+
+#[derive(Clone)]
+pub struct Symbolizers {
+    context: Arc<Context>,
+    settings: ProjectSettings,
+    modules: Modules,
+}
+
+impl Symbolizers {
+    pub(super) fn new(context: &Arc<Context>, settings: &ProjectSettings, modules: &Modules) -> Self {
+        Self { context: context.clone(), settings: settings.clone(), modules: modules.clone() }
+    }
+
+    /// For one of the project's modules, already compiled for the request's device if it needs that.
+    pub(super) async fn for_stored(
+        &self,
+        permit: &ReadPermit,
+        id: &ContentId,
+        request: &ResolveRequest,
+        purpose: Purpose<'_>,
+    ) -> Result<Symbolizer> {
+        check_rules(&request.rules)?;
+        let ProjectModule { module, rules } = self.modules.load(permit, id).await?;
+        let mut environment = self.environment(permit, Some(id), rules, purpose);
+        if !matches!(purpose, Purpose::Scorecard(_)) {
+            environment.cache = Some(self.context.cache.clone());
+        }
+        compiled(Symbolizer::new(module, environment), request)
+    }
+
+    /// The same for an upload. Modules that are not stored are never cached.
+    pub(super) async fn for_upload(
+        &self,
+        permit: &ReadPermit,
+        blob: &Blob,
+        request: &ResolveRequest,
+        purpose: Purpose<'_>,
+    ) -> Result<Symbolizer> {
+        check_rules(&request.rules)?;
+        let rules = Arc::new(self.settings.get(permit).await?.rules());
+        let module = self.modules.parse_upload(blob).await?;
+        compiled(Symbolizer::new(module, self.environment(permit, None, rules, purpose)), request)
+    }
+
+    /// For a build's stored locations. Kernels without DWARF take their lines from a twin, of `commit` if there is one.
+    pub(super) async fn for_build(
+        &self,
+        permit: &ReadPermit,
+        stored: Arc<Resolution>,
+        commit: &str,
+    ) -> Result<Symbolizer> {
+        let mut environment = self.context.environment(Arc::default());
+        if stored.tables.iter().any(|table| !table.has_debug_info()) {
+            environment.rules = Arc::new(self.settings.get(permit).await?.rules());
+            environment.twins = Some(self.twins(permit, TwinSearch::CommitFirst(commit.into())));
+            environment.cache = Some(self.context.cache.clone());
+        }
+        Ok(Symbolizer::over_tables(stored, environment))
+    }
+
+    /// Finds the errors that show without decoding, and says whether the module would have to be compiled.
+    pub(super) async fn check(&self, permit: &ReadPermit, id: &ContentId, request: &ResolveRequest) -> Result<bool> {
+        check_rules(&request.rules)?;
+        let ProjectModule { module, rules } = self.modules.load(permit, id).await?;
+        let environment = Environment { cache: Some(self.context.cache.clone()), ..self.context.environment(rules) };
+        let symbolizer = Symbolizer::new(module, environment);
+        block_in_place(|| symbolizer.check(request))?;
+        match symbolizer.needs_compiling_for(request) {
+            Some(device) => Ok(self.context.store.recompilation(permit, id, device).await?.is_none()),
+            None => Ok(false),
+        }
+    }
+
+    fn environment(
+        &self,
+        permit: &ReadPermit,
+        stored_as: Option<&ContentId>,
+        rules: Arc<SourceRules>,
+        purpose: Purpose<'_>,
+    ) -> Environment {
+        let mut environment = self.context.environment(rules);
+        environment.compiler = Some(Arc::new(ServerCompiler {
+            context: self.context.clone(),
+            modules: self.modules.clone(),
+            permit: permit.clone(),
+            stored_as: stored_as.cloned(),
+        }));
+        environment.twins = match purpose {
+            Purpose::Lookup => Some(self.twins(permit, TwinSearch::LatestFirst)),
+            Purpose::Job(_) => Some(self.twins(permit, TwinSearch::Nowhere)),
+            Purpose::Report | Purpose::Build(_) | Purpose::Scorecard(_) => None,
+        };
+        if let Purpose::Job(cancel) | Purpose::Build(cancel) | Purpose::Scorecard(cancel) = purpose {
+            environment.threads = Some(self.context.cpu.background.clone());
+            environment.cancel = cancel.clone();
+        }
+        environment
+    }
+
+    fn twins(&self, permit: &ReadPermit, search: TwinSearch) -> Arc<dyn TwinSource> {
+        Arc::new(ProjectTwins {
+            context: self.context.clone(),
+            modules: self.modules.clone(),
+            permit: permit.clone(),
+            search,
+        })
+    }
+}
+
+/// Compiling waits for an outside tool and then needs slots of its own, so it is done before a slot is taken.
+fn compiled(symbolizer: Symbolizer, request: &ResolveRequest) -> Result<Symbolizer> {
+    match symbolizer.needs_compiling_for(request) {
+        Some(_) => block_in_place(|| symbolizer.compiled_for(request)),
+        None => Ok(symbolizer),
+    }
+}

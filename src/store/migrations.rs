@@ -1,0 +1,52 @@
+//! The schema's migrations, built into the executable.
+//!
+//! They are listed by hand because sqlx's `migrate!` macro compiles all of sqlx a second time.
+
+use sqlx::SqlStr;
+use sqlx::migrate::{Migration, MigrationType, Migrator};
+
+/// One change of the schema, in both dialects.
+struct SchemaChange {
+    description: &'static str,
+    sqlite: &'static str,
+    postgres: &'static str,
+}
+
+/// In order. A change's version is its position, counted from 1.
+const CHANGES: &[SchemaChange] = &[SchemaChange {
+    description: "initial",
+    sqlite: include_str!("../../migrations/sqlite/0001_initial.sql"),
+    postgres: include_str!("../../migrations/postgres/0001_initial.sql"),
+}];
+
+pub fn sqlite() -> Migrator {
+    migrator(|change| change.sqlite)
+}
+
+pub fn postgres() -> Migrator {
+    migrator(|change| change.postgres)
+}
+
+fn migrator(sql_of: fn(&SchemaChange) -> &'static str) -> Migrator {
+    let migration = |(version, change): (i64, &SchemaChange)| {
+        let sql = SqlStr::from_static(sql_of(change));
+        Migration::new(version, change.description.into(), MigrationType::Simple, sql, false)
+    };
+    Migrator::with_migrations((1..).zip(CHANGES).map(migration).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use sqlx::migrate::Migrator;
+
+    #[tokio::test]
+    async fn the_list_holds_every_file_in_the_migrations_folder() {
+        let describe = |migrator: Migrator| -> Vec<_> {
+            migrator.iter().map(|found| (found.version, found.description.clone(), found.checksum.clone())).collect()
+        };
+        for (folder, listed) in [("migrations/sqlite", super::sqlite()), ("migrations/postgres", super::postgres())] {
+            let on_disk = Migrator::new(std::path::Path::new(folder)).await.unwrap();
+            assert_eq!(describe(listed), describe(on_disk), "{folder}");
+        }
+    }
+}
