@@ -1,32 +1,19 @@
-//! Drives the real executable. Tests that need other programs are ignored by default, and `.ci/run` runs them all.
+//! Tests that drive the real executable, with a folder for each feature.
+//!
+//! Test modules import only from `support`. Tests that need other programs are ignored by default, and `.ci/run` runs
+//! them all.
 
 mod access;
+mod api;
 mod backends;
 mod builds;
-mod builds_references;
-mod chaos;
 mod containers;
-mod corpus;
 mod dashboard;
-mod dashboard_browser;
-mod engines;
-mod faults;
-mod faults_calls;
-mod generated;
-mod generated_dwarf;
-mod generated_elf;
-mod generated_zebin;
-mod limits;
-mod listing;
+mod dwarf;
+mod lookup;
+mod manual;
 mod operations;
-mod program;
-mod readme;
 mod references;
-mod relink;
-mod resolve;
-mod scorecard;
-mod server;
-mod service;
+mod reports;
 mod stored;
-mod takeover;
-mod tool_failures;
+mod support;

@@ -1,0 +1,5 @@
+//! Checks who may do what: tokens and their rights, projects, and requests from other sites.
+
+mod origins;
+mod projects;
+mod tokens;

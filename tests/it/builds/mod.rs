@@ -1,0 +1,9 @@
+//! Sends builds as CI does, and checks their verdicts, baselines, references and history.
+
+mod baselines;
+mod history;
+mod lookups;
+mod references;
+mod requests;
+mod submit;
+mod verdicts;

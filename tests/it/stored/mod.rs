@@ -1,0 +1,3 @@
+//! Opens the data that earlier releases stored, which is kept in `testdata/stored`.
+
+mod format_1;

@@ -1,0 +1,20 @@
+//! Reads the gates of a build's JSON.
+
+use serde_json::Value;
+
+use super::json::JsonExt;
+
+#[track_caller]
+pub fn gate<'a>(build: &'a Value, name: &str) -> &'a Value {
+    build["gates"].item_with("name", name)
+}
+
+pub fn failed_gates(build: &Value) -> Vec<&str> {
+    let failed = build["gates"].items().iter().filter(|gate| gate["status"] == "fail");
+    failed.map(|gate| gate["name"].string()).collect()
+}
+
+#[track_caller]
+pub fn assert_gate_failed(build: &Value, name: &str) {
+    assert_eq!(gate(build, name)["status"], "fail", "{name} in {build}");
+}
