@@ -1,43 +1,51 @@
-//! The command line on the large module: time, heap, and growth with the input.
+//! Measures the command line on the large module: its time, its heap, and how its time grows with the input.
 
 use std::fs::File;
 use std::process::{Command, Stdio};
 
-use crate::large::{self, Large, all_chains, parse_ndjson};
-use crate::measure::{HEAP, RESIDENT, in_turns, ours, output, peak_of, seconds};
+use crate::large::{self, LargeModule, all_chains, parse_ndjson};
+use crate::measure::{HEAP, RESIDENT, executable, medians_in_turns, output, peak_bytes_of, time_command};
 use crate::peers::{self, GIMLI, LLVM};
-use crate::table::Goal::{self, AtMost, Faster};
+use crate::table::Goal::{self, Faster, RatioAtMost};
 use crate::table::Unit::{Bytes, Seconds};
-use crate::table::row;
+use crate::table::print_row;
 
-type Side<'a> = &'a dyn Fn() -> Command;
+/// Makes a new command for each run of a program.
+type MakeCommand<'a> = &'a dyn Fn() -> Command;
 
-pub fn all(large: &Large) {
+pub fn all_instructions(large: &LargeModule) {
     let printed = parse_ndjson(&output(&mut all_chains(&large.zebin)));
     let expected = large.instructions.iter().map(|instruction| &instruction.frames);
     assert!(printed.iter().map(|location| &location.frames).eq(expected), "our chains are not the expected ones");
 
     let ranking = peers::ranking(large);
     let fastest = ranking[0].0;
-    let sides: [Side<'_>; 2] = [&|| all_chains(&large.zebin), &|| fastest.all_chains(large)];
-    let [own, theirs] = in_turns(7, &sides, |side| seconds(side(), Stdio::null()));
-    row("All chains, to `/dev/null`", Seconds, own, (&fastest.name, theirs), Faster(10.0, Some(25.0)));
+    let programs: [MakeCommand<'_>; 2] = [&|| all_chains(&large.zebin), &|| fastest.all_chains(large)];
+    let [ours, theirs] = medians_in_turns(7, &programs, |program| time_command(program(), Stdio::null()));
+    print_row(
+        "All chains, to `/dev/null`",
+        Seconds,
+        ours,
+        (&fastest.name, theirs),
+        Faster { reach: 10.0, aim: Some(25.0) },
+    );
     for (peer, theirs) in &ranking[1..] {
-        row("The same", Seconds, own, (&peer.name, *theirs), Goal::None);
+        print_row("The same", Seconds, ours, (&peer.name, *theirs), Goal::None);
     }
-    // A new file each time, since some file systems flush one that was truncated as soon as it is closed.
-    let file = || -> File { tempfile::tempfile_in(&large.folder).unwrap() };
-    let [own, theirs] = in_turns(5, &sides, |side| {
-        let kept = file();
-        seconds(side(), kept.try_clone().unwrap())
+    // Each run gets a new file, since some file systems flush a truncated file as soon as it is closed.
+    let new_file = || -> File { tempfile::tempfile_in(&large.folder).unwrap() };
+    let [ours, theirs] = medians_in_turns(5, &programs, |program| {
+        // This handle outlives the run, so that freeing the file is not timed.
+        let file = new_file();
+        time_command(program(), file.try_clone().unwrap())
     });
-    row("All chains, to a file", Seconds, own, (&fastest.name, theirs), Faster(10.0, Some(25.0)));
+    print_row("All chains, to a file", Seconds, ours, (&fastest.name, theirs), Faster { reach: 10.0, aim: Some(25.0) });
 }
 
-pub fn one(large: &Large) {
+pub fn one_instruction(large: &LargeModule) {
     let sample = large.sample();
     let lookup = || {
-        let mut command = ours();
+        let mut command = executable();
         command.arg("--dwarf-file").arg(&large.zebin);
         command.args(["--kernel", &sample.kernel, "--ip", &sample.offset.to_string(), "--format", "ndjson"]);
         command
@@ -46,29 +54,37 @@ pub fn one(large: &Large) {
     for peer in [&LLVM, &GIMLI] {
         peer.check(&output(&mut peer.one_chain(large)), std::slice::from_ref(sample));
     }
-    let sides: [Side<'_>; 3] = [&lookup, &|| LLVM.one_chain(large), &|| GIMLI.one_chain(large)];
-    let [own, llvm, gimli] = in_turns(41, &sides, |side| seconds(side(), Stdio::null()));
-    row("One lookup", Seconds, own, (&LLVM.name, llvm), Faster(5.0, Some(10.0)));
-    row("The same", Seconds, own, (&GIMLI.name, gimli), Goal::None);
+    let programs: [MakeCommand<'_>; 3] = [&lookup, &|| LLVM.one_chain(large), &|| GIMLI.one_chain(large)];
+    let [ours, llvm, gimli] = medians_in_turns(41, &programs, |program| time_command(program(), Stdio::null()));
+    print_row("One lookup", Seconds, ours, (&LLVM.name, llvm), Faster { reach: 5.0, aim: Some(10.0) });
+    print_row("The same", Seconds, ours, (&GIMLI.name, gimli), Goal::None);
 }
 
-pub fn heap(large: &Large) {
-    let own = (0..5).map(|_| peak_of(HEAP, all_chains(&large.zebin))).fold(0.0, f64::max);
-    let [resident, heap] = [RESIDENT, HEAP].map(|kind| peak_of(kind, LLVM.all_chains(large)));
-    row("Peak heap, all chains", Bytes, own, (&format!("{}, resident", LLVM.name), resident), AtMost(0.5, Some(0.25)));
-    row("The same", Bytes, own, ("its heap alone", heap), Goal::None);
+pub fn heap(large: &LargeModule) {
+    let ours = (0..5).map(|_| peak_bytes_of(HEAP, all_chains(&large.zebin))).fold(0.0, f64::max);
+    let [resident, heap] = [RESIDENT, HEAP].map(|kind| peak_bytes_of(kind, LLVM.all_chains(large)));
+    print_row(
+        "Peak heap, all chains",
+        Bytes,
+        ours,
+        (&format!("{}, resident", LLVM.name), resident),
+        RatioAtMost { reach: 0.5, aim: Some(0.25) },
+    );
+    print_row("The same", Bytes, ours, ("its heap alone", heap), Goal::None);
 }
 
-/// Ten copies of the module in one archive, as a fat binary holds its images.
-pub fn scaling(large: &Large) {
-    let (zebin, tenfold) = (std::fs::read(&large.zebin).unwrap(), large.path("tenfold.ar"));
+/// Compares the module with ten copies of it in an `ar` archive, which is how a fat binary holds its images.
+pub fn scaling(large: &LargeModule) {
+    let zebin = std::fs::read(&large.zebin).unwrap();
+    let tenfold = large.path("tenfold.ar");
     let header = format!("{:<48}{:<10}`\n", "image/", zebin.len());
     let member = [header.as_bytes(), &zebin, &b"\n"[..zebin.len() % 2]].concat();
-    large::write(&tenfold, [&b"!<arch>\n"[..], &member.repeat(10)].concat());
+    large::write_and_flush(&tenfold, [&b"!<arch>\n"[..], &member.repeat(10)].concat());
     let mut child = all_chains(&tenfold).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let count = output(Command::new("wc").arg("-l").stdin(child.stdout.take().unwrap()));
     assert!(child.wait().unwrap().success() && count.trim().parse() == Ok(10 * large.instructions.len()));
-    let [ten, one] = in_turns(7, &[&tenfold, &large.zebin], |module| seconds(all_chains(module), Stdio::null()));
-    row("Ten times the kernels", Seconds, ten, ("the module once", one), AtMost(11.0, None));
+    let [ten, one] =
+        medians_in_turns(7, &[&tenfold, &large.zebin], |module| time_command(all_chains(module), Stdio::null()));
+    print_row("Ten times the kernels", Seconds, ten, ("the module once", one), RatioAtMost { reach: 11.0, aim: None });
     std::fs::remove_file(tenfold).unwrap();
 }

@@ -1,4 +1,4 @@
-//! A server's database, reached directly to seed and to measure it.
+//! Connects directly to a server's database, to fill it and to measure its size.
 
 use std::path::Path;
 
@@ -15,11 +15,11 @@ pub struct Database {
     pub url: String,
 }
 
-fn cluster() -> String {
+fn cluster_url() -> String {
     std::env::var("DPC_TEST_POSTGRES").expect("set DPC_TEST_POSTGRES to postgres://USER@HOST:PORT")
 }
 
-/// The first column of each row, which must be text.
+/// Runs SQL, and returns the first column of each row, which must be text.
 fn run(engine: Engine, url: &str, sql: &str) -> Vec<String> {
     let statements = sqlx::raw_sql(AssertSqlSafe(sql));
     let query = async {
@@ -45,37 +45,39 @@ impl Database {
             return Self { engine, url: format!("sqlite://{}", folder.join("dpc.sqlite").display()) };
         }
         let name = format!("dpc_bench_{}", uuid::Uuid::new_v4().simple());
-        run(engine, &format!("{}/postgres", cluster()), &format!("CREATE DATABASE {name}"));
-        Self { engine, url: format!("{}/{name}", cluster()) }
+        run(engine, &format!("{}/postgres", cluster_url()), &format!("CREATE DATABASE {name}"));
+        Self { engine, url: format!("{}/{name}", cluster_url()) }
     }
 
     pub fn run(&self, sql: &str) -> Vec<String> {
         run(self.engine, &self.url, sql)
     }
 
-    /// Whichever of two spellings this database understands.
-    pub fn spelled<'a>(&self, sqlite: &'a str, postgres: &'a str) -> &'a str {
+    /// Chooses the form of some SQL that this database understands.
+    pub fn in_dialect<'a>(&self, sqlite: &'a str, postgres: &'a str) -> &'a str {
         if self.engine == Engine::Sqlite { sqlite } else { postgres }
     }
 
+    /// Runs a query whose result is one number.
     pub fn number(&self, select: &str) -> f64 {
         self.run(&format!("SELECT CAST(({select}) AS TEXT)"))[0].parse().unwrap()
     }
 
-    /// Tables and indexes, without free pages and the log.
+    /// The size of the tables and indexes, without free pages and the write-ahead log.
     pub fn bytes(&self) -> f64 {
-        self.number(self.spelled(
+        self.number(self.in_dialect(
             "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
             "SELECT pg_database_size(current_database())",
         ))
     }
 
+    /// The size of all jobs' stored locations.
     pub fn location_bytes(&self) -> f64 {
         self.number("SELECT SUM(LENGTH(encoded)) FROM job_tables")
     }
 
     pub fn columns(&self, table: &str) -> Vec<String> {
-        let sql = self.spelled(
+        let sql = self.in_dialect(
             "SELECT name FROM pragma_table_info('TABLE')",
             "SELECT CAST(column_name AS TEXT) FROM information_schema.columns WHERE table_name = 'TABLE'",
         );

@@ -1,4 +1,4 @@
-//! The large module, in the forms that we and the peers start from, with its expected answers.
+//! Unpacks the large module that most sections measure, and prepares the other symbolizers' inputs from it.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -8,16 +8,17 @@ use std::process::Command;
 use serde::Deserialize;
 use tempfile::TempDir;
 
-use crate::measure::{ours, output};
+use crate::measure::{executable, output};
 
-pub struct Large {
-    /// In the build folder, since the system's temporary one may not be on a disk.
+pub struct LargeModule {
+    /// Holds every file of the benchmark. It is in the build folder, since the system's temporary one may be in memory.
     pub folder: TempDir,
     pub zebin: PathBuf,
-    /// The relinked copy that the peers read.
+    /// The ELF file that `relink` makes of it, which the other symbolizers read.
     pub elf: PathBuf,
-    /// Every instruction's address in that copy, one on each line.
+    /// A file with every instruction's address in that ELF file, one on each line.
     pub addresses: PathBuf,
+    /// The expected answer for each instruction.
     pub instructions: Vec<Instruction>,
     /// The size of the expected answers as text.
     pub expected_bytes: usize,
@@ -28,6 +29,7 @@ pub struct Instruction {
     pub kernel: String,
     pub offset: u64,
     pub frames: Vec<Frame>,
+    /// The address in [`LargeModule::elf`].
     #[serde(skip)]
     pub address: u64,
 }
@@ -46,27 +48,31 @@ pub fn parse_ndjson(text: &str) -> Vec<Instruction> {
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-/// Flushed, so that writing it back does not fall into a measurement.
-pub fn write(path: &Path, contents: impl AsRef<[u8]>) {
+/// Writes a file and flushes it to the disk, so that the system does not do so during a later measurement.
+pub fn write_and_flush(path: &Path, contents: impl AsRef<[u8]>) {
     fs::write(path, contents).and_then(|()| File::open(path)?.sync_all()).unwrap();
 }
 
-impl Large {
+impl LargeModule {
     pub fn prepare() -> Self {
         let folder = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let [zebin, elf, addresses] = ["large.zebin", "large.elf", "addresses"].map(|name| folder.path().join(name));
         let unpack = |path: &str| zstd::decode_all(File::open(testdata(path)).unwrap()).unwrap();
-        write(&zebin, unpack("modules/large-bmg.zebin.zst"));
-        let listed = output(ours().args(["relink", "--dwarf-file"]).arg(&zebin).arg("--output").arg(&elf));
-        let base = |line| {
+        write_and_flush(&zebin, unpack("modules/large-bmg.zebin.zst"));
+        let relink_output = output(executable().args(["relink", "--dwarf-file"]).arg(&zebin).arg("--output").arg(&elf));
+        // `relink` prints a line for each kernel, with its address and its name.
+        let parse_line = |line| {
             let (address, kernel) = str::trim(line).strip_prefix("0x")?.split_once(' ')?;
             Some((kernel.trim(), u64::from_str_radix(address, 16).ok()?))
         };
-        let bases: HashMap<&str, u64> = listed.lines().filter_map(base).collect();
+        let kernel_addresses: HashMap<&str, u64> = relink_output.lines().filter_map(parse_line).collect();
         let expected = String::from_utf8(unpack("expected/large-bmg.zebin.zst.jsonl.zst")).unwrap();
         let mut instructions = parse_ndjson(&expected);
-        instructions.iter_mut().for_each(|found| found.address = bases[&*found.kernel] + found.offset);
-        write(&addresses, instructions.iter().map(|found| format!("{:#x}\n", found.address)).collect::<String>());
+        for instruction in &mut instructions {
+            instruction.address = kernel_addresses[&*instruction.kernel] + instruction.offset;
+        }
+        let address_lines = instructions.iter().map(|instruction| format!("{:#x}\n", instruction.address));
+        write_and_flush(&addresses, address_lines.collect::<String>());
         Self { folder, zebin, elf, addresses, instructions, expected_bytes: expected.len() }
     }
 
@@ -74,15 +80,17 @@ impl Large {
         self.folder.path().join(name)
     }
 
-    /// The instruction for single lookups: the one with the longest chain in the kernel in the middle.
+    /// The instruction for single lookups: the one with the most inlined frames in the middle kernel.
     pub fn sample(&self) -> &Instruction {
         let kernel = &self.instructions[self.instructions.len() / 2].kernel;
-        self.instructions.iter().filter(|found| found.kernel == *kernel).max_by_key(|found| found.frames.len()).unwrap()
+        let in_kernel = self.instructions.iter().filter(|instruction| instruction.kernel == *kernel);
+        in_kernel.max_by_key(|instruction| instruction.frames.len()).unwrap()
     }
 }
 
+/// A command that prints the chain of inlined frames of every instruction in a module.
 pub fn all_chains(module: &Path) -> Command {
-    let mut command = ours();
+    let mut command = executable();
     command.arg("--dwarf-file").arg(module).args(["--all-ips", "--format", "ndjson"]);
     command
 }

@@ -1,6 +1,7 @@
-//! Runs the executable and its peers, and prints one Markdown table. `docs/performance.md` gives the method.
+//! Measures the executable against other symbolizers, and prints one Markdown table.
 //!
 //! `cargo bench` runs every section but `libdw`. `cargo bench -- chains load` runs those that are named.
+//! `docs/performance.md` gives the method.
 
 mod backends;
 mod chains;
@@ -16,34 +17,39 @@ mod server;
 mod table;
 mod upload;
 
-use large::Large;
+use large::LargeModule;
 
-type Section = (&'static str, fn(&Large));
+/// A section's name on the command line, and the function that prints its rows.
+type Section = (&'static str, fn(&LargeModule));
 
-const USUAL: [Section; 10] = [
-    ("chains", chains::all),
-    ("lookup", chains::one),
+const DEFAULT_SECTIONS: [Section; 10] = [
+    ("chains", chains::all_instructions),
+    ("lookup", chains::one_instruction),
     ("upload", upload::run),
     ("load", load::run),
     ("heap", chains::heap),
     ("scaling", chains::scaling),
     ("comparison", comparison::run),
-    ("backends", backends::quick),
+    ("backends", backends::all_but_libdw),
     ("history", history::run),
     ("host-library", host_library::run),
 ];
-const ON_REQUEST: [Section; 1] = [("libdw", backends::libdw)];
+/// These take minutes, so they run only when named.
+const SLOW_SECTIONS: [Section; 1] = [("libdw", backends::libdw)];
+
+fn find_section(wanted: String) -> Section {
+    let sections = || DEFAULT_SECTIONS.into_iter().chain(SLOW_SECTIONS);
+    let names: Vec<&str> = sections().map(|(name, _)| name).collect();
+    sections().find(|(name, _)| *name == wanted).unwrap_or_else(|| panic!("`{wanted}` is not one of {names:?}"))
+}
 
 fn main() {
-    let known = || USUAL.into_iter().chain(ON_REQUEST);
-    let find = |wanted: String| {
-        let names: Vec<&str> = known().map(|(name, _)| name).collect();
-        known().find(|(name, _)| *name == wanted).unwrap_or_else(|| panic!("`{wanted}` is not one of {names:?}"))
-    };
-    let named: Vec<Section> = std::env::args().skip(1).filter(|argument| argument != "--bench").map(find).collect();
-    let large = Large::prepare();
-    table::header();
-    for (_, run) in if named.is_empty() { &USUAL[..] } else { &named } {
+    // Cargo adds `--bench` to the arguments.
+    let names = std::env::args().skip(1).filter(|argument| argument != "--bench");
+    let chosen: Vec<Section> = names.map(find_section).collect();
+    let large = LargeModule::prepare();
+    table::print_header();
+    for (_, run) in if chosen.is_empty() { &DEFAULT_SECTIONS[..] } else { &chosen } {
         run(&large);
     }
 }

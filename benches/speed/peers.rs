@@ -1,12 +1,14 @@
-//! The other symbolizers. Each prints an address and then a function and a position for each frame, undemangled.
+//! Finds and runs the peers: the other symbolizers that the executable is compared with.
+//!
+//! Each prints an address, and then two lines for each frame: its mangled function name and its source position.
 
 use std::fs::File;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::{LazyLock, OnceLock};
 
-use crate::large::{Instruction, Large};
-use crate::measure::{in_turns, output, seconds};
+use crate::large::{Instruction, LargeModule};
+use crate::measure::{medians_in_turns, output, time_command};
 
 pub struct Peer {
     pub name: String,
@@ -14,7 +16,7 @@ pub struct Peer {
     flags: &'static [&'static str],
 }
 
-/// Every program on `PATH` whose name starts like this, with what it says for `--version`.
+/// Every program on `PATH` whose name starts with `prefix`, with its output for `--version`.
 fn versions(prefix: &str) -> Vec<(PathBuf, String)> {
     let path = std::env::var_os("PATH").unwrap();
     let entries = std::env::split_paths(&path).flat_map(std::fs::read_dir).flatten().flatten();
@@ -22,16 +24,18 @@ fn versions(prefix: &str) -> Vec<(PathBuf, String)> {
     named.map(|entry| (entry.path(), output(Command::new(entry.path()).arg("--version")))).collect()
 }
 
-/// The newest program whose version text has `maker` in it.
-fn find(name: &str, prefix: &str, maker: &str, flags: &'static [&'static str], remedy: &str) -> Peer {
+/// Finds the newest program whose name starts with `prefix` and whose `--version` output contains `marker`.
+///
+/// `marker` tells programs of the same name apart. `install_hint` is shown if there is none.
+fn find(name: &str, prefix: &str, marker: &str, flags: &'static [&'static str], install_hint: &str) -> Peer {
     let is_version = |word: &&str| word.starts_with(|first: char| first.is_ascii_digit()) && word.contains('.');
-    let numbered = |(program, text): (PathBuf, String)| {
-        let version = text.split_whitespace().find(is_version).filter(|_| text.contains(maker))?;
+    let with_version = |(program, text): (PathBuf, String)| {
+        let version = text.split_whitespace().find(is_version).filter(|_| text.contains(marker))?;
         let parts: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
         Some((parts, version.to_owned(), program))
     };
-    let newest = versions(prefix).into_iter().filter_map(numbered).max();
-    let (_, version, program) = newest.unwrap_or_else(|| panic!("{name} is not on PATH; {remedy}"));
+    let newest = versions(prefix).into_iter().filter_map(with_version).max();
+    let (_, version, program) = newest.unwrap_or_else(|| panic!("{name} is not on PATH; {install_hint}"));
     Peer { name: format!("{name} {version}"), program, flags }
 }
 
@@ -48,19 +52,19 @@ pub fn all() -> [&'static Peer; 3] {
 }
 
 impl Peer {
-    fn command(&self, large: &Large) -> Command {
+    fn command(&self, large: &LargeModule) -> Command {
         let mut command = Command::new(&self.program);
         command.args(self.flags).args(["-a", "-f", "-i", "-e"]).arg(&large.elf);
         command
     }
 
-    pub fn all_chains(&self, large: &Large) -> Command {
+    pub fn all_chains(&self, large: &LargeModule) -> Command {
         let mut command = self.command(large);
         command.stdin(File::open(&large.addresses).unwrap());
         command
     }
 
-    pub fn one_chain(&self, large: &Large) -> Command {
+    pub fn one_chain(&self, large: &LargeModule) -> Command {
         let mut command = self.command(large);
         command.arg(format!("{:#x}", large.sample().address));
         command
@@ -72,18 +76,19 @@ impl Peer {
         assert_eq!(answers.len(), expected.len(), "{} left addresses out", self.name);
         for (answer, instruction) in answers.into_iter().zip(expected) {
             let address = u64::from_str_radix(answer.lines().next().unwrap(), 16).unwrap();
-            let is_whole = instruction.frames.is_empty() || answer.lines().count() / 2 == instruction.frames.len();
-            assert!(address == instruction.address && is_whole, "{} printed another chain: {answer}", self.name);
+            let has_all_frames =
+                instruction.frames.is_empty() || answer.lines().count() / 2 == instruction.frames.len();
+            assert!(address == instruction.address && has_all_frames, "{} printed another chain: {answer}", self.name);
         }
     }
 }
 
-/// Each peer's time for all chains into `/dev/null`, the fastest first. Several rows use it, so it is taken once.
-pub fn ranking(large: &Large) -> &'static [(&'static Peer, f64)] {
+/// Each peer's seconds to print all chains to `/dev/null`, fastest first. Several rows use it, so it is measured once.
+pub fn ranking(large: &LargeModule) -> &'static [(&'static Peer, f64)] {
     static RANKING: OnceLock<Vec<(&Peer, f64)>> = OnceLock::new();
     RANKING.get_or_init(|| {
         all().iter().for_each(|peer| peer.check(&output(&mut peer.all_chains(large)), &large.instructions));
-        let times = in_turns(3, &all(), |peer| seconds(peer.all_chains(large), Stdio::null()));
+        let times = medians_in_turns(3, &all(), |peer| time_command(peer.all_chains(large), Stdio::null()));
         let mut ranking: Vec<_> = all().into_iter().zip(times).collect();
         ranking.sort_by(|a, b| a.1.total_cmp(&b.1));
         ranking

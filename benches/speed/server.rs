@@ -1,4 +1,4 @@
-//! A server with default settings and a new store, on loopback.
+//! Runs a server on loopback, with default settings and a new store.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::database::{Database, Engine};
-use crate::large::Large;
-use crate::measure::ours;
+use crate::large::LargeModule;
+use crate::measure::executable;
 
 pub struct Server {
     pub url: String,
@@ -24,20 +24,23 @@ pub struct Server {
 
 fn send(request: RequestBuilder) -> String {
     let reply = request.send().unwrap();
-    let (status, url) = (reply.status(), reply.url().clone());
+    let status = reply.status();
+    let url = reply.url().clone();
     let text = reply.text().unwrap();
     assert!(status.is_success(), "{url}: {status}: {text}");
     text
 }
 
 impl Server {
-    pub fn start(large: &Large, engine: Engine) -> Self {
+    pub fn start(large: &LargeModule, engine: Engine) -> Self {
         let folder = TempDir::new_in(&large.folder).unwrap();
-        let (database, log) = (Database::create(engine, folder.path()), folder.path().join("log"));
-        let mut command = ours();
+        let database = Database::create(engine, folder.path());
+        let log = folder.path().join("log");
+        let mut command = executable();
         command.args(["serve", "--listen", "127.0.0.1:0", "--database-url", &database.url]);
         command.arg("--data-dir").arg(folder.path()).stdout(Stdio::piped()).stderr(File::create(&log).unwrap());
-        let (mut process, mut line) = (command.spawn().unwrap(), String::new());
+        let mut process = command.spawn().unwrap();
+        let mut line = String::new();
         BufReader::new(process.stdout.take().unwrap()).read_line(&mut line).unwrap();
         let url = line.trim().strip_prefix("listening on ");
         let url = url.unwrap_or_else(|| panic!("{}", std::fs::read_to_string(log).unwrap())).to_owned();
@@ -57,15 +60,17 @@ impl Server {
         serde_json::from_str(&send(self.client.post(format!("{}{path}", self.url)).body(body))).unwrap()
     }
 
-    /// Gives the module's id. The file is mapped, since the client sends a stream in pieces of a few kilobytes.
+    /// Stores a module, and returns its id.
+    ///
+    /// The file is mapped and sent as one body, since the client would send a stream in slow pieces of a few kilobytes.
     pub fn upload(&self, module: &Path) -> String {
         // SAFETY: the benchmark wrote the file, and nothing changes it.
         let mapped = unsafe { memmap2::Mmap::map(&File::open(module).unwrap()) }.unwrap();
         self.post("/v1/modules", bytes::Bytes::from_owner(mapped))["id"].as_str().unwrap().to_owned()
     }
 
-    /// Runs a job for every instruction to its success.
-    pub fn job(&self, module: &str, mut request: Value) -> Value {
+    /// Runs a job on every instruction of a stored module, asserts that it succeeds, and returns it.
+    pub fn run_job(&self, module: &str, mut request: Value) -> Value {
         request["module"] = json!(module);
         let job = self.post("/v1/jobs?wait=600", request.to_string());
         assert_eq!(job["status"], "succeeded", "{job}");

@@ -1,4 +1,4 @@
-//! The table, printed a row at a time.
+//! Prints the table of results, a row at a time.
 
 #[derive(Clone, Copy)]
 pub enum Unit {
@@ -7,14 +7,14 @@ pub enum Unit {
     PerSecond,
 }
 
-/// Three significant digits.
+/// Formats a number with about three significant digits.
 pub fn rounded(value: f64) -> String {
     let decimals = (2.0 - value.max(0.01).log10().floor()).max(0.0) as usize;
     format!("{value:.decimals$}")
 }
 
 impl Unit {
-    pub fn show(self, value: f64) -> String {
+    pub fn format(self, value: f64) -> String {
         let (scale, name) = match self {
             Self::Seconds if value < 1.0 => (1e-3, "ms"),
             Self::Seconds => (1.0, "s"),
@@ -27,40 +27,43 @@ impl Unit {
     }
 }
 
-/// What a row must reach and, for some, the further aim.
+/// The target of a row. `reach` is the level that it must meet, and `aim` is a harder one that some rows also have.
 #[derive(Clone, Copy)]
 pub enum Goal {
-    /// Their figure over ours is at least this.
-    Faster(f64, Option<f64>),
-    /// Our figure over theirs is at least this.
-    AtLeast(f64, Option<f64>),
-    /// Our figure over theirs is at most this.
-    AtMost(f64, Option<f64>),
-    /// Our figure itself is at most this.
-    Under(f64, Option<f64>),
-    /// The row is there for scale: their figure over ours.
+    /// Their figure divided by ours is at least the level.
+    Faster { reach: f64, aim: Option<f64> },
+    /// Our figure divided by theirs is at least the level.
+    RatioAtLeast { reach: f64, aim: Option<f64> },
+    /// Our figure divided by theirs is at most the level.
+    RatioAtMost { reach: f64, aim: Option<f64> },
+    /// Our figure itself is at most the level.
+    ValueAtMost { reach: f64, aim: Option<f64> },
+    /// The row has no target, and only shows their figure divided by ours.
     None,
 }
 
-pub fn header() {
+pub fn print_header() {
     println!("| Work | Ours | Against | Theirs | Ratio | Reach | Aim | Met |\n|---|--:|---|--:|--:|--:|--:|---|");
 }
 
-pub fn row(work: &str, unit: Unit, ours: f64, (against, theirs): (&str, f64), goal: Goal) {
+/// Prints our figure beside another one. `against` says whose figure `theirs` is.
+pub fn print_row(work: &str, unit: Unit, ours: f64, (against, theirs): (&str, f64), goal: Goal) {
     let ratio = match goal {
-        Goal::AtLeast(..) | Goal::AtMost(..) => rounded(ours / theirs),
+        Goal::RatioAtLeast { .. } | Goal::RatioAtMost { .. } => rounded(ours / theirs),
         _ => format!("{}×", rounded(theirs / ours)),
     };
+    // Gives a level as the table shows it, and whether it is met.
     let judge = |level: f64| match goal {
-        Goal::Faster(..) | Goal::None => (format!("{level}×"), theirs / ours >= level),
-        Goal::AtLeast(..) => (format!("≥ {level}"), ours / theirs >= level),
-        Goal::AtMost(..) => (format!("≤ {level}"), ours / theirs <= level),
-        Goal::Under(..) => (format!("≤ {}", unit.show(level)), ours <= level),
+        Goal::Faster { .. } | Goal::None => (format!("{level}×"), theirs / ours >= level),
+        Goal::RatioAtLeast { .. } => (format!("≥ {level}"), ours / theirs >= level),
+        Goal::RatioAtMost { .. } => (format!("≤ {level}"), ours / theirs <= level),
+        Goal::ValueAtMost { .. } => (format!("≤ {}", unit.format(level)), ours <= level),
     };
     let (reach, aim) = match goal {
-        Goal::Faster(reach, aim) | Goal::AtLeast(reach, aim) | Goal::AtMost(reach, aim) | Goal::Under(reach, aim) => {
-            (Some(judge(reach)), aim.map(judge))
-        }
+        Goal::Faster { reach, aim }
+        | Goal::RatioAtLeast { reach, aim }
+        | Goal::RatioAtMost { reach, aim }
+        | Goal::ValueAtMost { reach, aim } => (Some(judge(reach)), aim.map(judge)),
         Goal::None => (None, None),
     };
     let met = match (&reach, &aim) {
@@ -70,11 +73,11 @@ pub fn row(work: &str, unit: Unit, ours: f64, (against, theirs): (&str, f64), go
         (None, _) => "",
     };
     let [reach, aim] = [reach, aim].map(|level| level.unwrap_or_default().0);
-    let [ours, theirs] = [ours, theirs].map(|value| unit.show(value));
+    let [ours, theirs] = [ours, theirs].map(|value| unit.format(value));
     println!("| {work} | {ours} | {against} | {theirs} | {ratio} | {reach} | {aim} | {met} |");
 }
 
-/// A figure that is compared with nothing.
-pub fn fact(work: &str, unit: Unit, ours: f64) {
-    println!("| {work} | {} | | | | | | |", unit.show(ours));
+/// Prints a figure that is compared with nothing.
+pub fn print_figure(work: &str, unit: Unit, ours: f64) {
+    println!("| {work} | {} | | | | | | |", unit.format(ours));
 }
