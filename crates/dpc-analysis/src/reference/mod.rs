@@ -1,15 +1,22 @@
-//! The bytes of a VTune export, unitrace samples, a plain list or our own CSV in; rows out. No modules and no I/O.
+//! Parses references: VTune exports, unitrace samples, plain lists and this tool's own CSV.
 //!
-//! A row's address is kept as written: which kernel and address space it means is for `report::alignment` to say.
+//! A reference is another tool's account of a kernel. It gives a source line for each address, a weight, or both.
+//!
+//! Parsing needs no module and does no I/O. A row's address is kept as written, and [`crate::alignment`] decides
+//! which kernel and address space it means.
 
+mod builder;
 pub mod cells;
-mod collector;
+mod diagnostics;
 mod header;
+mod lines;
 mod numbers;
 mod plain;
+mod table_row;
 mod tabular;
 #[cfg(test)]
 mod tests;
+mod weights;
 
 use std::io::Read;
 
@@ -17,16 +24,23 @@ use dpc_core::{Code, Diagnostic, Error, Result};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::{Deserialize, Serialize};
 
+use self::header::TableHeader;
+use self::lines::{NumberedLines, is_banner};
+
 /// The [`Reference::format`] of our own CSV output.
 pub const OWN_CSV: &str = "locations_csv";
 
+/// How many lines, not counting banners, may be read to find the first header or plain row.
+const MAX_LINES_TO_DETECT_FORMAT: usize = 200;
+
+/// The contents of a reference file.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Reference {
     /// `vtune_csv`, `vtune_text`, `unitrace`, `plain`, `csv` or `locations_csv`.
     pub format: &'static str,
     pub rows: Vec<ReferenceRow>,
     pub kernels: Vec<KernelLabel>,
-    /// As written.
+    /// The source paths, as the reference writes them.
     pub files: Vec<String>,
     pub weights: Vec<WeightColumn>,
     /// Set where the format rules out file offsets and run-time addresses.
@@ -34,6 +48,7 @@ pub struct Reference {
     pub diagnostics: Vec<Diagnostic>,
 }
 
+/// What the reference says of one address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ReferenceRow {
     /// Index into [`Reference::kernels`].
@@ -46,15 +61,16 @@ pub struct ReferenceRow {
     pub answer: Option<ReferencePosition>,
 }
 
+/// A source file and line, as the reference gives them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ReferencePosition {
-    /// Index into the list of files. `None` with a line in an export that has no file column.
+    /// Index into the list of files. An export with no file column has lines, but `None` here.
     pub file: Option<u32>,
-    /// 0 for none.
+    /// 0 if the reference gives no line.
     pub line: u32,
 }
 
-/// What a row says of its kernel, which may be nothing.
+/// How a row identifies its kernel. Any field may be missing, or all of them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct KernelLabel {
     pub name: Option<String>,
@@ -62,6 +78,7 @@ pub struct KernelLabel {
     pub device: Option<String>,
 }
 
+/// A column of counts or times.
 #[derive(Clone, Debug, PartialEq)]
 pub struct WeightColumn {
     /// As in the header, such as `Stall Count:Send`.
@@ -75,13 +92,13 @@ pub struct WeightColumn {
 }
 
 impl Reference {
-    /// What can be chosen as the weight.
+    /// The names that a user can choose as the weight.
     pub fn weight_names(&self) -> Vec<String> {
         weight_names(&self.weights)
     }
 }
 
-/// Each measure, followed by its columns.
+/// Lists each measure, followed by the names of its columns, without repeats.
 pub fn weight_names(columns: &[WeightColumn]) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();
     for name in columns.iter().flat_map(|column| [&column.measure, &column.name]) {
@@ -92,33 +109,23 @@ pub fn weight_names(columns: &[WeightColumn]) -> Vec<String> {
     names
 }
 
+/// Parses a reference, whose format is detected from its content.
 pub fn parse(bytes: &[u8]) -> Result<Reference> {
-    let mut text = String::new();
-    let decoded =
-        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes).read_to_string(&mut text);
-    if decoded.is_err() || text.contains('\0') {
-        return Err(Error::unusable(
-            Code::ReferenceNotText,
-            "the reference is not text in UTF-8, or UTF-16 with a byte-order mark; save it as CSV in UTF-8",
-        ));
-    }
-    if text.contains('\x1b')
-        && let Some(line) = cells::Lines::new(&text).find(|line| line.text.contains("\x1b["))
-    {
-        return Err(bad_row(line.number, "the text holds a terminal's colour codes; export it straight to a file"));
-    }
-    let lines = || cells::Lines::new(&text).filter(|line| !cells::is_banner(line.text));
-    let Some(first) = lines().next() else {
+    let text = decode(bytes)?;
+    refuse_colour_codes(&text)?;
+
+    let first_lines =
+        || NumberedLines::new(&text).filter(|line| !is_banner(line.text)).take(MAX_LINES_TO_DETECT_FORMAT);
+    let Some(first) = first_lines().next() else {
         return Err(Error::unusable(
             Code::EmptyReference,
             "the reference is empty, which is what a failed VTune export leaves; export it again and read VTune's messages",
         ));
     };
-    let opening = || lines().take(header::SEARCHED_LINES);
-    if opening().any(|line| header::Layout::of(&line).is_some()) {
+    if first_lines().any(|line| TableHeader::parse(&line).is_some()) {
         return tabular::read(&text);
     }
-    if let Some(line) = opening().find(|line| header::lacks_addresses(line.text)) {
+    if let Some(line) = first_lines().find(|line| header::is_header_without_addresses(line.text)) {
         return Err(Error::unusable(
             Code::ReferenceWithoutAddresses,
             format!(
@@ -128,17 +135,39 @@ pub fn parse(bytes: &[u8]) -> Result<Reference> {
             ),
         ));
     }
-    if opening().any(|line| plain::is_row(line.text)) {
+    if first_lines().any(|line| plain::is_row(line.text)) {
         return plain::read(&text);
     }
     Err(bad_row(first.number, "this is neither a header with an address column nor `kernel ip file line [column]`"))
 }
 
-fn bad_row(line: usize, cause: impl std::fmt::Display) -> Error {
-    Error::unusable(Code::BadReferenceRow, format!("line {line}: {cause}"))
+/// Decodes UTF-8, or UTF-16 with a byte-order mark.
+fn decode(bytes: &[u8]) -> Result<String> {
+    let mut text = String::new();
+    let mut decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+    if decoder.read_to_string(&mut text).is_err() || text.contains('\0') {
+        return Err(Error::unusable(
+            Code::ReferenceNotText,
+            "the reference is not text in UTF-8, or UTF-16 with a byte-order mark; save it as CSV in UTF-8",
+        ));
+    }
+    Ok(text)
 }
 
-/// A cell as a message quotes it.
+fn refuse_colour_codes(text: &str) -> Result<()> {
+    if text.contains('\x1b')
+        && let Some(line) = NumberedLines::new(text).find(|line| line.text.contains("\x1b["))
+    {
+        return Err(bad_row(line.number, "the text holds a terminal's colour codes; export it straight to a file"));
+    }
+    Ok(())
+}
+
+fn bad_row(line_number: usize, cause: impl std::fmt::Display) -> Error {
+    Error::unusable(Code::BadReferenceRow, format!("line {line_number}: {cause}"))
+}
+
+/// Shortens, escapes and quotes a cell for use in a message.
 fn quoted(cell: &str) -> String {
     let shown: String = cell.chars().take(60).flat_map(char::escape_debug).collect();
     format!("`{shown}`")

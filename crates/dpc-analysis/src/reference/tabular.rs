@@ -1,194 +1,179 @@
-//! Files with a header: VTune's CSV and padded text, unitrace's layouts, and our own CSV.
+//! Reads the formats that have a header: VTune's CSV and padded text, unitrace's layouts, and our own CSV.
 
 use dpc_core::Result;
 
-use super::cells::{Cells, Line, Lines, Splitter, is_banner, plain_cell};
-use super::collector::{Collector, Remark};
-use super::header::{Layout, key, section_header};
-use super::numbers::{self, is_missing};
+use super::builder::ReferenceBuilder;
+use super::diagnostics::IrregularLine;
+use super::header::{KernelSectionHeader, TableHeader};
+use super::lines::{NumberedLines, is_banner};
+use super::table_row::TableRow;
 use super::{Reference, ReferencePosition, ReferenceRow, bad_row, quoted};
 
-/// A row costs time for each column of its header, however short it is.
+/// A row costs time for each column of its header, however short the row is.
 const MAX_COLUMNS: usize = 512;
-/// Past this many, there may be one weight for each byte of the file.
-const FREE_WEIGHTS: usize = 1 << 20;
+/// A file may hold this many weights, and one more for each of its bytes. So a small file cannot fill the memory.
+const BASE_WEIGHT_LIMIT: usize = 1 << 20;
 
+/// The state of one pass over a file, which may hold several tables.
 #[derive(Default)]
-struct Reader {
-    collector: Collector,
-    /// For each weight of the current layout, its slot in the collector.
-    slots: Vec<usize>,
+struct TabularReader {
+    builder: ReferenceBuilder,
+    /// The builder's id for each weight column of the current header.
+    weight_ids: Vec<usize>,
     /// The kernel of the current unitrace section.
-    section: Option<String>,
-    /// The line of the last row.
-    previous: usize,
-    /// Whether a block's subtotal has been recognised without its title.
-    has_blocks: bool,
+    section_kernel: Option<String>,
+    /// The line number of the last row that was added.
+    last_row_line: usize,
+    /// Whether the file is known to have block subtotals that lack their `Block N` title.
+    has_untitled_subtotals: bool,
 }
 
 pub fn read(text: &str) -> Result<Reference> {
-    let reader = read_rows(text, Reader::default())?;
-    // A file may show only late that it has blocks, which settles the doubtful rows before that.
-    let is_settled_late = reader.has_blocks && reader.collector.has_remark(Remark::MaybeSubtotal);
-    if is_settled_late { read_rows(text, Reader { has_blocks: true, ..Reader::default() })? } else { reader }
-        .collector
-        .finish()
+    let mut reader = TabularReader::default();
+    reader.read_lines(text)?;
+    // A file may show only late that it has subtotals. A second pass then settles the doubtful rows before that point.
+    if reader.has_untitled_subtotals && reader.builder.has_reported(IrregularLine::MaybeSubtotal) {
+        reader = TabularReader { has_untitled_subtotals: true, ..TabularReader::default() };
+        reader.read_lines(text)?;
+    }
+    reader.builder.finish()
 }
 
-fn read_rows(text: &str, mut reader: Reader) -> Result<Reader> {
-    let (mut lines, mut cells) = (Lines::new(text), Vec::new());
-    let mut layout: Option<Layout> = None;
-    let mut section: Option<(Splitter, usize)> = None;
-    while let Some(line) = lines.next() {
-        if is_banner(line.text) {
-            continue;
-        }
-        if let Some((splitter, column)) = section.take() {
-            splitter.split(&line, &mut cells);
-            reader.section = cells.get(column).map(|name| name.to_string());
-            continue;
-        }
-        let length = layout.as_ref().and_then(|layout| layout.splitter.split(&line, &mut cells));
-        if let (Some(layout), Some(length)) = (&layout, length)
-            && let Some(address) = address_in(layout, &cells)
-        {
-            reader.row(layout, &cells, address, line.number)?;
-            lines.resume(&line, length);
-            let Reference { rows, weights, .. } = &reader.collector.reference;
-            if rows.len() * weights.len() > FREE_WEIGHTS + text.len() {
-                return Err(bad_row(line.number, "most rows lack most weight columns; remove those that are empty"));
+impl TabularReader {
+    fn read_lines(&mut self, text: &str) -> Result<()> {
+        let mut lines = NumberedLines::new(text);
+        let mut cells = Vec::new();
+        let mut header: Option<TableHeader> = None;
+        // Set between a unitrace section's header and the line that names its kernel.
+        let mut section_header: Option<KernelSectionHeader> = None;
+
+        while let Some(line) = lines.next() {
+            if is_banner(line.text) {
+                continue;
             }
-        } else if let Some(next) = Layout::of(&line) {
-            reader.begin(&next, line.number)?;
-            layout = Some(next);
-        } else if let Some(next) = section_header(&line) {
-            section = Some(next);
-        } else {
-            let remark = layout.as_ref().map_or(Ok(Remark::Text), |layout| not_a_row(layout, &line, &cells, length))?;
-            reader.collector.remark(remark, line.number);
+            if let Some(section) = section_header.take() {
+                section.splitter.split(&line, &mut cells);
+                self.section_kernel = cells.get(section.kernel_column).map(|name| name.to_string());
+                continue;
+            }
+
+            let row_length = header.as_ref().and_then(|header| header.splitter.split(&line, &mut cells));
+            let row = header.as_ref().map(|header| TableRow { header, cells: &cells, line_number: line.number });
+            if let Some(row) = &row
+                && let Some(row_length) = row_length
+                && let Some(address) = row.address()
+            {
+                self.read_row(row, address)?;
+                lines.skip_row(&line, row_length);
+                if self.builder.weight_count() > BASE_WEIGHT_LIMIT + text.len() {
+                    let cause = "most rows lack most weight columns; remove those that are empty";
+                    return Err(bad_row(line.number, cause));
+                }
+            } else if let Some(new_header) = TableHeader::parse(&line) {
+                self.start_table(&new_header, line.number)?;
+                header = Some(new_header);
+            } else if let Some(section) = KernelSectionHeader::parse(&line) {
+                section_header = Some(section);
+            } else if let Some(row) = &row {
+                let is_aligned = row_length.is_some();
+                self.builder.report(row.reason_to_skip(&line, is_aligned)?, line.number);
+            } else {
+                self.builder.report(IrregularLine::Text, line.number);
+            }
         }
-    }
-    Ok(reader)
-}
-
-fn address_in(layout: &Layout, cells: &Cells<'_>) -> Option<u64> {
-    let cell = cells.get(layout.address)?;
-    // A spreadsheet may group the digits of our decimal offsets.
-    let grouped = || numbers::whole(cell).filter(|_| layout.own.is_some()).map(u64::from);
-    numbers::address(cell, if layout.format == "unitrace" { 16 } else { 10 }).or_else(grouped)
-}
-
-/// Says what a line under a header is, when it has no address.
-fn not_a_row(layout: &Layout, line: &Line<'_>, cells: &Cells<'_>, length: Option<usize>) -> Result<Remark> {
-    let mut filled = cells.iter().filter(|cell| !cell.is_empty());
-    let first = filled.next().map(|cell| key(cell)).unwrap_or_default();
-    let has_digits_first = line.text.trim_start_matches(['"', ' ']).starts_with(|c: char| c.is_ascii_digit());
-    let is_prose = (length.is_none() || filled.next().is_none()) && !line.text.contains("0x") && !has_digits_first;
-    let cell = cells.get(layout.address).map_or("", |cell| cell);
-    if ["total", "totals", "subtotal", "grandtotal", "sum"].contains(&first.trim_end_matches(':')) {
-        Ok(Remark::Subtotal)
-    } else if is_prose && !cell.starts_with(|c: char| c.is_ascii_digit()) && !line.text.contains(['\t', '"']) {
-        Ok(Remark::Text)
-    } else if length.is_none() {
-        Err(bad_row(line.number, "the cells do not line up with the header's columns; export with `-format csv`"))
-    } else if cells.len() > layout.address && is_missing(cell) {
-        Ok(Remark::NoAddress)
-    } else if is_prose && cells.len() == layout.names.len() {
-        Ok(Remark::Text)
-    } else {
-        let form = if layout.format == "unitrace" { "hex" } else { "0x hex or decimal" };
-        let (cell, name) = (quoted(cell), quoted(&layout.names[layout.address]));
-        let hint = if cell.contains("E+") { ", and a spreadsheet may have changed it" } else { "" };
-        Err(bad_row(line.number, format!("{cell} under {name} is not an address in {form}{hint}")))
-    }
-}
-
-fn is_block_title(cell: &str) -> bool {
-    let (word, number) = cell.split_at_checked(6).unwrap_or_default();
-    word.eq_ignore_ascii_case("block ") && number.trim_end_matches(':').parse::<u32>().is_ok()
-}
-
-/// Splits `file:line[:column]`. A path may hold colons too.
-fn split_source(source: &str) -> (&str, &str) {
-    fn last_number(text: &str) -> Option<(&str, &str)> {
-        text.rsplit_once(':').filter(|(_, number)| number.parse::<u32>().is_ok())
-    }
-    last_number(source).map_or((source, ""), |(file, last)| last_number(file).unwrap_or((file, last)))
-}
-
-impl Reader {
-    fn begin(&mut self, layout: &Layout, number: usize) -> Result<()> {
-        if layout.names.len() > MAX_COLUMNS {
-            return Err(bad_row(number, format!("the header has more than {MAX_COLUMNS} columns; export fewer")));
-        }
-        if let Some(name) = layout.repeated_column() {
-            return Err(bad_row(number, format!("two columns are named {}; remove one", quoted(name))));
-        }
-        let reference = &mut self.collector.reference;
-        reference.has_kernel_offsets =
-            layout.has_kernel_offsets && (reference.has_kernel_offsets || reference.rows.is_empty());
-        reference.format = layout.format;
-        let slots = layout.weights.iter().map(|w| self.collector.weight_column(&layout.names[w.column], w, number));
-        self.slots = slots.collect::<Result<_>>()?;
         Ok(())
     }
 
-    fn row(&mut self, layout: &Layout, cells: &Cells<'_>, address: u64, number: usize) -> Result<()> {
-        let cell = |column: usize| cells.get(column).map_or("", |cell| cell);
-        let text = |column| if layout.own.is_some() { plain_cell(cell(column)) } else { cell(column) };
-        if cells.iter().skip(layout.names.len()).any(|extra| !extra.is_empty()) {
-            let cause = format!("the row has {} cells and the header {}", cells.len(), layout.names.len());
-            return Err(bad_row(number, format!("{cause}; quote cells that hold the delimiter, or export with tabs")));
+    fn start_table(&mut self, header: &TableHeader, line_number: usize) -> Result<()> {
+        if header.names.len() > MAX_COLUMNS {
+            return Err(bad_row(line_number, format!("the header has more than {MAX_COLUMNS} columns; export fewer")));
         }
-        if cells.iter().any(|cell| is_block_title(cell)) {
-            self.collector.remark(Remark::Subtotal, number);
+        if let Some(name) = header.duplicate_name() {
+            return Err(bad_row(line_number, format!("two columns are named {}; remove one", quoted(name))));
+        }
+        self.builder.start_table(header.format, header.has_kernel_offsets);
+        self.weight_ids.clear();
+        for weight in &header.weights {
+            let name = &header.names[weight.column];
+            self.weight_ids.push(self.builder.weight_id(name, weight, line_number)?);
+        }
+        Ok(())
+    }
+
+    /// Adds a row that has an address, with its weights, unless it is a subtotal or padding.
+    fn read_row(&mut self, row: &TableRow<'_>, address: u64) -> Result<()> {
+        row.refuse_extra_cells()?;
+        if row.has_block_title() {
+            self.builder.report(IrregularLine::Subtotal, row.line_number);
             return Ok(());
         }
-        if layout.assembly.is_some_and(|column| cell(column).split_whitespace().next() == Some("illegal")) {
-            self.collector.remark(Remark::Padding, number);
+        if row.is_padding() {
+            self.builder.report(IrregularLine::Padding, row.line_number);
             return Ok(());
         }
-        if cells.len() < layout.names.len() && layout.read_columns().any(|column| column >= cells.len()) {
-            self.collector.remark(Remark::Short, number);
+        if row.is_short() {
+            self.builder.report(IrregularLine::ShortRow, row.line_number);
         }
-        let whole = |column: Option<usize>| {
-            let column = column.filter(|column| !is_missing(cell(*column)));
-            let not_whole = |column| bad_row(number, format!("{} is not a whole number", quoted(cell(column))));
-            column.map(|column| numbers::whole(cell(column)).ok_or_else(|| not_whole(column))).transpose()
+
+        let parsed = self.parse_row(row, address)?;
+        // VTune puts a block's title in the assembly column.
+        if row.header.is_vtune() && row.header.assembly.is_none() {
+            self.drop_untitled_subtotal_before(&parsed);
+        }
+        self.builder.push_row(parsed);
+        self.last_row_line = row.line_number;
+
+        for (weight, &weight_id) in row.header.weights.iter().zip(&self.weight_ids) {
+            self.builder.set_weight(weight_id, row.cell(weight.column), row.line_number)?;
+        }
+        Ok(())
+    }
+
+    fn parse_row(&mut self, row: &TableRow<'_>, address: u64) -> Result<ReferenceRow> {
+        let kernel = self.kernel_id(row)?;
+        let source = row.source();
+        let position = self.builder.position(source.file, source.line, row.line_number)?;
+        let Some(own_csv) = row.header.own_csv else {
+            return Ok(ReferenceRow { kernel, address, span: 0, position, answer: None });
         };
-        let name = layout.kernel.map(text).filter(|name| !name.is_empty() && *name != "[Unknown]");
-        let device = layout.own.and_then(|own| own.device).map(cell).filter(|device| !device.is_empty());
+
+        // In our own CSV, `file` and `line` are the user's location, and the innermost one has columns of its own.
+        let answer = if row.header.line.is_some() { Some(position) } else { None };
+        let innermost_file = row.text_cell(own_csv.innermost_file);
+        let innermost_line = row.cell(own_csv.innermost_line);
+        let innermost = self.builder.position(Some(innermost_file), innermost_line, row.line_number)?;
+        let span = row.whole_number(own_csv.size)?.unwrap_or(0);
+        Ok(ReferenceRow { kernel, address, span, position: innermost, answer })
+    }
+
+    fn kernel_id(&mut self, row: &TableRow<'_>) -> Result<u32> {
+        let name = row.kernel_name().or(self.section_kernel.as_deref());
         // A spreadsheet that saves unitrace's file again keeps the quotes that stood after spaces.
-        let name = name.or(self.section.as_deref()).map(|name| name.trim_matches('"'));
-        let kernel = self.collector.kernel(name, whole(layout.own.and_then(|own| own.image))?, device);
-        let files = layout.files.iter().map(|&column| text(column));
-        let file = files.reduce(|first, next| if is_missing(first) { next } else { first });
-        let position = match layout.source.map(|column| split_source(cell(column))) {
-            Some((file, line)) => self.collector.position(Some(file), line, number)?,
-            None => self.collector.position(file, layout.line.map_or("", cell), number)?,
-        };
-        let mut row = ReferenceRow { kernel, address, span: 0, position, answer: None };
-        if let Some(own) = layout.own {
-            row.answer = layout.line.map(|_| position);
-            row.position = self.collector.position(Some(text(own.innermost_file)), cell(own.innermost_line), number)?;
-            row.span = whole(own.size)?.unwrap_or(0);
+        let name = name.map(|name| name.trim_matches('"'));
+        let image = row.whole_number(row.header.own_csv.and_then(|own_csv| own_csv.image))?;
+        Ok(self.builder.kernel_id(name, image, row.device()))
+    }
+
+    /// Removes the last row if `next` shows it to be a block's subtotal.
+    ///
+    /// Without its title, a subtotal shows only as a row with no source position, before another at its address.
+    /// If neither row has a position they may be repeated samples, so both stay unless the file has other subtotals.
+    fn drop_untitled_subtotal_before(&mut self, next: &ReferenceRow) {
+        let no_position = ReferencePosition::default();
+        let may_be_subtotal = self.builder.last_row().is_some_and(|last| {
+            last.kernel == next.kernel && last.address == next.address && last.position == no_position
+        });
+        if !may_be_subtotal {
+            return;
         }
-        // Without the assembly, a block's subtotal shows only as a row with no line before another at its address.
-        let is_subtotal = |last: &ReferenceRow| {
-            (last.kernel, last.address, last.position) == (kernel, address, ReferencePosition::default())
-        };
-        let hides_blocks = layout.format.starts_with("vtune") && layout.assembly.is_none();
-        if hides_blocks && self.collector.reference.rows.last().is_some_and(is_subtotal) {
-            self.has_blocks |= position != ReferencePosition::default();
-            if self.has_blocks {
-                self.collector.pop();
-            }
-            self.collector
-                .remark(if self.has_blocks { Remark::Subtotal } else { Remark::MaybeSubtotal }, self.previous);
+        if next.position != no_position {
+            self.has_untitled_subtotals = true;
         }
-        self.collector.push(row);
-        self.previous = number;
-        let mut weights = layout.weights.iter().zip(&self.slots);
-        weights.try_for_each(|(weight, slot)| self.collector.weight(*slot, cell(weight.column), number))
+        if self.has_untitled_subtotals {
+            self.builder.pop_row();
+            self.builder.report(IrregularLine::Subtotal, self.last_row_line);
+        } else {
+            self.builder.report(IrregularLine::MaybeSubtotal, self.last_row_line);
+        }
     }
 }
