@@ -1,175 +1,262 @@
-//! Chooses the address space and the kernels, or says why it cannot.
+//! Chooses one address space for the reference and one mapping for each group of rows, or says why it cannot.
 
 use dpc_core::table::AddressSpace;
 use dpc_core::{Code, Diagnostic, Error, Result, RuntimeAddress};
 
-use super::fit::{self, Fit, Part};
-use super::groups::{Group, Scope, listed};
-use super::shift::{self, Start};
-use super::{AlignOptions, describe, signed_hex};
+use super::groups::RowGroup;
+use super::mapping::{self, AddressMapping, MappedKernel, MappingScore};
+use super::scope::KernelScope;
+use super::{AlignOptions, describe, listed, shift, signed_hex};
 use crate::reference::Reference;
 
-type Placed<'a> = Vec<(&'a Group<'a>, Fit)>;
+/// A group of rows, with the mapping that was chosen for it.
+pub struct MappedGroup<'a> {
+    pub group: &'a RowGroup<'a>,
+    pub mapping: AddressMapping,
+}
 
-struct Search<'a> {
+/// What stays the same while a reference's mappings are searched.
+pub struct MappingSearch<'a> {
     reference: &'a Reference,
-    scope: &'a Scope<'a>,
+    scope: &'a KernelScope<'a>,
+    /// The address spaces to try.
     spaces: Vec<AddressSpace>,
-    kernel_base: Option<RuntimeAddress>,
+    /// See [`AlignOptions::kernel_base`].
+    given_base: Option<RuntimeAddress>,
 }
 
-pub fn place<'a>(
-    reference: &Reference,
-    groups: &'a [Group<'a>],
-    scope: &Scope<'_>,
-    options: &AlignOptions,
-    diagnostics: &mut Vec<Diagnostic>,
-) -> Result<(AddressSpace, Placed<'a>)> {
-    let spaces = match (options.address_space, options.kernel_base) {
-        (Some(space), Some(_)) if space != AddressSpace::Runtime => {
-            return Err(Error::invalid(Code::BadKernelBase, "a kernel base goes with run-time addresses only"));
-        }
-        (Some(space), _) => vec![space],
-        (None, Some(_)) => vec![AddressSpace::Runtime],
-        (None, None) if reference.has_kernel_offsets => vec![AddressSpace::Kernel],
-        (None, None) => vec![AddressSpace::Kernel, AddressSpace::File, AddressSpace::Runtime],
-    };
-    let search = Search { reference, scope, spaces, kernel_base: options.kernel_base };
-    let (mut placed, mut strangers): (Placed<'a>, _) = (Vec::new(), Vec::new());
-    let has_names = groups.iter().any(|group| group.name.is_some());
-    for (group, fits) in groups.iter().zip(search.in_best_space(groups)?) {
-        match search.settle(group, &fits, diagnostics) {
-            Ok(Some(fit)) => placed.push((group, fit)),
-            Ok(None) => strangers.push(group),
-            Err(error) if group.name.is_none() && has_names => {
-                let message = format!("{} rows that name no kernel were left out: they fit several", group.rows.len());
-                diagnostics.push(Diagnostic::warning(error.code, message));
+/// The result of reading the whole reference in one address space.
+struct SpaceTrial {
+    space: AddressSpace,
+    /// For each group, its plausible mappings, best first.
+    mappings_by_group: Vec<Vec<AddressMapping>>,
+    /// The kernels of each group's best mapping.
+    kernels: Vec<MappedKernel>,
+    /// The total of each group's best mapping. All the addresses of a group with no mapping count as misses.
+    score: MappingScore,
+}
+
+/// Where a kernel starts in one address space, if the reference's addresses are not shifted.
+#[derive(Clone, Copy)]
+struct ExpectedBase {
+    space: AddressSpace,
+    address: u64,
+}
+
+impl<'a> MappingSearch<'a> {
+    pub fn new(reference: &'a Reference, scope: &'a KernelScope<'a>, options: &AlignOptions) -> Result<Self> {
+        let spaces = match (options.address_space, options.kernel_base) {
+            (Some(space), Some(_)) if space != AddressSpace::Runtime => {
+                return Err(Error::invalid(Code::BadKernelBase, "a kernel base goes with run-time addresses only"));
             }
-            Err(error) => return Err(error),
-        }
-    }
-    let Some(space) = placed.first().map(|(_, fit)| fit.space) else {
-        let tried: Vec<&str> = search.spaces.iter().map(|space| describe(*space)).collect();
-        let first = groups.first().and_then(|group| group.addresses.first().zip(group.addresses.last()));
-        let range = first.map_or(String::new(), |(first, last)| format!(" ({first:#x} to {last:#x})"));
-        let message = format!(
-            "the reference's addresses{range} do not fall on instructions as {}, so it is from another build or device; \
-             use the module that was profiled, or give the kernel base if they are run-time addresses",
-            tried.join(" or as ")
-        );
-        return Err(Error::unusable(Code::ReferenceFromAnotherBuild, message));
-    };
-    if !strangers.is_empty() {
-        let rows: usize = strangers.iter().map(|group| group.rows.len()).sum();
-        let names = listed(strangers.iter().map(|group| group.name.unwrap_or("[Unknown]")));
-        let message = format!("{rows} rows of {names} were left out: their addresses are those of another build");
-        diagnostics.push(Diagnostic::warning(Code::ReferenceFromAnotherBuild, message));
-    }
-    Ok((space, placed))
-}
-
-pub fn overlapping_ranges() -> Error {
-    Error::unusable(Code::BadReferenceRow, "the reference's `size` column makes its rows overlap; export it again")
-}
-
-impl Search<'_> {
-    /// Each group's readings, in the one space that suits the whole file.
-    fn in_best_space(&self, groups: &[Group<'_>]) -> Result<Vec<Vec<Fit>>> {
-        let read = |space: &AddressSpace| {
-            let fits: Vec<_> =
-                groups.iter().map(|group| fit::fits(group, self.scope, *space, self.kernel_base)).collect();
-            let best = || fits.iter().filter_map(|fits| fits.first());
-            let hits = best().map(|fit| fit.hits).sum();
-            let all = Fit {
-                space: *space,
-                parts: best().flat_map(|fit| fit.parts.iter().copied()).collect(),
-                hits,
-                misses: groups.iter().map(|group| group.addresses.len()).sum::<usize>() - hits,
-                is_whole: best().all(|fit| fit.is_whole),
-                shift: None,
-            };
-            (all, fits)
+            (Some(space), _) => vec![space],
+            (None, Some(_)) => vec![AddressSpace::Runtime],
+            (None, None) if reference.has_kernel_offsets => vec![AddressSpace::Kernel],
+            (None, None) => vec![AddressSpace::Kernel, AddressSpace::File, AddressSpace::Runtime],
         };
-        let mut readings: Vec<_> = self.spaces.iter().map(read).collect();
-        readings.sort_by_key(|(all, _)| (all.misses, !all.is_whole));
-        let (best, fits) = readings.remove(0);
-        // Stale kernels miss in every space, so only the groups that fit somewhere can tell spaces apart.
-        let stale: usize =
-            groups.iter().zip(&fits).filter(|(_, fits)| fits.is_empty()).map(|(g, _)| g.addresses.len()).sum();
-        let fresh = |all: &Fit| Fit { misses: all.misses.saturating_sub(stale), ..all.clone() };
-        let is_rival = |all: &&Fit| all.hits > 0 && all.parts != best.parts && !fresh(&best).beats(&fresh(all));
-        match readings.iter().map(|(all, _)| all).find(is_rival) {
-            None => Ok(fits),
-            Some(rival) => {
-                let reading = |all: &Fit| format!("{} in {}", describe(all.space), self.kernels(all.parts.iter()));
-                let (one, other) = (reading(&best), reading(rival));
+        Ok(Self { reference, scope, spaces, given_base: options.kernel_base })
+    }
+
+    /// Returns the address space, and the groups that have a mapping. Fails if none has.
+    pub fn map_groups<'g>(
+        &self,
+        groups: &'g [RowGroup<'g>],
+        diagnostics: &mut Vec<Diagnostic>,
+    ) -> Result<(AddressSpace, Vec<MappedGroup<'g>>)> {
+        let best_space = self.choose_space(groups)?;
+        let has_named_group = groups.iter().any(|group| group.kernel_name.is_some());
+        let mut mapped = Vec::new();
+        let mut from_another_build = Vec::new();
+        for (group, mappings) in groups.iter().zip(&best_space.mappings_by_group) {
+            match self.choose_mapping(group, mappings, diagnostics) {
+                Ok(Some(mapping)) => mapped.push(MappedGroup { group, mapping }),
+                Ok(None) => from_another_build.push(group),
+                // Ambiguous rows without a kernel name should not make the named ones unusable.
+                Err(error) if group.kernel_name.is_none() && has_named_group => {
+                    let row_count = group.rows.len();
+                    let message = format!("{row_count} rows that name no kernel were left out: they fit several");
+                    diagnostics.push(Diagnostic::warning(error.code, message));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+
+        let Some(first) = mapped.first() else { return Err(self.nothing_fits_error(groups)) };
+        if !from_another_build.is_empty() {
+            diagnostics.push(another_build_warning(&from_another_build));
+        }
+        Ok((first.mapping.space, mapped))
+    }
+
+    /// Finds the one address space that suits the whole file. Fails if another fits about as well.
+    fn choose_space(&self, groups: &[RowGroup<'_>]) -> Result<SpaceTrial> {
+        let mut trials: Vec<SpaceTrial> = self.spaces.iter().map(|&space| self.try_space(groups, space)).collect();
+        trials.sort_by_key(|trial| trial.score.sort_key());
+        let best = trials.remove(0);
+
+        // Groups from another build miss in every space, so only the groups that fit can tell spaces apart.
+        let mut unmapped_addresses = 0;
+        for (group, mappings) in groups.iter().zip(&best.mappings_by_group) {
+            if mappings.is_empty() {
+                unmapped_addresses += group.addresses.len();
+            }
+        }
+        let without_unmapped =
+            |score: MappingScore| MappingScore { misses: score.misses.saturating_sub(unmapped_addresses), ..score };
+        let rival = trials.iter().find(|other| {
+            other.score.hits > 0
+                && other.kernels != best.kernels
+                && !without_unmapped(best.score).clearly_beats(without_unmapped(other.score))
+        });
+        let Some(rival) = rival else { return Ok(best) };
+
+        let [one, other] =
+            [&best, rival].map(|trial| format!("{} in {}", describe(trial.space), self.list_kernels(&trial.kernels)));
+        let message = format!("the reference fits as {one} and as {other}; give the address space or the kernel");
+        Err(Error::unusable(Code::AmbiguousReference, message))
+    }
+
+    fn try_space(&self, groups: &[RowGroup<'_>], space: AddressSpace) -> SpaceTrial {
+        let mappings_by_group: Vec<_> =
+            groups.iter().map(|group| mapping::plausible_mappings(group, self.scope, space, self.given_base)).collect();
+        let mut kernels = Vec::new();
+        let mut hits = 0;
+        let mut is_complete = true;
+        for best in mappings_by_group.iter().filter_map(|mappings| mappings.first()) {
+            kernels.extend_from_slice(&best.kernels);
+            hits += best.score.hits;
+            is_complete &= best.score.is_complete;
+        }
+        let address_count: usize = groups.iter().map(|group| group.addresses.len()).sum();
+        let score = MappingScore { hits, misses: address_count - hits, is_complete };
+        SpaceTrial { space, mappings_by_group, kernels, score }
+    }
+
+    /// Chooses among a group's `mappings`, which are sorted best first.
+    ///
+    /// Returns `None` if the group is of other code, and fails if several mappings fit alike.
+    fn choose_mapping(
+        &self,
+        group: &RowGroup<'_>,
+        mappings: &[AddressMapping],
+        diagnostics: &mut Vec<Diagnostic>,
+    ) -> Result<Option<AddressMapping>> {
+        let contenders = self.best_and_rivals(mappings);
+        // Shifted rows may land on instructions too, and in any kernel, so a shift is looked for even if a mapping fits.
+        let expected_bases = |table| self.expected_bases(table).map(|base| base.address).collect();
+        if let Some(inferred) = shift::infer_base(self.reference, group, self.scope, &contenders, expected_bases) {
+            return Ok(Some(self.mapping_from_inferred_base(group, inferred, diagnostics)));
+        }
+        match contenders[..] {
+            [] => Ok(None),
+            [only] => Ok(Some(only.clone())),
+            _ => {
+                let kernels = self.list_kernels(contenders.iter().flat_map(|mapping| &mapping.kernels));
                 let message =
-                    format!("the reference fits as {one} and as {other}; give the address space or the kernel");
+                    format!("the reference's addresses fit {kernels} alike; give the kernel, device or image");
                 Err(Error::unusable(Code::AmbiguousReference, message))
             }
         }
     }
 
-    /// A group's one reading, or `None` if it is of other code.
-    fn settle(&self, group: &Group<'_>, fits: &[Fit], diagnostics: &mut Vec<Diagnostic>) -> Result<Option<Fit>> {
-        let best = fits.first();
-        let identity = |part: &Part| {
-            let table = &self.scope.tables[part.table];
-            (&table.kernel.name, &table.fingerprint, part.base)
-        };
-        let is_rival = |other: &&Fit| {
-            best.is_some_and(|best| {
-                !best.beats(other) && !best.parts.iter().map(identity).eq(other.parts.iter().map(identity))
-            })
-        };
-        let rivals: Vec<&Fit> = fits.iter().skip(1).filter(is_rival).collect();
-        let bases = |table| {
-            self.spaces
-                .iter()
-                .filter_map(move |&space| Some((space, fit::base(self.scope, table, space, self.kernel_base)?)))
-        };
-        let near = |table| bases(table).map(|(_, base)| base).collect();
-        // Shifted rows may land on instructions too, and in any kernel.
-        let stated: Vec<&Fit> = best.into_iter().chain(rivals.iter().copied()).collect();
-        let Some(Start { table, address }) = shift::find(self.reference, group, self.scope, &stated, near) else {
-            if rivals.is_empty() {
-                return Ok(best.cloned());
+    /// The first of `mappings`, then each other one that it does not rule out.
+    fn best_and_rivals<'m>(&self, mappings: &'m [AddressMapping]) -> Vec<&'m AddressMapping> {
+        let Some((best, others)) = mappings.split_first() else { return Vec::new() };
+        let mut contenders = vec![best];
+        for other in others {
+            if !best.score.clearly_beats(other.score) && !self.maps_to_same_code(best, other) {
+                contenders.push(other);
             }
-            let kernels = self.kernels(stated.iter().flat_map(|fit| &fit.parts));
-            let message = format!("the reference's addresses fit {kernels} alike; give the kernel, device or image");
-            return Err(Error::unusable(Code::AmbiguousReference, message));
-        };
-        let kernel = &self.scope.tables[table].kernel;
-        let shifts = bases(table).map(|(space, base)| (space, base, address.wrapping_sub(base) as i64));
-        let nearest = shifts.min_by_key(|(.., shift)| shift.unsigned_abs());
-        let (space, base, shift, message) = match nearest.filter(|(.., shift)| shift.unsigned_abs() < kernel.size) {
-            Some((space, base, 0)) => (space, base, None, None),
-            Some((space, base, shift)) => {
-                let by = signed_hex(shift);
-                let message =
-                    format!("the reference's addresses are shifted by {by}; a kernel base of {address:#x} undoes that");
-                (space, base, Some(shift), Some(message))
-            }
-            None => {
-                let message = format!(
-                    "the reference's addresses are shifted by a constant: they fit the kernel only if it starts at \
-                     {address:#x}, which was taken as its run-time base"
-                );
-                (AddressSpace::Runtime, address, None, Some(message))
-            }
-        };
-        diagnostics.extend(
-            message.map(|message| Diagnostic::warning(Code::AddressesShifted, message).for_kernel(&kernel.name)),
-        );
-        let (parts, hits) = (vec![Part { table, base }], group.addresses.len());
-        Ok(Some(Fit { space, parts, hits, misses: 0, is_whole: false, shift }))
+        }
+        contenders
     }
 
-    fn kernels<'p>(&self, parts: impl Iterator<Item = &'p Part>) -> String {
-        listed(
-            parts.map(|part| &self.scope.tables[part.table]).map(|table| {
-                format!("{} ({}, image {})", table.display_name(), table.kernel.device, table.kernel.image)
-            }),
-        )
+    /// Whether two mappings differ only in which copy of the same kernels they use.
+    fn maps_to_same_code(&self, one: &AddressMapping, other: &AddressMapping) -> bool {
+        let identity = |kernel: &MappedKernel| {
+            let table = &self.scope.tables[kernel.table];
+            (&table.kernel.name, &table.fingerprint, kernel.base)
+        };
+        one.kernels.iter().map(identity).eq(other.kernels.iter().map(identity))
     }
+
+    /// A kernel's base in each address space that is being tried, where it has one.
+    fn expected_bases(&self, table: usize) -> impl Iterator<Item = ExpectedBase> {
+        let kernel = self.scope.kernel(table);
+        self.spaces.iter().filter_map(move |&space| {
+            Some(ExpectedBase { space, address: mapping::base_address(kernel, space, self.given_base)? })
+        })
+    }
+
+    /// Makes the mapping for a base that was inferred from the rows, and warns if it is not an expected one.
+    ///
+    /// A base that is off by less than the kernel's size is recorded as a shift. Any other is taken as a run-time base.
+    fn mapping_from_inferred_base(
+        &self,
+        group: &RowGroup<'_>,
+        inferred: MappedKernel,
+        diagnostics: &mut Vec<Diagnostic>,
+    ) -> AddressMapping {
+        let kernel = self.scope.kernel(inferred.table);
+        let mut warn = |message: String| {
+            diagnostics.push(Diagnostic::warning(Code::AddressesShifted, message).for_kernel(&kernel.name));
+        };
+        let score = MappingScore { hits: group.addresses.len(), misses: 0, is_complete: false };
+        let shift_from = |expected: &ExpectedBase| inferred.base.wrapping_sub(expected.address) as i64;
+        let distance_from = |expected: &ExpectedBase| shift_from(expected).unsigned_abs();
+
+        let nearest = self.expected_bases(inferred.table).min_by_key(distance_from);
+        let Some(expected) = nearest.filter(|nearest| distance_from(nearest) < kernel.size) else {
+            warn(format!(
+                "the reference's addresses are shifted by a constant: they fit the kernel only if it starts at \
+                 {:#x}, which was taken as its run-time base",
+                inferred.base
+            ));
+            return AddressMapping { space: AddressSpace::Runtime, kernels: vec![inferred], score, shift: None };
+        };
+
+        let shift = shift_from(&expected);
+        if shift != 0 {
+            warn(format!(
+                "the reference's addresses are shifted by {}; a kernel base of {:#x} undoes that",
+                signed_hex(shift),
+                inferred.base
+            ));
+        }
+        AddressMapping {
+            space: expected.space,
+            kernels: vec![MappedKernel { table: inferred.table, base: expected.address }],
+            score,
+            shift: (shift != 0).then_some(shift),
+        }
+    }
+
+    fn nothing_fits_error(&self, groups: &[RowGroup<'_>]) -> Error {
+        let spaces: Vec<&str> = self.spaces.iter().map(|&space| describe(space)).collect();
+        let addresses = groups.first().map_or(&[][..], |group| &group.addresses);
+        let range = match (addresses.first(), addresses.last()) {
+            (Some(first), Some(last)) => format!(" ({first:#x} to {last:#x})"),
+            _ => String::new(),
+        };
+        let message = format!(
+            "the reference's addresses{range} do not fall on instructions as {}, so it is from another build or device; \
+             use the module that was profiled, or give the kernel base if they are run-time addresses",
+            spaces.join(" or as ")
+        );
+        Error::unusable(Code::ReferenceFromAnotherBuild, message)
+    }
+
+    fn list_kernels<'k>(&self, kernels: impl IntoIterator<Item = &'k MappedKernel>) -> String {
+        listed(kernels.into_iter().map(|kernel| {
+            let table = &self.scope.tables[kernel.table];
+            format!("{} ({}, image {})", table.display_name(), table.kernel.device, table.kernel.image)
+        }))
+    }
+}
+
+fn another_build_warning(groups: &[&RowGroup<'_>]) -> Diagnostic {
+    let row_count: usize = groups.iter().map(|group| group.rows.len()).sum();
+    let names = listed(groups.iter().map(|group| group.kernel_name.unwrap_or("[Unknown]")));
+    let message = format!("{row_count} rows of {names} were left out: their addresses are those of another build");
+    Diagnostic::warning(Code::ReferenceFromAnotherBuild, message)
 }

@@ -1,81 +1,144 @@
-//! Finds a constant by which a reference's addresses are off.
+//! Recognises addresses that are off by a constant, by inferring where their kernel starts.
+//!
+//! A base *explains* a row if it puts the row on an instruction, and that instruction has the row's line, if any.
 
 use dpc_core::table::KernelTable;
 
-use super::fit::Fit;
-use super::groups::{Group, Scope};
+use super::groups::RowGroup;
+use super::mapping::{AddressMapping, MappedKernel};
+use super::scope::KernelScope;
 use crate::reference::{Reference, ReferenceRow};
 
 /// Fewer addresses than this fit some shift by chance.
-const LEAST_ADDRESSES: usize = 8;
+const MIN_ADDRESSES: usize = 8;
 
-/// A kernel, and the address at which the rows say that its code starts.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Start {
-    pub table: usize,
-    pub address: u64,
+/// An unshifted mapping loses only if it leaves more than this many times as many rows unexplained.
+const REQUIRED_IMPROVEMENT: usize = 4;
+
+/// Bases are tried this many steps to either side of each expected base.
+const NEARBY_STEPS: i64 = 16;
+const STEP_BYTES: i64 = 8;
+
+/// A kernel and base that explain enough rows.
+struct BaseCandidate {
+    kernel: MappedKernel,
+    unexplained_rows: usize,
 }
 
-/// The one start that explains nine rows in ten, and far more than any `stated` reading does. `near` gives a kernel's usual starts.
-pub fn find(
+/// Finds the one kernel and base that explain nine rows in ten, and far more than any of the `unshifted` mappings do.
+///
+/// `expected_bases` gives the addresses at which a table's kernel would start if there were no shift.
+pub fn infer_base(
     reference: &Reference,
-    group: &Group<'_>,
-    scope: &Scope<'_>,
-    stated: &[&Fit],
-    near: impl Fn(usize) -> Vec<u64>,
-) -> Option<Start> {
-    let count = group.addresses.len();
-    let (&first, &last) = group.addresses.first().zip(group.addresses.last()).filter(|_| count >= LEAST_ADDRESSES)?;
-    let rows = || group.rows.iter().map(|row| &reference.rows[*row as usize]);
-    let mut lines = rows().map(|row| row.position.line).filter(|line| *line > 0);
-    let has_lines = lines.next().is_some_and(|first| lines.any(|line| line != first));
-    let misfits = |start: Start, most: usize| {
-        let offset = |row: &ReferenceRow| row.address.wrapping_sub(start.address);
-        rows().filter(|row| !is_explained(&scope.tables[start.table], row, offset(row))).take(most + 1).count()
-    };
-    let mut most = group.rows.len() / 10;
-    for fit in stated {
-        let explains = |row: &ReferenceRow| {
-            fit.locate(row.address)
-                .is_some_and(|(part, offset)| is_explained(&scope.tables[part.table], row, offset as u64))
-        };
-        most = most.min(rows().filter(|row| !explains(row)).take(4 * most + 1).count().checked_sub(1)? / 4);
+    group: &RowGroup<'_>,
+    scope: &KernelScope<'_>,
+    unshifted: &[&AddressMapping],
+    expected_bases: impl Fn(usize) -> Vec<u64>,
+) -> Option<MappedKernel> {
+    let address_count = group.addresses.len();
+    if address_count < MIN_ADDRESSES {
+        return None;
     }
-    let mut found: Vec<(usize, Start)> = Vec::new();
-    for &table in &group.candidates {
-        let code = &scope.tables[table].rows;
-        // Without lines, only a whole listing has shape enough to be recognised.
-        let can_tell = if has_lines { code.len() + most >= count } else { code.len() == count };
-        let Some((head, tail)) = code.first().zip(code.last()).filter(|_| can_tell) else { continue };
-        let mut starts = vec![first.wrapping_sub(head.offset.into()), last.wrapping_sub(tail.offset.into())];
-        let around = |base: u64| (-16..=16).map(move |step| base.wrapping_add_signed(step * 8));
-        starts.extend(near(table).into_iter().flat_map(around));
-        starts.sort_unstable();
-        starts.dedup();
-        let most = if has_lines { most } else { 0 };
-        let tried =
-            starts.into_iter().map(|address| Start { table, address }).map(|start| (misfits(start, most), start));
-        found.extend(tried.filter(|(misfits, _)| *misfits <= most));
-    }
-    // Another build with one more instruction at the top nearly fits a shift, so the addresses must fit all but exactly.
-    found.retain(|(_, start)| {
-        let is_off = |address: &&u64| {
-            scope.tables[start.table].row_starting_at(address.wrapping_sub(start.address) as i64).is_none()
+    let rows = group.rows.iter().map(|&row| &reference.rows[row as usize]);
+    let has_lines = has_distinct_lines(rows.clone());
+    let limit = unexplained_row_limit(rows.clone(), scope, unshifted)?;
+    let max_unexplained = if has_lines { limit } else { 0 };
+
+    let mut candidates = Vec::new();
+    for &index in &group.candidates {
+        let table = &scope.tables[index];
+        let instruction_count = table.rows.len();
+        let is_recognisable = if has_lines {
+            instruction_count + max_unexplained >= address_count
+        } else {
+            // Without lines, only the pattern of a whole listing's addresses is distinctive enough.
+            instruction_count == address_count
         };
-        group.addresses.iter().filter(is_off).count() <= count / 50
-    });
-    found.sort_by_key(|(misfits, _)| *misfits);
-    match found[..] {
-        [(best, _), (next, _), ..] if best == next => None,
-        _ => found.first().map(|(_, start)| *start),
+        if !is_recognisable {
+            continue;
+        }
+        for base in bases_to_try(table, &group.addresses, &expected_bases(index)) {
+            let unexplained = rows.clone().filter(|row| !is_explained(table, row, offset_from(base, row.address)));
+            let unexplained_rows = unexplained.take(max_unexplained + 1).count();
+            if unexplained_rows <= max_unexplained && addresses_fit_closely(table, base, &group.addresses) {
+                candidates.push(BaseCandidate { kernel: MappedKernel { table: index, base }, unexplained_rows });
+            }
+        }
+    }
+
+    candidates.sort_by_key(|candidate| candidate.unexplained_rows);
+    match &candidates[..] {
+        [] => None,
+        [best, next, ..] if best.unexplained_rows == next.unexplained_rows => None,
+        [best, ..] => Some(best.kernel),
     }
 }
 
-fn is_explained(table: &KernelTable, row: &ReferenceRow, offset: u64) -> bool {
-    table.row_starting_at(offset as i64).is_some_and(|instruction| {
-        let (attribution, line) = (table.attribution(instruction), row.position.line);
-        line == 0
-            || table.chain(attribution).any(|frame| frame.line == line)
-            || attribution.answer.is_some_and(|at| at.line == line)
-    })
+/// Whether the rows have at least two different lines.
+fn has_distinct_lines<'a>(rows: impl Iterator<Item = &'a ReferenceRow>) -> bool {
+    let mut lines = rows.map(|row| row.position.line).filter(|&line| line > 0);
+    lines.next().is_some_and(|first| lines.any(|line| line != first))
+}
+
+/// How many rows an inferred base may leave unexplained. `None` if an `unshifted` mapping already explains them all.
+fn unexplained_row_limit<'a>(
+    rows: impl ExactSizeIterator<Item = &'a ReferenceRow> + Clone,
+    scope: &KernelScope<'_>,
+    unshifted: &[&AddressMapping],
+) -> Option<usize> {
+    let mut limit = rows.len() / 10;
+    for mapping in unshifted {
+        let explains = |row: &ReferenceRow| {
+            let located = mapping.locate(row.address);
+            located.is_some_and(|(kernel, offset)| is_explained(&scope.tables[kernel.table], row, offset))
+        };
+        // Counting stops where more rows could no longer lower the limit.
+        let unexplained = rows.clone().filter(|row| !explains(row)).take(REQUIRED_IMPROVEMENT * limit + 1).count();
+        if unexplained == 0 {
+            return None;
+        }
+        limit = limit.min((unexplained - 1) / REQUIRED_IMPROVEMENT);
+    }
+    Some(limit)
+}
+
+/// Lists the bases worth checking, sorted and distinct.
+///
+/// One puts the first address on the first instruction, and one puts the last on the last. The rest are near
+/// `expected_bases`.
+fn bases_to_try(table: &KernelTable, addresses: &[u64], expected_bases: &[u64]) -> Vec<u64> {
+    let (Some(first_address), Some(last_address)) = (addresses.first(), addresses.last()) else { return Vec::new() };
+    let (Some(first_row), Some(last_row)) = (table.rows.first(), table.rows.last()) else { return Vec::new() };
+    let mut bases =
+        vec![first_address.wrapping_sub(first_row.offset.into()), last_address.wrapping_sub(last_row.offset.into())];
+    for expected in expected_bases {
+        for step in -NEARBY_STEPS..=NEARBY_STEPS {
+            bases.push(expected.wrapping_add_signed(step * STEP_BYTES));
+        }
+    }
+    bases.sort_unstable();
+    bases.dedup();
+    bases
+}
+
+/// Whether at least 98% of the addresses start an instruction.
+///
+/// This is strict because another build, with one more instruction at the top, nearly fits a shift.
+fn addresses_fit_closely(table: &KernelTable, base: u64, addresses: &[u64]) -> bool {
+    let misses = addresses.iter().filter(|&&address| table.row_starting_at(offset_from(base, address)).is_none());
+    misses.count() <= addresses.len() / 50
+}
+
+fn offset_from(base: u64, address: u64) -> i64 {
+    address.wrapping_sub(base) as i64
+}
+
+/// Whether an instruction starts at `offset` and, if the row has a line, has that line in its chain or its answer.
+fn is_explained(table: &KernelTable, row: &ReferenceRow, offset: i64) -> bool {
+    let Some(instruction) = table.row_starting_at(offset) else { return false };
+    let attribution = table.attribution(instruction);
+    let line = row.position.line;
+    line == 0
+        || table.chain(attribution).any(|frame| frame.line == line)
+        || attribution.answer.is_some_and(|answer| answer.line == line)
 }

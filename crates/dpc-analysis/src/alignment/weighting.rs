@@ -1,61 +1,86 @@
-//! Which of a reference's columns make a row's weight.
+//! Chooses which of a reference's columns make up a row's weight.
 
 use dpc_core::{Code, Error, Result};
 
 use super::{Aligned, AlignedRow};
 use crate::reference::{WeightColumn, weight_names};
 
+/// The measure or column by which rows are weighed.
 pub struct Weighting<'a> {
     pub name: &'a str,
-    /// The total's column, or else those of its parts.
+    /// The columns that add up to the weight: the total's column if there is one, and otherwise the reasons.
     summed: Vec<&'a WeightColumn>,
-    /// The parts, such as stall reasons.
+    /// The parts of the measure, such as stall reasons.
     pub reasons: Vec<&'a WeightColumn>,
 }
 
 impl AlignedRow {
+    /// The row's value in one column of weights.
     pub fn value(&self, column: &WeightColumn) -> f64 {
         column.values.get(self.weights as usize).copied().unwrap_or(0.0)
     }
 }
 
 impl<'a> Weighting<'a> {
-    /// `wanted` is a measure, a column or a reason, in any letter case. By default it is the stall count, or else the
-    /// first measure. `None` for a reference without weights.
+    /// Finds the weight that `wanted` names: a measure, a column or a reason, in any letter case.
+    ///
+    /// The default is the stall count, or else the first measure. It is `None` for a reference without weights.
     pub fn choose(aligned: &'a Aligned, wanted: Option<&str>) -> Result<Option<Self>> {
         let columns = &aligned.weights;
-        let stalls = columns.iter().find(|column| column.measure.to_lowercase().starts_with("stall"));
-        let Some(wanted) = wanted.or(stalls.or(columns.first()).map(|column| column.measure.as_str())) else {
-            return Ok(None);
-        };
-        let is_wanted = |name: &str| name.eq_ignore_ascii_case(wanted.trim());
-        let of_measure = || columns.iter().filter(|column| is_wanted(&column.measure));
-        if let Some(first) = of_measure().next() {
-            // Two breakdowns of one measure, such as by stall type and by pipe, each hold all of it.
-            let breakdown = |column: &'a WeightColumn| column.name.split_once(':').map(|(family, _)| family);
-            let parts = || of_measure().filter(|column| column.reason.is_some());
-            let chosen = parts().next().map(breakdown);
-            let reasons: Vec<_> = parts().filter(|column| Some(breakdown(column)) == chosen).collect();
-            let summed =
-                of_measure().find(|column| column.reason.is_none()).map_or(reasons.clone(), |total| vec![total]);
-            return Ok(Some(Self { name: &first.measure, summed, reasons }));
+        let Some(wanted) = wanted.or_else(|| default_measure(columns)) else { return Ok(None) };
+        let name = wanted.trim();
+        match Self::from_measure(columns, name).or_else(|| Self::from_single_column(columns, name)) {
+            Some(weighting) => Ok(Some(weighting)),
+            None => Err(unknown_weight(columns, wanted)),
         }
-        let is_named =
-            |column: &&WeightColumn| is_wanted(&column.name) || column.reason.as_deref().is_some_and(is_wanted);
-        if let [column] = columns.iter().filter(is_named).collect::<Vec<_>>()[..] {
-            return Ok(Some(Self { name: &column.name, summed: vec![column], reasons: Vec::new() }));
-        }
-        let choice = match weight_names(columns).join("`, `") {
-            names if names.is_empty() => "it has none".into(),
-            names => format!("choose from `{names}`"),
-        };
-        Err(Error::unusable(
-            Code::UnknownWeight,
-            format!("`{wanted}` does not name one weight of the reference; {choice}"),
-        ))
     }
 
+    fn from_measure(columns: &'a [WeightColumn], measure: &str) -> Option<Self> {
+        let of_measure = || columns.iter().filter(|column| column.measure.eq_ignore_ascii_case(measure));
+        let name = &of_measure().next()?.measure;
+
+        // Two breakdowns of one measure, such as by stall type and by pipe, each hold all of it. Only the first is used.
+        let mut reasons: Vec<_> = of_measure().filter(|column| column.reason.is_some()).collect();
+        if let Some(&first) = reasons.first() {
+            reasons.retain(|column| breakdown(column) == breakdown(first));
+        }
+        let summed = match of_measure().find(|column| column.reason.is_none()) {
+            Some(total) => vec![total],
+            None => reasons.clone(),
+        };
+        Some(Self { name, summed, reasons })
+    }
+
+    /// `None` unless exactly one column has `name` as its name or its reason.
+    fn from_single_column(columns: &'a [WeightColumn], name: &str) -> Option<Self> {
+        let is_name = |text: &str| text.eq_ignore_ascii_case(name);
+        let mut named =
+            columns.iter().filter(|column| is_name(&column.name) || column.reason.as_deref().is_some_and(is_name));
+        let column = named.next()?;
+        if named.next().is_some() {
+            return None;
+        }
+        Some(Self { name: &column.name, summed: vec![column], reasons: Vec::new() })
+    }
+
+    /// The weight of a row.
     pub fn of(&self, row: &AlignedRow) -> f64 {
         self.summed.iter().map(|column| row.value(column)).sum()
     }
+}
+
+fn default_measure(columns: &[WeightColumn]) -> Option<&str> {
+    let stalls = columns.iter().find(|column| column.measure.to_lowercase().starts_with("stall"));
+    Some(&stalls.or(columns.first())?.measure)
+}
+
+/// The part of a column's name before its reason, such as `Stall Count by Stall Type`.
+fn breakdown(column: &WeightColumn) -> Option<&str> {
+    column.name.split_once(':').map(|(breakdown, _reason)| breakdown)
+}
+
+fn unknown_weight(columns: &[WeightColumn], wanted: &str) -> Error {
+    let names = weight_names(columns).join("`, `");
+    let advice = if names.is_empty() { "it has none".into() } else { format!("choose from `{names}`") };
+    Error::unusable(Code::UnknownWeight, format!("`{wanted}` does not name one weight of the reference; {advice}"))
 }
