@@ -1,4 +1,7 @@
-//! Which of a kernel's files another tool's path means.
+//! Matches a reference's source paths to a kernel's files.
+//!
+//! A path means the file with which it shares the most trailing components. So other separators, another build root
+//! and a bare file name do no harm.
 
 use dpc_core::source::path;
 use dpc_core::table::{FileId, KernelTable};
@@ -6,75 +9,134 @@ use rustc_hash::FxHashMap;
 
 use super::PathMatch;
 
-/// The files with the longest shared tail. Ids that have one path count as one file.
+/// The kernel's files that fit one reference path best.
 #[derive(Clone, Default)]
 pub struct FileMatch {
     ids: Vec<FileId>,
+    /// Whether those files have different paths. Ids that share a path count as one file.
     is_tie: bool,
+    /// Whether one of them is spelled exactly as the reference writes it.
     is_exact: bool,
 }
 
 impl FileMatch {
-    /// A tie is no match.
+    /// Says how the path matches `file`, if it does. A tie is no match.
     pub fn matches(&self, file: FileId) -> Option<PathMatch> {
         let kind = if self.is_exact { PathMatch::Exact } else { PathMatch::Normalized };
         (!self.is_tie && self.ids.contains(&file)).then_some(kind)
     }
 
+    /// Whether `file` is one of several that fit equally well.
     pub fn is_tied_with(&self, file: FileId) -> bool {
         self.is_tie && self.ids.contains(&file)
     }
 }
 
+/// Looks up a reference's paths among one kernel's files, and caches the results.
 pub struct FileMatcher<'a> {
-    table: &'a KernelTable,
-    theirs: &'a [String],
+    kernel_files: KernelFileIndex<'a>,
+    reference_paths: &'a [String],
+    /// See [`crate::alignment::Aligned::has_whole_paths`].
     has_whole_paths: bool,
-    /// By lower-case file name: each file, with its path before any path map.
-    by_name: FxHashMap<String, Vec<(FileId, String)>>,
-    known: FxHashMap<u32, FileMatch>,
+    /// By index into `reference_paths`.
+    cache: FxHashMap<u32, FileMatch>,
 }
 
 impl<'a> FileMatcher<'a> {
-    pub fn new(table: &'a KernelTable, theirs: &'a [String], has_whole_paths: bool) -> Self {
-        let mut by_name: FxHashMap<String, Vec<_>> = FxHashMap::default();
-        for (file, id) in table.files.iter().zip(0..) {
-            let built = path::normalize(&file.raw);
-            let mut names = vec![path::file_name(&file.path).to_lowercase(), path::file_name(&built).to_lowercase()];
-            names.dedup();
-            names.into_iter().for_each(|name| by_name.entry(name).or_default().push((FileId(id), built.clone())));
-        }
-        Self { table, theirs, has_whole_paths, by_name, known: FxHashMap::default() }
+    pub fn new(table: &'a KernelTable, reference_paths: &'a [String], has_whole_paths: bool) -> Self {
+        let kernel_files = KernelFileIndex::new(table);
+        Self { kernel_files, reference_paths, has_whole_paths, cache: FxHashMap::default() }
     }
 
-    /// `file` is an index into their paths.
+    /// Finds the kernel's files for a path. `file` is an index into the reference's paths.
     pub fn find(&mut self, file: u32) -> &FileMatch {
-        let Self { table, theirs, has_whole_paths, by_name, known } = self;
-        known.entry(file).or_insert_with(|| {
-            let Some(written) = theirs.get(file as usize) else { return FileMatch::default() };
-            let wanted = path::normalize(written);
-            let Some(named) = by_name.get(&path::file_name(&wanted).to_lowercase()) else {
-                return FileMatch::default();
-            };
-            let is_whole = *has_whole_paths || wanted.contains('/');
-            let score = |(id, built): &(FileId, String)| {
-                let of = |ours: &str| (path::shared_tail(ours, &wanted), is_whole && ours == wanted);
-                (of(&table.file(*id).path).max(of(built)), is_whole && table.file(*id).path == wanted)
-            };
-            let best = named.iter().map(score).max().filter(|((tail, _), _)| *tail > 0);
-            let ids: Vec<FileId> = named.iter().filter(|file| Some(score(file)) == best).map(|file| file.0).collect();
-            let files = || ids.iter().map(|id| table.file(*id));
-            let is_tie = files().zip(files().skip(1)).any(|(a, b)| a.path != b.path);
-            FileMatch { is_tie, is_exact: files().any(|file| file.path == *written || file.raw == *written), ids }
+        self.cache.entry(file).or_insert_with(|| match self.reference_paths.get(file as usize) {
+            Some(written) => self.kernel_files.best_match(written, self.has_whole_paths),
+            None => FileMatch::default(),
         })
     }
 
-    /// Their paths that were asked for and fit several files, sorted.
-    pub fn ties(&self) -> Vec<&'a str> {
-        let tied = self.known.iter().filter(|(_, found)| found.is_tie);
-        let mut paths: Vec<&str> =
-            tied.filter_map(|(file, _)| Some(self.theirs.get(*file as usize)?.as_str())).collect();
+    /// The reference's paths that have been looked up and fit several files, sorted.
+    pub fn ambiguous_paths(&self) -> Vec<&'a str> {
+        let mut paths = Vec::new();
+        for (&file, found) in &self.cache {
+            if found.is_tie
+                && let Some(path) = self.reference_paths.get(file as usize)
+            {
+                paths.push(path.as_str());
+            }
+        }
         paths.sort_unstable();
         paths
+    }
+}
+
+/// A kernel's files by lower-case file name. A file that a path map renames is listed under both names.
+struct KernelFileIndex<'a> {
+    table: &'a KernelTable,
+    by_name: FxHashMap<String, Vec<IndexedFile>>,
+}
+
+struct IndexedFile {
+    id: FileId,
+    /// Normalised, but with no path map applied.
+    build_path: String,
+}
+
+/// How well a file fits a reference's path. Greater is better, and the fields are compared in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct PathScore {
+    /// How many trailing components the paths share.
+    shared_components: usize,
+    /// Whether the whole path is the same, before or after path maps.
+    equals_either_path: bool,
+    /// Whether it is the same after path maps.
+    equals_mapped_path: bool,
+}
+
+impl<'a> KernelFileIndex<'a> {
+    fn new(table: &'a KernelTable) -> Self {
+        let mut by_name: FxHashMap<String, Vec<IndexedFile>> = FxHashMap::default();
+        for (file, id) in table.files.iter().zip(0..) {
+            let id = FileId(id);
+            let build_path = path::normalize(&file.raw);
+            let mapped_name = path::file_name(&file.path).to_lowercase();
+            let build_name = path::file_name(&build_path).to_lowercase();
+            if mapped_name != build_name {
+                by_name.entry(mapped_name).or_default().push(IndexedFile { id, build_path: build_path.clone() });
+            }
+            by_name.entry(build_name).or_default().push(IndexedFile { id, build_path });
+        }
+        Self { table, by_name }
+    }
+
+    fn best_match(&self, written: &str, has_whole_paths: bool) -> FileMatch {
+        let wanted = path::normalize(written);
+        let Some(same_name) = self.by_name.get(&path::file_name(&wanted).to_lowercase()) else {
+            return FileMatch::default();
+        };
+        // A bare file name may have been cut from any path, so being equal to one proves nothing.
+        let is_whole_path = has_whole_paths || wanted.contains('/');
+        let score = |file: &IndexedFile| self.score(file, &wanted, is_whole_path);
+        let Some(best) = same_name.iter().map(score).max().filter(|best| best.shared_components > 0) else {
+            return FileMatch::default();
+        };
+
+        let ids: Vec<FileId> = same_name.iter().filter(|file| score(file) == best).map(|file| file.id).collect();
+        let is_tie = ids.windows(2).any(|pair| self.table.file(pair[0]).path != self.table.file(pair[1]).path);
+        let is_exact =
+            ids.iter().map(|&id| self.table.file(id)).any(|file| file.path == written || file.raw == written);
+        FileMatch { ids, is_tie, is_exact }
+    }
+
+    /// Scores a file by the better of its two paths.
+    fn score(&self, file: &IndexedFile, wanted: &str, is_whole_path: bool) -> PathScore {
+        let mapped_path = &self.table.file(file.id).path;
+        let score_path = |candidate: &str| PathScore {
+            shared_components: path::shared_tail(candidate, wanted),
+            equals_either_path: is_whole_path && candidate == wanted,
+            equals_mapped_path: is_whole_path && mapped_path == wanted,
+        };
+        score_path(mapped_path).max(score_path(&file.build_path))
     }
 }

@@ -1,22 +1,30 @@
-//! A run's tables and an aligned reference, or another run, in; a category and an explanation for each address out.
+//! Compares a run's source lines with those of an aligned reference, or of another run.
+//!
+//! Each address that either side has gets a [`Category`]. One that does not match gets an [`Explanation`] too.
 
+mod baseline;
+mod category;
+mod csv;
 mod explanation;
 mod files;
+mod groups;
 mod kernel;
 mod model;
 mod render;
-mod runs;
 mod tally;
 
 use std::sync::Arc;
 
 use dpc_core::table::KernelTable;
 use dpc_core::{Code, Diagnostic, Result};
-pub use explanation::innermost;
-pub use files::FileMatcher;
-pub use model::*;
-pub use render::{CSV_HEADER, csv, csv_rows, markdown, text};
 
+pub use self::category::innermost;
+pub use self::csv::{CSV_HEADER, csv, csv_rows};
+pub use self::files::FileMatcher;
+use self::kernel::KernelComparer;
+pub use self::model::*;
+pub use self::render::{markdown, text};
+use self::tally::Tally;
 use super::alignment::{Aligned, Weighting, listed};
 
 #[derive(Clone, Debug, Default)]
@@ -26,20 +34,30 @@ pub struct CompareOptions {
     pub weight: Option<String>,
 }
 
-/// `tables` are those that the reference was aligned with.
+/// Compares a run with a reference. `tables` must be those that the reference was aligned with.
 pub fn with_reference(aligned: &Aligned, tables: &[Arc<KernelTable>], options: &CompareOptions) -> Result<Comparison> {
     let weighting = Weighting::choose(aligned, options.weight.as_deref())?;
-    let their_paths: Vec<Arc<str>> = aligned.files.iter().map(|path| path.as_str().into()).collect();
+    let reference_paths: Vec<Arc<str>> = aligned.files.iter().map(|path| path.as_str().into()).collect();
+
     let mut entries = Vec::with_capacity(aligned.kernels.iter().map(|kernel| tables[kernel.table].rows.len()).sum());
-    let (mut total, mut kernels, mut ties) = (tally::Tally::default(), Vec::new(), Vec::new());
+    let mut total = Tally::default();
+    let mut kernels = Vec::new();
+    let mut ambiguous_paths = Vec::new();
     for kernel in &aligned.kernels {
         let table = &tables[kernel.table];
-        let files = FileMatcher::new(table, &aligned.files, aligned.has_whole_paths);
-        let (frame, weighting) = (options.frame, weighting.as_ref());
-        let mut walk = kernel::Walk { table, kernel, frame, weighting, their_paths: &their_paths, files };
-        let tally = walk.run(&mut entries);
+        let mut comparer = KernelComparer {
+            table,
+            reference: kernel,
+            frame: options.frame,
+            weighting: weighting.as_ref(),
+            kernel_name: table.kernel.name.as_str().into(),
+            backend_paths: table.files.iter().map(|file| file.path.as_str().into()).collect(),
+            reference_paths: &reference_paths,
+            files: FileMatcher::new(table, &aligned.files, aligned.has_whole_paths),
+        };
+        let tally = comparer.compare(&mut entries);
         total.merge(&tally);
-        ties.extend(walk.files.ties());
+        ambiguous_paths.extend(comparer.files.ambiguous_paths());
         kernels.push(KernelComparison {
             kernel: table.kernel.name.clone(),
             display_name: table.display_name(),
@@ -47,48 +65,51 @@ pub fn with_reference(aligned: &Aligned, tables: &[Arc<KernelTable>], options: &
             device: table.kernel.device.clone(),
             base: format!("{:#x}", kernel.base),
             shift: kernel.shift,
-            summary: tally.summary(frame),
+            summary: tally.summary(options.frame),
         });
     }
-    let (explanations, groups) = tally::group(&entries);
+
+    let all_groups = groups::group_differences(&entries);
     Ok(Comparison {
         frame: options.frame,
         address_space: aligned.address_space,
         weight: weighting.as_ref().map(|weighting| weighting.name.into()),
         summary: total.summary(options.frame),
         kernels,
-        explanations,
-        groups,
-        diagnostics: aligned.diagnostics.iter().cloned().chain(remarks(aligned, ties)).collect(),
+        explanations: groups::totals_by_explanation(&all_groups),
+        groups: groups::largest_by_explanation(&all_groups),
+        diagnostics: diagnostics(aligned, ambiguous_paths),
         entries,
     })
 }
 
-/// `baseline` takes the reference's part.
+/// Compares a run with another run, `baseline`, which stands in for the reference.
 pub fn with_run(
     tables: &[Arc<KernelTable>],
     baseline: &[Arc<KernelTable>],
     options: &CompareOptions,
 ) -> Result<Comparison> {
-    with_reference(&runs::aligned(tables, baseline)?, tables, options)
+    with_reference(&baseline::align(tables, baseline)?, tables, options)
 }
 
-fn remarks(aligned: &Aligned, mut ties: Vec<&str>) -> Vec<Diagnostic> {
-    let mut remarks = Vec::new();
-    ties.sort_unstable();
-    ties.dedup();
-    if !ties.is_empty() {
-        let message =
-            format!("several files fit {}, so none counts as a match; export `Source Full Path` too", listed(ties));
-        remarks.push(Diagnostic::warning(Code::AmbiguousFileName, message));
+/// The alignment's diagnostics, then warnings about what the reference lacks for a full comparison.
+fn diagnostics(aligned: &Aligned, mut ambiguous_paths: Vec<&str>) -> Vec<Diagnostic> {
+    let mut diagnostics = aligned.diagnostics.clone();
+    ambiguous_paths.sort_unstable();
+    ambiguous_paths.dedup();
+    if !ambiguous_paths.is_empty() {
+        let paths = listed(ambiguous_paths);
+        let message = format!("several files fit {paths}, so none counts as a match; export `Source Full Path` too");
+        diagnostics.push(Diagnostic::warning(Code::AmbiguousFileName, message));
     }
+
     let mut rows = aligned.kernels.iter().flat_map(|kernel| &kernel.rows);
     if !aligned.has_lines() {
         let message = "the reference has no source lines, so there is no agreement to measure; samples give hot lines";
-        remarks.push(Diagnostic::warning(Code::ReferenceWithoutLines, message));
+        diagnostics.push(Diagnostic::warning(Code::ReferenceWithoutLines, message));
     } else if rows.any(|row| row.position.line > 0 && row.position.file.is_none()) {
         let message = "the reference has no file column, so lines alone were compared; export `Source File` too";
-        remarks.push(Diagnostic::warning(Code::ReferenceWithoutFiles, message));
+        diagnostics.push(Diagnostic::warning(Code::ReferenceWithoutFiles, message));
     }
-    remarks
+    diagnostics
 }

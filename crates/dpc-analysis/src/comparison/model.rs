@@ -1,4 +1,4 @@
-//! A comparison as it is stored and served.
+//! Defines a comparison as it is stored, and served by the API.
 
 use std::sync::Arc;
 
@@ -85,29 +85,40 @@ pub enum Explanation {
 }
 
 impl Explanation {
-    fn words(self) -> (&'static str, &'static str) {
+    /// The name in JSON and CSV.
+    pub fn as_str(self) -> &'static str {
         match self {
-            Self::Shifted => ("shifted", "the addresses are shifted by a constant"),
-            Self::OtherFrame => ("other_frame", "the reference names another frame of our chain"),
-            Self::MixedFrames => ("mixed_frames", "the reference pairs one frame's line with another's file"),
-            Self::CarriedLine => ("carried_line", "the reference carries the previous instruction's line over line 0"),
-            Self::AmbiguousFile => ("ambiguous_file", "the reference's file name fits several files"),
-            Self::InsideInstruction => ("inside_instruction", "the address is inside an instruction"),
-            Self::OutsideKernel => ("outside_kernel", "the address is outside the kernel's instructions"),
-            Self::NotListed => ("not_listed", "the reference does not list the instruction"),
-            Self::NoLineInReference => ("no_line_in_reference", "the reference has no line"),
-            Self::NoLineInBackend => ("no_line_in_backend", "the backend has no line"),
-            Self::NoLineInEither => ("no_line_in_either", "neither side has a line"),
-            Self::Unexplained => ("unexplained", "no known cause"),
+            Self::Shifted => "shifted",
+            Self::OtherFrame => "other_frame",
+            Self::MixedFrames => "mixed_frames",
+            Self::CarriedLine => "carried_line",
+            Self::AmbiguousFile => "ambiguous_file",
+            Self::InsideInstruction => "inside_instruction",
+            Self::OutsideKernel => "outside_kernel",
+            Self::NotListed => "not_listed",
+            Self::NoLineInReference => "no_line_in_reference",
+            Self::NoLineInBackend => "no_line_in_backend",
+            Self::NoLineInEither => "no_line_in_either",
+            Self::Unexplained => "unexplained",
         }
     }
 
-    pub fn as_str(self) -> &'static str {
-        self.words().0
-    }
-
+    /// The wording in reports.
     pub fn sentence(self) -> &'static str {
-        self.words().1
+        match self {
+            Self::Shifted => "the addresses are shifted by a constant",
+            Self::OtherFrame => "the reference names another frame of our chain",
+            Self::MixedFrames => "the reference pairs one frame's line with another's file",
+            Self::CarriedLine => "the reference carries the previous instruction's line over line 0",
+            Self::AmbiguousFile => "the reference's file name fits several files",
+            Self::InsideInstruction => "the address is inside an instruction",
+            Self::OutsideKernel => "the address is outside the kernel's instructions",
+            Self::NotListed => "the reference does not list the instruction",
+            Self::NoLineInReference => "the reference has no line",
+            Self::NoLineInBackend => "the backend has no line",
+            Self::NoLineInEither => "neither side has a line",
+            Self::Unexplained => "no known cause",
+        }
     }
 }
 
@@ -166,7 +177,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// In the order of [`Category::ALL`].
+    /// The number of addresses in each category, in the order of [`Category::ALL`].
     pub fn counts(&self) -> [u64; 6] {
         [
             self.matched,

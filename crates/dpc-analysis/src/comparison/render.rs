@@ -1,68 +1,49 @@
-//! A comparison as text, Markdown and CSV.
+//! Renders a comparison for people to read, as text or Markdown.
+
+use std::cmp::Reverse;
 
 use dpc_core::Severity;
+use dpc_core::table::names::display_name;
 
-use super::{Category, Comparison, ComparisonEntry, ExplanationTotal, PathMatch, Side, Summary};
+use super::{Category, Comparison, ExplanationTotal, Side, Summary};
 use crate::alignment::{describe, signed_hex};
-use crate::grid::{Grid, csv_record};
+use crate::grid::Grid;
 use crate::{amount, escape, percent, shortened};
 
-pub const CSV_HEADER: &str = "kernel,image,offset,category,explanation,backend_file,backend_line,reference_file,reference_line,weight,path_match\n";
-
-/// What a reader takes in. JSON and CSV have everything.
+// These reports show only as much as a person will read. JSON and CSV have everything.
 const GROUPS_SHOWN: usize = 10;
 const KERNELS_SHOWN: usize = 30;
+const WARNINGS_SHOWN: usize = 10;
+
+/// A longer path is cut to its last folders.
+const MAX_WHOLE_PATH_BYTES: usize = 40;
 
 pub fn text(comparison: &Comparison) -> String {
-    let mut text = format!("{}\n\n{}", escape::terminal(&headline(comparison)), kernels(comparison).text());
-    text += &format!("\n{}\n", method(comparison));
+    let mut text = format!("{}\n\n", escape::terminal(&headline(comparison)));
+    text += &kernel_grid(comparison).text();
+    text += &format!("\n{}\n", method_note(comparison));
     for total in &comparison.explanations {
-        text += &format!("\n{}\n", title(total));
-        text.extend(groups(comparison, total).text().lines().map(|line| format!("  {line}\n")));
+        text += &format!("\n{}\n", explanation_title(total));
+        for line in group_grid(comparison, total).text().lines() {
+            text += &format!("  {line}\n");
+        }
     }
     text
 }
 
 pub fn markdown(comparison: &Comparison) -> String {
-    let mut text = format!("## {}\n\n{}", escape::markdown(&headline(comparison)), kernels(comparison).markdown());
-    text += &format!("\n{}\n", method(comparison));
+    let mut text = format!("## {}\n\n", escape::markdown(&headline(comparison)));
+    text += &kernel_grid(comparison).markdown();
+    text += &format!("\n{}\n", method_note(comparison));
     for total in &comparison.explanations {
-        text += &format!("\n### {}\n\n{}", title(total), groups(comparison, total).markdown());
+        text += &format!("\n### {}\n\n", explanation_title(total));
+        text += &group_grid(comparison, total).markdown();
     }
-    let warnings = comparison.diagnostics.iter().filter(|found| found.severity > Severity::Info);
-    text.extend(
-        warnings.take(GROUPS_SHOWN).map(|found| format!("\n> **Warning:** {}\n", escape::markdown(&found.message))),
-    );
+    let warnings = comparison.diagnostics.iter().filter(|diagnostic| diagnostic.severity > Severity::Info);
+    for warning in warnings.take(WARNINGS_SHOWN) {
+        text += &format!("\n> **Warning:** {}\n", escape::markdown(&warning.message));
+    }
     text
-}
-
-pub fn csv(comparison: &Comparison) -> String {
-    csv_rows(&comparison.entries).fold(CSV_HEADER.to_owned(), |text, row| text + &row)
-}
-
-/// A line for each entry, to follow [`CSV_HEADER`].
-pub fn csv_rows(entries: &[ComparisonEntry]) -> impl Iterator<Item = String> + '_ {
-    let mut cells = rustc_hash::FxHashMap::default();
-    entries.iter().map(move |entry| {
-        let [backend, reference] = [&entry.backend, &entry.reference].map(Option::as_ref);
-        let mut row = String::with_capacity(256);
-        let mut add = |text: Option<&std::sync::Arc<str>>, rest: std::fmt::Arguments<'_>| {
-            // Few names repeat over many rows, so each is quoted once.
-            if let Some(text) = text {
-                row.push_str(cells.entry(text.clone()).or_insert_with(|| csv_record([&**text])));
-            }
-            let _ = std::fmt::write(&mut row, rest);
-        };
-        let line =
-            |side: Option<&Side>| side.and_then(|side| side.line).map(|line| line.to_string()).unwrap_or_default();
-        let (category, explanation) = (entry.category.as_str(), entry.explanation.map_or("", |why| why.as_str()));
-        let weight = entry.weight.map(amount).unwrap_or_default();
-        let path = entry.path_match.map_or("", |kind| if kind == PathMatch::Exact { "exact" } else { "normalized" });
-        add(Some(&entry.kernel), format_args!(",{},{},{category},{explanation},", entry.image, entry.offset));
-        add(backend.and_then(|side| side.file.as_ref()), format_args!(",{},", line(backend)));
-        add(reference.and_then(|side| side.file.as_ref()), format_args!(",{},{weight},{path}\n", line(reference)));
-        row
-    })
 }
 
 fn headline(comparison: &Comparison) -> String {
@@ -70,12 +51,16 @@ fn headline(comparison: &Comparison) -> String {
     if agreement.is_none() {
         return "No agreement to measure: the reference has no lines".into();
     }
-    let weighted = comparison.weight.as_ref().map(|name| format!(", {} by {name}", percent(weighted_agreement)));
-    let weighted = weighted.unwrap_or_default();
-    format!("Agreement {} ({matched} of {reference_with_line} addresses with a line){weighted}", percent(agreement))
+    let mut text =
+        format!("Agreement {} ({matched} of {reference_with_line} addresses with a line)", percent(agreement));
+    if let Some(weight_name) = &comparison.weight {
+        text += &format!(", {} by {weight_name}", percent(weighted_agreement));
+    }
+    text
 }
 
-fn method(comparison: &Comparison) -> String {
+/// Says which frame was compared, what the others would give, and how the addresses were read.
+fn method_note(comparison: &Comparison) -> String {
     let by_frame = &comparison.summary.agreement_by_frame;
     let [innermost, user, any] = [by_frame.innermost, by_frame.user, by_frame.any].map(percent);
     format!(
@@ -85,53 +70,77 @@ fn method(comparison: &Comparison) -> String {
     )
 }
 
-fn kernels(comparison: &Comparison) -> Grid {
+/// A row for each kernel, worst first, and a total if there are several.
+fn kernel_grid(comparison: &Comparison) -> Grid {
     let mut grid = Grid::new(Category::ALL.map(Category::as_str).into_iter().chain(["agreement", "device", "kernel"]));
-    let mut add = |summary: &Summary, device: &str, name: &str| {
+    let mut add_row = |summary: &Summary, device: &str, name: &str| {
         let counts = summary.counts().map(|count| count.to_string());
         grid.row(counts.into_iter().chain([percent(summary.agreement), device.into(), shortened(name)]));
     };
-    let mut worst: Vec<_> = comparison.kernels.iter().collect();
-    worst.sort_by_key(|kernel| std::cmp::Reverse(kernel.summary.reference_with_line - kernel.summary.matched));
-    worst.iter().take(KERNELS_SHOWN).for_each(|kernel| add(&kernel.summary, &kernel.device, &kernel.display_name));
-    if worst.len() > 1 {
-        let cut =
-            if worst.len() > KERNELS_SHOWN { format!(" (the worst {KERNELS_SHOWN} are above)") } else { String::new() };
-        add(&comparison.summary, "", &format!("all {} kernels{cut}", worst.len()));
+
+    let mut kernels: Vec<_> = comparison.kernels.iter().collect();
+    kernels.sort_by_key(|kernel| Reverse(kernel.summary.reference_with_line - kernel.summary.matched));
+    for kernel in kernels.iter().take(KERNELS_SHOWN) {
+        add_row(&kernel.summary, &kernel.device, &kernel.display_name);
+    }
+    if kernels.len() > 1 {
+        let mut label = format!("all {} kernels", kernels.len());
+        if kernels.len() > KERNELS_SHOWN {
+            label += &format!(" (the worst {KERNELS_SHOWN} are above)");
+        }
+        add_row(&comparison.summary, "", &label);
     }
     grid
 }
 
-fn title(total: &ExplanationTotal) -> String {
+fn explanation_title(total: &ExplanationTotal) -> String {
     let noun = if total.addresses == 1 { "address" } else { "addresses" };
-    let is_cut = total.groups > GROUPS_SHOWN as u64;
-    let cut = if is_cut { format!(" (the largest {GROUPS_SHOWN} of {} groups)", total.groups) } else { String::new() };
-    format!("{} {noun}: {}{cut}", total.addresses, total.explanation.sentence())
+    let mut title = format!("{} {noun}: {}", total.addresses, total.explanation.sentence());
+    if total.groups > GROUPS_SHOWN as u64 {
+        title += &format!(" (the largest {GROUPS_SHOWN} of {} groups)", total.groups);
+    }
+    title
 }
 
-fn groups(comparison: &Comparison, total: &ExplanationTotal) -> Grid {
-    let weight = comparison.weight.as_ref().map(|_| "weight");
-    let mut grid =
-        Grid::new(["addresses"].into_iter().chain(weight).chain(["category", "backend", "reference", "first at"]));
+/// A row for each of an explanation's largest groups.
+fn group_grid(comparison: &Comparison, total: &ExplanationTotal) -> Grid {
+    let has_weights = comparison.weight.is_some();
+    let mut headings = vec!["addresses"];
+    if has_weights {
+        headings.push("weight");
+    }
+    headings.extend(["category", "backend", "reference", "first at"]);
+    let mut grid = Grid::new(headings);
+
     for group in comparison.groups.iter().filter(|group| group.explanation == total.explanation).take(GROUPS_SHOWN) {
-        let weight = weight.map(|_| group.weight.map_or("-".into(), amount));
-        let kernel = shortened(&dpc_core::table::names::display_name(&group.kernel));
-        let first = format!("{kernel} {}", signed_hex(group.offset));
-        let rest = [group.category.as_str().into(), side(&group.backend), side(&group.reference), first];
-        grid.row([group.addresses.to_string()].into_iter().chain(weight).chain(rest));
+        let mut cells = vec![group.addresses.to_string()];
+        if has_weights {
+            cells.push(group.weight.map_or("-".into(), amount));
+        }
+        cells.push(group.category.as_str().into());
+        cells.push(side_cell(&group.backend));
+        cells.push(side_cell(&group.reference));
+        cells.push(format!("{} {}", shortened(&display_name(&group.kernel)), signed_hex(group.offset)));
+        grid.row(cells);
     }
     grid
 }
 
-fn side(side: &Option<Side>) -> String {
+fn side_cell(side: &Option<Side>) -> String {
     match side {
         None => "absent".into(),
         Some(Side { line: None, .. }) => "no line".into(),
         Some(Side { file: None, line: Some(line) }) => format!("line {line}"),
-        Some(Side { file: Some(file), line: Some(line) }) => {
-            // The last folders tell files apart, and a toolchain's whole path would not fit the line.
-            let cut = file.rmatch_indices('/').nth(2).filter(|_| file.len() > 40);
-            format!("{}:{line}", shortened(&cut.map_or(file.to_string(), |(at, _)| format!("…{}", &file[at..]))))
-        }
+        Some(Side { file: Some(file), line: Some(line) }) => format!("{}:{line}", short_path(file)),
+    }
+}
+
+/// Cuts a long path to its last two folders and its name.
+///
+/// The last folders tell files apart, and a toolchain's whole path would not fit the line.
+fn short_path(path: &str) -> String {
+    match path.rmatch_indices('/').nth(2) {
+        Some((slash, _)) if path.len() > MAX_WHOLE_PATH_BYTES => shortened(&format!("…{}", &path[slash..])),
+        _ => shortened(path),
     }
 }

@@ -1,0 +1,152 @@
+//! Makes another run, the baseline, stand in for an aligned reference.
+//!
+//! An offset means the same in two kernels only if their code is equal, so kernels are paired by fingerprint.
+//! Names and images only decide between kernels with equal code.
+
+use std::sync::Arc;
+
+use dpc_core::table::{AddressSpace, FileLine, KernelTable};
+use dpc_core::{Code, Diagnostic, Error, Result};
+use rustc_hash::FxHashMap;
+
+use super::category::{answer_position, innermost_position};
+use crate::alignment::{Aligned, AlignedKernel, AlignedRow, listed};
+use crate::reference::ReferencePosition;
+
+/// What two kernels must share to be paired, besides their code and device.
+#[derive(Clone, Copy)]
+struct PairingRule {
+    same_name: bool,
+    same_image: bool,
+}
+
+/// Strictest first. Each rule pairs the kernels that the earlier ones left.
+const PAIRING_RULES: [PairingRule; 3] = [
+    PairingRule { same_name: true, same_image: true },
+    PairingRule { same_name: true, same_image: false },
+    PairingRule { same_name: false, same_image: false },
+];
+
+/// Kernels may be paired under a rule if their keys are equal.
+#[derive(PartialEq, Eq, Hash)]
+struct PairingKey<'a> {
+    fingerprint: &'a str,
+    device: &'a str,
+    name: Option<&'a str>,
+    image: Option<u32>,
+}
+
+impl PairingRule {
+    fn key(self, table: &KernelTable) -> PairingKey<'_> {
+        PairingKey {
+            fingerprint: &table.fingerprint,
+            device: &table.kernel.device,
+            name: self.same_name.then_some(&table.kernel.name),
+            image: self.same_image.then_some(table.kernel.image),
+        }
+    }
+}
+
+/// Which of the baseline's kernels goes with which of the run's.
+struct BaselinePairs {
+    /// For each of the run's tables, the index of its partner in the baseline.
+    partners: Vec<Option<usize>>,
+    /// For each of the baseline's tables, whether it is a partner.
+    is_paired: Vec<bool>,
+}
+
+/// Turns the baseline's tables into a reference that is aligned with `tables`.
+pub fn align(tables: &[Arc<KernelTable>], baseline: &[Arc<KernelTable>]) -> Result<Aligned> {
+    let pairs = pair_kernels(tables, baseline);
+    let mut files = Vec::new();
+    let mut kernels = Vec::new();
+    for (table, &partner) in pairs.partners.iter().enumerate() {
+        if let Some(partner) = partner {
+            let rows = reference_rows(&baseline[partner], &mut files);
+            kernels.push(AlignedKernel { table, base: 0, shift: None, rows });
+        }
+    }
+    if kernels.is_empty() {
+        let message = "the two runs have no kernel with the same code, so their addresses cannot be compared; \
+                       submit them as builds to compare them by source line";
+        return Err(Error::unusable(Code::ReferenceFromAnotherBuild, message));
+    }
+
+    let mut diagnostics = Vec::new();
+    let unpaired = unpaired_names(tables, baseline, &pairs);
+    if !unpaired.is_empty() {
+        let message =
+            format!("kernels were left out, since the other run lacks them or has other code: {}", listed(unpaired));
+        diagnostics.push(Diagnostic::warning(Code::KernelsNotCompared, message));
+    }
+    Ok(Aligned {
+        address_space: AddressSpace::Kernel,
+        kernels,
+        files,
+        has_whole_paths: true,
+        weights: Vec::new(),
+        diagnostics,
+    })
+}
+
+fn pair_kernels(tables: &[Arc<KernelTable>], baseline: &[Arc<KernelTable>]) -> BaselinePairs {
+    let mut partners = vec![None; tables.len()];
+    let mut is_paired = vec![false; baseline.len()];
+    for rule in PAIRING_RULES {
+        // Filled in reverse, so that `pop` gives the earliest table.
+        let mut available: FxHashMap<PairingKey<'_>, Vec<usize>> = FxHashMap::default();
+        for (index, table) in baseline.iter().enumerate().rev() {
+            if !is_paired[index] {
+                available.entry(rule.key(table)).or_default().push(index);
+            }
+        }
+        for (table, partner) in tables.iter().zip(&mut partners) {
+            if partner.is_none()
+                && let Some(index) = available.get_mut(&rule.key(table)).and_then(Vec::pop)
+            {
+                *partner = Some(index);
+                is_paired[index] = true;
+            }
+        }
+    }
+    BaselinePairs { partners, is_paired }
+}
+
+/// The names of the kernels of either run that have no partner, sorted and distinct.
+fn unpaired_names(tables: &[Arc<KernelTable>], baseline: &[Arc<KernelTable>], pairs: &BaselinePairs) -> Vec<String> {
+    let mut names = Vec::new();
+    for (table, partner) in tables.iter().zip(&pairs.partners) {
+        if partner.is_none() {
+            names.push(table.display_name());
+        }
+    }
+    for (table, &is_paired) in baseline.iter().zip(&pairs.is_paired) {
+        if !is_paired {
+            names.push(table.display_name());
+        }
+    }
+    names.sort_unstable();
+    names.dedup();
+    names
+}
+
+/// Makes a row for each instruction of a baseline's table, and adds the table's paths to `files`.
+fn reference_rows(table: &KernelTable, files: &mut Vec<String>) -> Vec<AlignedRow> {
+    let first_file = files.len() as u32;
+    files.extend(table.files.iter().map(|file| file.path.clone()));
+    let to_reference = |position: Option<FileLine>| match position {
+        Some(FileLine { file, line }) => ReferencePosition { file: Some(first_file + file.0), line },
+        None => ReferencePosition::default(),
+    };
+    let rows = table.rows.iter().map(|instruction| {
+        let attribution = table.attribution(*instruction);
+        AlignedRow {
+            offset: instruction.offset.into(),
+            position: to_reference(innermost_position(table, attribution)),
+            answer: Some(to_reference(answer_position(attribution))),
+            // A run has no weight columns, so this index is never used.
+            weights: 0,
+        }
+    });
+    rows.collect()
+}
