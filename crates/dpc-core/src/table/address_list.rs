@@ -1,4 +1,4 @@
-//! Addresses as people type them, or save them from a spreadsheet.
+//! Parses addresses as people type them, or save them from a spreadsheet.
 
 use std::io::Read;
 
@@ -12,19 +12,24 @@ fn bad(message: impl Into<String>) -> Error {
     Error::invalid(Code::BadAddress, message)
 }
 
+/// Shortens and quotes text for use in a message.
 fn quoted(text: &str) -> String {
     format!("`{}`", text.chars().take(40).collect::<String>().replace(char::is_control, " "))
 }
 
-/// `0x` hex or decimal.
+/// Parses one address, in `0x` hex or decimal.
 pub fn parse_address(text: &str) -> Result<u64> {
-    let trimmed = text.trim();
-    let hex = trimmed.strip_prefix("0x").or(trimmed.strip_prefix("0X"));
-    let digits = hex.unwrap_or(trimmed);
+    let text = text.trim();
+    let (digits, radix) = match text.strip_prefix("0x").or(text.strip_prefix("0X")) {
+        Some(digits) => (digits, 16),
+        None => (text, 10),
+    };
     // A leading zero is how tools print bare hex, and reading it as decimal would be a silent misread.
-    let is_plain = !digits.starts_with('+') && (hex.is_some() || digits == "0" || !digits.starts_with('0'));
-    let value = u64::from_str_radix(digits, if hex.is_some() { 16 } else { 10 }).ok().filter(|_| is_plain);
-    value.ok_or_else(|| bad(format!("{} is not an address; write hex as 0x9b0 or decimal as 2480", quoted(trimmed))))
+    let may_be_bare_hex = radix == 10 && digits != "0" && digits.starts_with('0');
+    match u64::from_str_radix(digits, radix) {
+        Ok(address) if !may_be_bare_hex && !digits.starts_with('+') => Ok(address),
+        _ => Err(bad(format!("{} is not an address; write hex as 0x9b0 or decimal as 2480", quoted(text)))),
+    }
 }
 
 pub fn parse_runtime_address(text: &str) -> Result<RuntimeAddress> {
@@ -72,23 +77,27 @@ impl TypedAddresses {
     }
 }
 
-/// Addresses separated by lines, spaces, commas or semicolons, or the address column of a table with a header.
+/// Parses a file of addresses.
+///
+/// They may be separated by lines, spaces, commas or semicolons, or be one column of a table with a header.
 /// `#` starts a comment, and a title may come first.
 pub fn parse_address_list(bytes: &[u8]) -> Result<Vec<u64>> {
     let mut text = String::new();
     let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes);
     decoder.read_to_string(&mut text).map_err(|_| bad("the address list is not text"))?;
-    let (mut addresses, mut layout) = (Vec::new(), Layout::Unknown);
+
+    let mut addresses = Vec::new();
+    let mut layout = AddressListLayout::Unknown;
     for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
-        let is_blank = words(line).next().is_none() || line.trim_start().starts_with("```");
-        if is_blank {
+        let is_blank = words(line).next().is_none();
+        let is_markdown_fence = line.trim_start().starts_with("```");
+        if is_blank || is_markdown_fence {
             continue;
         }
-        match layout {
-            Layout::Unknown | Layout::UnnamedColumns if addresses.is_empty() && is_prose(line) => {
-                layout = Layout::under(line);
-            }
-            _ => layout.read(line, &mut addresses).map_err(|error| error.about(format_args!("line {}", index + 1)))?,
+        if addresses.is_empty() && !layout.has_address_heading() && is_title_or_header(line) {
+            layout = AddressListLayout::from_header(line);
+        } else {
+            layout.read_line(line, &mut addresses).map_err(|error| error.about(format_args!("line {}", index + 1)))?;
         }
     }
     if addresses.is_empty() {
@@ -97,47 +106,61 @@ pub fn parse_address_list(bytes: &[u8]) -> Result<Vec<u64>> {
     Ok(addresses)
 }
 
-/// What the last line above the addresses says of them.
+/// How a list is laid out, going by the last line of text above its addresses.
 #[derive(Clone, Copy)]
-enum Layout {
+enum AddressListLayout {
+    /// There is no such line, or it is only a title.
     Unknown,
     /// There is a single heading, which names addresses.
-    List,
-    /// The separator, and the position of the addresses.
-    Column(char, usize),
-    UnnamedColumns,
+    SingleHeading,
+    /// There are several headings, and the one at index `column` names addresses.
+    Table { separator: char, column: usize },
+    /// There are several headings, and none names addresses.
+    TableWithoutAddressHeading,
 }
 
-impl Layout {
-    fn under(line: &str) -> Self {
+impl AddressListLayout {
+    fn from_header(line: &str) -> Self {
         let separator = ['\t', ';', ','].into_iter().find(|&separator| line.contains(separator));
-        let is_heading =
-            |cell: &str| HEADINGS.contains(&&*cell.to_lowercase().replace(|c: char| !c.is_alphanumeric(), ""));
-        match (separator, cells(line, separator.unwrap_or(',')).position(is_heading)) {
-            (Some(separator), Some(column)) => Self::Column(separator, column),
-            (Some(_), None) => Self::UnnamedColumns,
-            (None, Some(_)) => Self::List,
+        let address_column = cells(line, separator.unwrap_or(',')).position(is_address_heading);
+        match (separator, address_column) {
+            (Some(separator), Some(column)) => Self::Table { separator, column },
+            (Some(_), None) => Self::TableWithoutAddressHeading,
+            (None, Some(_)) => Self::SingleHeading,
             (None, None) => Self::Unknown,
         }
     }
 
-    fn read(self, line: &str, addresses: &mut Vec<u64>) -> Result<()> {
-        if let Self::Column(separator, column) = self {
+    fn has_address_heading(self) -> bool {
+        matches!(self, Self::SingleHeading | Self::Table { .. })
+    }
+
+    /// Appends the addresses of one line.
+    fn read_line(self, line: &str, addresses: &mut Vec<u64>) -> Result<()> {
+        if let Self::Table { separator, column } = self {
             let cell = cells(line, separator).nth(column).unwrap_or("");
-            addresses.push(parse_address(uncommented(cell).trim().trim_matches('"'))?);
+            addresses.push(parse_address(without_comment(cell).trim().trim_matches('"'))?);
             return Ok(());
         }
-        let first = addresses.len();
+
+        let mut count: usize = 0;
+        let mut hex_count = 0;
         for word in words(line) {
             addresses.push(parse_address(word)?);
+            count += 1;
+            if word.contains(['x', 'X']) {
+                hex_count += 1;
+            }
         }
-        let (count, in_hex) = (addresses.len() - first, words(line).filter(|word| word.contains(['x', 'X'])).count());
-        if count > 1 && (matches!(self, Self::UnnamedColumns) || (1..count).contains(&in_hex)) {
+        // In a line such as `0x9b0,12`, the second number is more likely a count than an address.
+        let mixes_hex_and_decimal = hex_count > 0 && hex_count < count;
+        let is_table_row = count > 1 && matches!(self, Self::TableWithoutAddressHeading);
+        if mixes_hex_and_decimal || is_table_row {
             return Err(bad(
                 "this looks like several columns; keep only the addresses, or head their column `Address`",
             ));
         }
-        refuse_thousands(uncommented(line))
+        refuse_thousands(without_comment(line))
     }
 }
 
@@ -151,34 +174,46 @@ fn refuse_thousands(line: &str) -> Result<()> {
     }
 }
 
-fn uncommented(line: &str) -> &str {
+fn is_address_heading(cell: &str) -> bool {
+    let key = cell.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    HEADINGS.contains(&key.as_str())
+}
+
+fn without_comment(line: &str) -> &str {
     line.split('#').next().unwrap_or("")
 }
 
+/// Splits a line at every separator and quote, leaving out its comment.
 fn words(line: &str) -> impl Iterator<Item = &str> {
-    // A spreadsheet's error, such as #REF! or #N/A, stands where an address was.
-    let is_error = line.starts_with('#')
-        && line.ends_with(['!', '?', 'A'])
-        && !line.contains(|c: char| c.is_lowercase() || c == ' ');
-    let text = if is_error { line } else { uncommented(line) };
+    // A spreadsheet's error stands where an address was, so it must be refused and not skipped as a comment.
+    let text = if is_spreadsheet_error(line) { line } else { without_comment(line) };
     text.split([' ', '\t', ',', ';', '"']).filter(|word| !word.trim().is_empty())
 }
 
-/// A separator between quotes is text.
+/// Whether a line is a value such as `#REF!`, `#NAME?` or `#N/A`.
+fn is_spreadsheet_error(line: &str) -> bool {
+    line.starts_with('#') && line.ends_with(['!', '?', 'A']) && !line.contains(|c: char| c.is_lowercase() || c == ' ')
+}
+
+/// Splits a table's line at each separator that is not between quotes.
 fn cells(line: &str, separator: char) -> impl Iterator<Item = &str> {
     let mut is_quoted = false;
     line.split(move |c| {
-        is_quoted ^= c == '"';
+        if c == '"' {
+            is_quoted = !is_quoted;
+        }
         c == separator && !is_quoted
     })
 }
 
-/// Whether the line is a title or header, as against an address that may be badly written.
-fn is_prose(line: &str) -> bool {
+/// Whether a line is a title or a header. A line that may hold an address, even a badly written one, is neither.
+fn is_title_or_header(line: &str) -> bool {
     let is_number = |word: &str| {
         word.trim_start_matches(['-', '+']).starts_with(char::is_numeric) || word.chars().all(|c| c.is_ascii_hexdigit())
     };
-    !words(line).next().is_some_and(is_number) && !words(line).any(|word| word.to_lowercase().starts_with("0x"))
+    let starts_with_number = words(line).next().is_some_and(is_number);
+    let has_hex_word = words(line).any(|word| word.to_lowercase().starts_with("0x"));
+    !starts_with_number && !has_hex_word
 }
 
 fn find_thousands(line: &str) -> Option<&str> {
