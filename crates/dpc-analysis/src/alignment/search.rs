@@ -142,7 +142,7 @@ impl<'a> MappingSearch<'a> {
         diagnostics: &mut Vec<Diagnostic>,
     ) -> Result<Option<AddressMapping>> {
         let contenders = self.best_and_rivals(mappings);
-        // Shifted rows may land on instructions too, and in any kernel, so a shift is looked for even if a mapping fits.
+        // A shift is looked for even if a mapping fits, since shifted rows may land on the instructions of any kernel.
         let expected_bases = |table| self.expected_bases(table).map(|base| base.address).collect();
         if let Some(inferred) = shift::infer_base(self.reference, group, self.scope, &contenders, expected_bases) {
             return Ok(Some(self.mapping_from_inferred_base(group, inferred, diagnostics)));

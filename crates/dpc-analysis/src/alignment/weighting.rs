@@ -39,7 +39,8 @@ impl<'a> Weighting<'a> {
         let of_measure = || columns.iter().filter(|column| column.measure.eq_ignore_ascii_case(measure));
         let name = &of_measure().next()?.measure;
 
-        // Two breakdowns of one measure, such as by stall type and by pipe, each hold all of it. Only the first is used.
+        // Two breakdowns of one measure, such as by stall type and by pipe, each hold all of it.
+        // So only the first breakdown is used.
         let mut reasons: Vec<_> = of_measure().filter(|column| column.reason.is_some()).collect();
         if let Some(&first) = reasons.first() {
             reasons.retain(|column| breakdown(column) == breakdown(first));

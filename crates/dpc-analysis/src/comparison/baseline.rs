@@ -15,30 +15,30 @@ use crate::reference::ReferencePosition;
 
 /// What two kernels must share to be paired, besides their code and device.
 #[derive(Clone, Copy)]
-struct PairingRule {
+struct BaselineRule {
     same_name: bool,
     same_image: bool,
 }
 
 /// Strictest first. Each rule pairs the kernels that the earlier ones left.
-const PAIRING_RULES: [PairingRule; 3] = [
-    PairingRule { same_name: true, same_image: true },
-    PairingRule { same_name: true, same_image: false },
-    PairingRule { same_name: false, same_image: false },
+const BASELINE_RULES: [BaselineRule; 3] = [
+    BaselineRule { same_name: true, same_image: true },
+    BaselineRule { same_name: true, same_image: false },
+    BaselineRule { same_name: false, same_image: false },
 ];
 
 /// Kernels may be paired under a rule if their keys are equal.
 #[derive(PartialEq, Eq, Hash)]
-struct PairingKey<'a> {
+struct BaselineKey<'a> {
     fingerprint: &'a str,
     device: &'a str,
     name: Option<&'a str>,
     image: Option<u32>,
 }
 
-impl PairingRule {
-    fn key(self, table: &KernelTable) -> PairingKey<'_> {
-        PairingKey {
+impl BaselineRule {
+    fn key(self, table: &KernelTable) -> BaselineKey<'_> {
+        BaselineKey {
             fingerprint: &table.fingerprint,
             device: &table.kernel.device,
             name: self.same_name.then_some(&table.kernel.name),
@@ -92,9 +92,9 @@ pub fn align(tables: &[Arc<KernelTable>], baseline: &[Arc<KernelTable>]) -> Resu
 fn pair_kernels(tables: &[Arc<KernelTable>], baseline: &[Arc<KernelTable>]) -> BaselinePairs {
     let mut partners = vec![None; tables.len()];
     let mut is_paired = vec![false; baseline.len()];
-    for rule in PAIRING_RULES {
+    for rule in BASELINE_RULES {
         // Filled in reverse, so that `pop` gives the earliest table.
-        let mut available: FxHashMap<PairingKey<'_>, Vec<usize>> = FxHashMap::default();
+        let mut available: FxHashMap<BaselineKey<'_>, Vec<usize>> = FxHashMap::default();
         for (index, table) in baseline.iter().enumerate().rev() {
             if !is_paired[index] {
                 available.entry(rule.key(table)).or_default().push(index);
