@@ -1,201 +1,220 @@
-//! The gates that hold a figure to a floor and to allowed drops.
+//! The gates that hold a figure to a floor, and limit how far it may drop from the baseline.
 
-use dpc_core::source::path::file_name;
 use rustc_hash::FxHashMap;
 
-use super::digest::{BLAMED_LINES, Digest, Figures, KernelDigest, Line, Metrics};
+use super::digest::{Digest, DigestLine, KernelDigest, MAX_BLAMED_LINES};
+use super::gated_figures::GatedFigure;
 use super::judgement::{Blame, Gate};
-use super::pairing::Pairing;
-use super::settings::{GateSettings, Thresholds};
-use crate::{amount, percent};
+use super::pairing::{KernelPair, KernelPairing, PairedBaseline};
+use super::render::{counted, format_figure};
+use super::settings::GateThresholds;
+use crate::amount;
 
-pub struct Figure {
-    pub name: &'static str,
-    pub is_share: bool,
-    pub thresholds: fn(&GateSettings) -> Thresholds,
-    of_build: fn(&Metrics) -> Option<f64>,
-    of_kernels: fn(&Figures) -> Option<f64>,
-    needs_reference: bool,
+/// What the checks of one gate have found.
+#[derive(Default)]
+struct GateChecks<'a> {
+    /// A sentence for each limit that was broken.
+    failed: Vec<String>,
+    /// A sentence for each limit that held.
+    passed: Vec<String>,
+    /// The worst first.
+    blamed: Vec<BlamedKernel<'a>>,
 }
 
-pub const FIGURES: [Figure; 5] = [
-    Figure {
-        name: "line_coverage",
-        is_share: true,
-        thresholds: |settings| settings.line_coverage,
-        of_build: |metrics| metrics.line_coverage,
-        of_kernels: Figures::line_coverage,
-        needs_reference: false,
-    },
-    Figure {
-        name: "user_attribution",
-        is_share: true,
-        thresholds: |settings| settings.user_attribution,
-        of_build: |metrics| metrics.user_attribution,
-        of_kernels: Figures::user_attribution,
-        needs_reference: false,
-    },
-    Figure {
-        name: "user_lines",
-        is_share: false,
-        thresholds: |settings| settings.user_lines,
-        of_build: |metrics| Some(metrics.user_lines as f64),
-        of_kernels: |figures| Some(figures.user_lines as f64),
-        needs_reference: false,
-    },
-    Figure {
-        name: "agreement",
-        is_share: true,
-        thresholds: |settings| settings.agreement,
-        of_build: |metrics| metrics.agreement,
-        of_kernels: Figures::agreement,
-        needs_reference: true,
-    },
-    Figure {
-        name: "weighted_agreement",
-        is_share: true,
-        thresholds: |settings| settings.weighted_agreement,
-        of_build: |metrics| metrics.weighted_agreement,
-        of_kernels: Figures::weighted_agreement,
-        needs_reference: true,
-    },
-];
-
-type Pair<'a> = (&'a KernelDigest, &'a KernelDigest);
-
-/// The baseline, and how its kernels pair with the build's.
-pub struct Against<'a> {
-    pub digest: &'a Digest,
-    pub pairing: Pairing<'a>,
+struct BlamedKernel<'a> {
+    /// The baseline's kernel, if the blame is for a drop from it.
+    old: Option<&'a KernelDigest>,
+    new: &'a KernelDigest,
 }
 
-impl Figure {
-    pub fn judge(&self, new: &Digest, against: Option<&Against<'_>>, limits: Thresholds) -> Gate {
-        let (old, now) =
-            (against.and_then(|old| (self.of_build)(&old.digest.metrics())), (self.of_build)(&new.metrics()));
-        let gate = Gate { is_share: self.is_share, ..Gate::new(self.name, old, now) };
-        let Some(now) = now else {
+impl GatedFigure {
+    /// Runs this figure's gate on the build `new`.
+    pub fn judge(&self, new: &Digest, baseline: Option<&PairedBaseline<'_>>, thresholds: GateThresholds) -> Gate {
+        let old_value = baseline.and_then(|baseline| (self.of_build)(&baseline.digest.metrics()));
+        let new_value = (self.of_build)(&new.metrics());
+        let gate = Gate { is_share: self.is_share, ..Gate::new(self.name, old_value, new_value) };
+        let Some(new_value) = new_value else {
             return gate.skip(if self.needs_reference {
                 "no reference with this figure fits the build's code"
             } else {
                 "the build has no code"
             });
         };
-        let (mut faults, mut held, mut blamed) = (Vec::new(), Vec::new(), Vec::new());
-        let value = |kernel: &KernelDigest| (self.of_kernels)(&kernel.figures);
-        let pairs = against.map_or_else(Vec::new, |against| self.comparable(&against.pairing));
-        if !pairs.is_empty() && limits.max_drop.or(limits.max_kernel_drop).is_some() {
-            let sum = |side: fn(&Pair<'_>) -> Figures| (self.of_kernels)(&pairs.iter().map(side).sum());
-            let (before, after) = (sum(|pair| pair.0.figures), sum(|pair| pair.1.figures));
-            let how = if self.is_share { "in" } else { "summed over" };
-            let course =
-                format!("{} to {} {how} the kernels that both builds have", self.show(before), self.show(after));
-            let too_far = limits.max_drop.filter(|most| self.drop(before, after) > *most);
-            match too_far {
-                Some(most) => faults.push(format!("fell from {course}, and may fall by {}", self.show_drop(most))),
-                None => held.push(format!("went from {course}")),
-            }
-            let mut drops: Vec<(f64, Pair<'_>)> =
-                pairs.iter().map(|pair| (self.drop(value(pair.0), value(pair.1)), *pair)).collect();
-            drops.sort_by(|a, b| b.0.total_cmp(&a.0));
-            let beyond = |most: Option<f64>| most.map_or(0, |most| drops.partition_point(|(drop, _)| *drop > most));
-            let alone = beyond(limits.max_kernel_drop);
-            if let Some(most) = limits.max_kernel_drop.filter(|_| alone > 0) {
-                faults.push(format!("{} fell by more than {}", counted(alone, "kernel"), self.show_drop(most)));
-            }
-            blamed.extend(drops[..alone.max(beyond(too_far))].iter().map(|(_, (old, new))| (Some(*old), *new)));
+
+        let mut checks = GateChecks::default();
+        let pairs = baseline.map_or_else(Vec::new, |baseline| self.comparable_pairs(&baseline.pairing));
+        let limits_drops = thresholds.max_drop.is_some() || thresholds.max_kernel_drop.is_some();
+        if limits_drops && !pairs.is_empty() {
+            self.check_drops(&pairs, thresholds, &mut checks);
         }
-        match limits.floor {
-            Some(floor) if now < floor => {
-                let (own, least) = (self.show(Some(now)), self.show(Some(floor)));
-                let own = if own == least && self.is_share { format!("{}%", amount(now * 100.0)) } else { own };
-                faults.push(format!("{own} is below the floor of {least}"));
-                if blamed.is_empty() && self.is_share {
-                    let mut low: Vec<_> =
-                        new.kernels.iter().filter_map(|kernel| Some((value(kernel)?, kernel))).collect();
-                    low.sort_by(|a, b| a.0.total_cmp(&b.0));
-                    let low = low.into_iter().filter(|(own, kernel)| *own < floor && !kernel.is_shared_section());
-                    blamed.extend(low.map(|(_, kernel)| (None, kernel)));
-                }
-            }
-            Some(floor) => held.push(format!("the floor is {}", self.show(Some(floor)))),
-            None => {}
+        if let Some(floor) = thresholds.floor {
+            self.check_floor(new, new_value, floor, &mut checks);
         }
-        let blame = |(old, kernel): (Option<&KernelDigest>, &KernelDigest)| {
-            let lines: Vec<String> = match against.zip(old) {
-                _ if self.needs_reference => kernel.disagreements.iter().map(|line| new.show(*line)).collect(),
-                Some((against, old)) => self.lost_lines(against.digest, old, new, kernel),
-                None => Vec::new(),
-            };
-            let home = Blame::of(new, kernel);
-            Blame {
-                old: old.and_then(value),
-                new: value(kernel),
-                lines: if lines.is_empty() { home.lines } else { lines },
-                ..home
-            }
-        };
-        match (faults.is_empty(), held.is_empty()) {
-            (false, _) => gate.fail(faults.join("; "), blamed.into_iter().map(blame).collect()),
-            (true, false) => gate.pass(held.join("; ")),
-            (true, true) if pairs.is_empty() => {
-                gate.skip("there is no floor, and no kernel of a baseline to compare with")
-            }
-            (true, true) => gate.skip("there is no floor and no allowed drop"),
+
+        if !checks.failed.is_empty() {
+            let old = baseline.map(|baseline| baseline.digest);
+            let blame = checks.blamed.iter().map(|kernel| self.blame(kernel, old, new)).collect();
+            gate.fail(checks.failed.join("; "), blame)
+        } else if !checks.passed.is_empty() {
+            gate.pass(checks.passed.join("; "))
+        } else if pairs.is_empty() {
+            gate.skip("there is no floor, and no kernel of a baseline to compare with")
+        } else {
+            gate.skip("there is no floor and no allowed drop")
         }
     }
 
-    /// The pairs that have the figure on both sides. The shared functions come and go with their callers, so they count
-    /// only while the device's kernels stay the same.
-    fn comparable<'a>(&self, pairing: &Pairing<'a>) -> Vec<Pair<'a>> {
-        let has_changed =
+    /// The pairs in which both kernels have this figure.
+    ///
+    /// Shared functions come and go with their callers. So the shared section counts only if no kernel was added to or
+    /// removed from its device.
+    fn comparable_pairs<'a>(&self, pairing: &KernelPairing<'a>) -> Vec<KernelPair<'a>> {
+        let kernels_changed =
             |device: &str| pairing.added.iter().chain(&pairing.removed).any(|kernel| kernel.device == device);
-        let is_comparable = |(old, new): &Pair<'_>| {
-            let both = (self.of_kernels)(&old.figures).and((self.of_kernels)(&new.figures));
-            both.is_some() && !(new.is_shared_section() && has_changed(&new.device))
+        let is_comparable = |pair: &KernelPair<'_>| {
+            let both_have_figure = self.of_kernel(pair.old).is_some() && self.of_kernel(pair.new).is_some();
+            both_have_figure && !(pair.new.is_shared_section() && kernels_changed(&pair.new.device))
         };
         pairing.pairs.iter().copied().filter(is_comparable).collect()
     }
 
-    /// Rounded as shares are, so that a drop of exactly the allowed size passes.
-    fn drop(&self, old: Option<f64>, new: Option<f64>) -> f64 {
-        let drop = old.zip(new).map_or(0.0, |(old, new)| (old - new) / if self.is_share { 1.0 } else { old.max(1.0) });
+    /// Checks how far the paired kernels dropped, both together and one by one.
+    fn check_drops<'a>(&self, pairs: &[KernelPair<'a>], thresholds: GateThresholds, checks: &mut GateChecks<'a>) {
+        let before = (self.of_kernels)(&pairs.iter().map(|pair| pair.old.figures).sum());
+        let after = (self.of_kernels)(&pairs.iter().map(|pair| pair.new.figures).sum());
+        let scope = if self.is_share { "in" } else { "summed over" };
+        let change =
+            format!("{} to {} {scope} the kernels that both builds have", self.format(before), self.format(after));
+
+        let drop_of = |pair: &KernelPair<'_>| self.drop_between(self.of_kernel(pair.old), self.of_kernel(pair.new));
+        let mut worst_first: Vec<(f64, KernelPair<'a>)> = pairs.iter().map(|pair| (drop_of(pair), *pair)).collect();
+        worst_first.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+        let count_beyond = |limit: f64| worst_first.partition_point(|&(drop, _)| drop > limit);
+
+        let mut blamed_count = 0;
+        match thresholds.max_drop {
+            Some(limit) if self.drop_between(before, after) > limit => {
+                checks.failed.push(format!("fell from {change}, and may fall by {}", self.format_drop(limit)));
+                blamed_count = count_beyond(limit);
+            }
+            _ => checks.passed.push(format!("went from {change}")),
+        }
+        if let Some(limit) = thresholds.max_kernel_drop {
+            let count = count_beyond(limit);
+            if count > 0 {
+                let kernels = counted(count, "kernel");
+                checks.failed.push(format!("{kernels} fell by more than {}", self.format_drop(limit)));
+                blamed_count = blamed_count.max(count);
+            }
+        }
+        for (_, pair) in &worst_first[..blamed_count] {
+            checks.blamed.push(BlamedKernel { old: Some(pair.old), new: pair.new });
+        }
+    }
+
+    /// Checks the whole build's `value` against the floor.
+    fn check_floor<'a>(&self, build: &'a Digest, value: f64, floor: f64, checks: &mut GateChecks<'a>) {
+        let floor_text = self.format(Some(floor));
+        if value < floor {
+            let mut value_text = self.format(Some(value));
+            if self.is_share && value_text == floor_text {
+                // Rounding hides the difference, so show more decimals.
+                value_text = format!("{}%", amount(value * 100.0));
+            }
+            checks.failed.push(format!("{value_text} is below the floor of {floor_text}"));
+            // A floor on a count is for the whole build, and says nothing about any one kernel.
+            if self.is_share && checks.blamed.is_empty() {
+                checks.blamed = self.kernels_below(floor, build);
+            }
+        } else {
+            checks.passed.push(format!("the floor is {floor_text}"));
+        }
+    }
+
+    /// The kernels whose own figure is below `floor`, the lowest first.
+    fn kernels_below<'a>(&self, floor: f64, build: &'a Digest) -> Vec<BlamedKernel<'a>> {
+        let mut below = Vec::new();
+        for kernel in &build.kernels {
+            if let Some(value) = self.of_kernel(kernel)
+                && value < floor
+                && !kernel.is_shared_section()
+            {
+                below.push((value, kernel));
+            }
+        }
+        below.sort_by(|(a, _), (b, _)| a.total_cmp(b));
+        below.into_iter().map(|(_, kernel)| BlamedKernel { old: None, new: kernel }).collect()
+    }
+
+    fn blame(&self, kernel: &BlamedKernel<'_>, baseline: Option<&Digest>, build: &Digest) -> Blame {
+        let worst_lines = if self.needs_reference {
+            kernel.new.disagreements.iter().map(|&line| build.format_line(line)).collect()
+        } else if let Some((baseline, old)) = baseline.zip(kernel.old) {
+            self.lost_lines(KernelPair { old, new: kernel.new }, baseline, build)
+        } else {
+            Vec::new()
+        };
+        let mut blame = Blame::of(build, kernel.new);
+        blame.old = kernel.old.and_then(|old| self.of_kernel(old));
+        blame.new = self.of_kernel(kernel.new);
+        if !worst_lines.is_empty() {
+            blame.lines = worst_lines;
+        }
+        blame
+    }
+
+    /// The baseline's lines that lost most of their share of the kernel's instructions, as they would be numbered now.
+    ///
+    /// The gate on the count of lines names only lines that have no instruction left.
+    fn lost_lines(&self, pair: KernelPair<'_>, baseline: &Digest, build: &Digest) -> Vec<String> {
+        let share_of = |kernel: &KernelDigest, count: u64| count as f64 / kernel.figures.instructions.max(1) as f64;
+        let mut new_counts = FxHashMap::default();
+        for count in &pair.new.lines {
+            new_counts.insert((build.file_name(count.line), count.line.number), count.instructions);
+        }
+
+        let mut losses: Vec<(f64, DigestLine)> = Vec::new();
+        for old in &pair.old.lines {
+            let line = renumber(old.line, pair);
+            let remaining = new_counts.get(&(baseline.file_name(line), line.number)).copied().unwrap_or(0);
+            let loss = share_of(pair.old, old.instructions) - share_of(pair.new, remaining);
+            if loss > 0.0 && (self.is_share || remaining == 0) {
+                losses.push((loss, line));
+            }
+        }
+        losses.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+        losses.into_iter().take(MAX_BLAMED_LINES).map(|(_, line)| baseline.format_line(line)).collect()
+    }
+
+    fn of_kernel(&self, kernel: &KernelDigest) -> Option<f64> {
+        (self.of_kernels)(&kernel.figures)
+    }
+
+    /// How far the figure fell: the difference of two shares, or the fraction of a count that was lost.
+    ///
+    /// It is rounded as shares are, so that a drop of exactly the allowed size passes.
+    fn drop_between(&self, old: Option<f64>, new: Option<f64>) -> f64 {
+        let Some((old, new)) = old.zip(new) else { return 0.0 };
+        let drop = if self.is_share { old - new } else { (old - new) / old.max(1.0) };
         (drop * 1e6).round() / 1e6
     }
 
-    fn show(&self, value: Option<f64>) -> String {
-        show(value, self.is_share)
+    fn format(&self, value: Option<f64>) -> String {
+        format_figure(value, self.is_share)
     }
 
-    fn show_drop(&self, drop: f64) -> String {
-        if self.is_share { format!("{} points", amount(drop * 100.0)) } else { format!("{}%", amount(drop * 100.0)) }
-    }
-
-    /// The baseline's lines that lost most of their share of the kernel, as they would be numbered now.
-    fn lost_lines(&self, baseline: &Digest, old: &KernelDigest, build: &Digest, new: &KernelDigest) -> Vec<String> {
-        let moved = |(file, line): Line| match old.home.zip(new.home) {
-            Some((from, to)) if from.0 == file && line >= from.1 => (file, (line - from.1).saturating_add(to.1)),
-            _ => (file, line),
-        };
-        let part = |count: u64, kernel: &KernelDigest| count as f64 / kernel.figures.instructions.max(1) as f64;
-        let now: FxHashMap<_, _> =
-            new.lines.iter().map(|(line, count)| ((file_name(build.file(*line)), line.1), *count)).collect();
-        let loss = |&(line, count): &(Line, u64)| {
-            let left = now.get(&(file_name(baseline.file(line)), moved(line).1)).copied().unwrap_or(0);
-            Some((part(count, old) - part(left, new), moved(line)))
-                .filter(|(loss, _)| *loss > 0.0 && (self.is_share || left == 0))
-        };
-        let mut losses: Vec<(f64, Line)> = old.lines.iter().filter_map(loss).collect();
-        losses.sort_by(|a, b| b.0.total_cmp(&a.0));
-        losses.into_iter().take(BLAMED_LINES).map(|(_, line)| baseline.show(line)).collect()
+    fn format_drop(&self, drop: f64) -> String {
+        let unit = if self.is_share { " points" } else { "%" };
+        format!("{}{unit}", amount(drop * 100.0))
     }
 }
 
-pub fn show(value: Option<f64>, is_share: bool) -> String {
-    if is_share { percent(value) } else { value.map_or("-".into(), amount) }
-}
-
-/// As in `1 kernel` and `2 kernels`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+/// Moves a line of the old kernel as far as the kernel's definition moved, if it is at or below that definition.
+fn renumber(line: DigestLine, pair: KernelPair<'_>) -> DigestLine {
+    match pair.old.definition.zip(pair.new.definition) {
+        Some((from, to)) if line.file == from.file && line.number >= from.number => {
+            DigestLine { file: line.file, number: (line.number - from.number).saturating_add(to.number) }
+        }
+        _ => line,
+    }
 }

@@ -1,115 +1,141 @@
-//! The verdict, and the gates that need no thresholds.
+//! Runs all gates to reach a verdict. The gates that have no thresholds are defined here too.
 
 use std::collections::BTreeSet;
 
 use super::digest::{Digest, KernelDigest};
-use super::figure_gates::{Against, FIGURES, counted};
-use super::judgement::{Blame, Gate, GateStatus, Judgement, Verdict};
-use super::pairing::Pairing;
+use super::gated_figures::GATED_FIGURES;
+use super::judgement::{Blame, Changes, Gate, GateStatus, Judgement, Verdict};
+use super::pairing::{KernelPair, KernelPairing, PairedBaseline};
+use super::render::counted;
 use super::settings::GateSettings;
 
 const NO_BASELINE: &str = "there is no baseline";
 
+/// Runs every gate on the build `new`. The build fails if any gate does.
 pub fn judge(new: &Digest, baseline: Option<&Digest>, settings: &GateSettings) -> Judgement {
-    let against = baseline.map(|digest| Against { digest, pairing: Pairing::of(digest, new) });
-    let against = against.as_ref();
-    let mut gates = vec![
-        (settings.debug_info.enabled, debug_info(new, baseline)),
-        (settings.kernel_lines.enabled, kernel_lines(new, against)),
-        (settings.devices.enabled, devices(new, baseline)),
-    ];
-    for figure in &FIGURES {
-        let limits = (figure.thresholds)(settings);
-        gates.push((limits.enabled, figure.judge(new, against, limits)));
+    let paired = baseline.map(|digest| PairedBaseline { digest, pairing: KernelPairing::of(digest, new) });
+    let paired = paired.as_ref();
+
+    // A gate that is turned off still runs, so that the report has its figures.
+    let mut gates = Vec::new();
+    let mut add = |enabled: bool, gate: Gate| gates.push(if enabled { gate } else { gate.skip("turned off") });
+    add(settings.debug_info.enabled, debug_info_gate(new, baseline));
+    add(settings.kernel_lines.enabled, kernel_lines_gate(new, paired));
+    add(settings.devices.enabled, devices_gate(new, baseline));
+    for figure in &GATED_FIGURES {
+        let thresholds = (figure.thresholds)(settings);
+        add(thresholds.enabled, figure.judge(new, paired, thresholds));
     }
-    gates.push((settings.warnings.enabled, warnings(new, baseline, &settings.warnings.ignore)));
-    let gates: Vec<Gate> =
-        gates.into_iter().map(|(is_on, gate)| if is_on { gate } else { gate.skip("turned off") }).collect();
-    Judgement {
-        verdict: if gates.iter().any(|gate| gate.status == GateStatus::Fail) { Verdict::Fail } else { Verdict::Pass },
-        gates,
-        changes: against.map(|against| against.pairing.changes(against.digest, new)).unwrap_or_default(),
-    }
+    add(settings.warnings.enabled, warnings_gate(new, baseline, &settings.warnings.ignore));
+
+    let has_failed = gates.iter().any(|gate| gate.status == GateStatus::Fail);
+    let changes = match paired {
+        Some(baseline) => baseline.pairing.changes(baseline.digest, new),
+        None => Changes::default(),
+    };
+    Judgement { verdict: if has_failed { Verdict::Fail } else { Verdict::Pass }, gates, changes }
 }
 
-fn counting(name: &str, new: &Digest, baseline: Option<&Digest>, count: impl Fn(&Digest) -> usize) -> Gate {
-    Gate::new(name, baseline.map(|old| count(old) as f64), Some(count(new) as f64))
-}
-
-fn has_lines(kernel: &KernelDigest) -> bool {
-    kernel.figures.with_line + kernel.figures.with_user_line > 0
-}
-
-/// A shared section that holds only its stub has no lines in any build, so it is not judged.
-fn kernels(digest: &Digest, with_lines: bool) -> impl Iterator<Item = &KernelDigest> {
-    digest.kernels.iter().filter(move |kernel| !kernel.is_shared_section() && has_lines(kernel) == with_lines)
-}
-
-/// Counts the kernels that have lines.
-fn debug_info(new: &Digest, baseline: Option<&Digest>) -> Gate {
-    let gate = counting("debug_info", new, baseline, |digest| kernels(digest, true).count());
-    match kernels(new, true).count() {
+/// Fails if no kernel has lines. Its figure is the count of kernels that have lines.
+fn debug_info_gate(new: &Digest, baseline: Option<&Digest>) -> Gate {
+    let count_with_lines = |digest: &Digest| judged_kernels(digest).filter(|kernel| kernel.has_lines()).count();
+    let gate = gate_with_counts("debug_info", new, baseline, count_with_lines);
+    match count_with_lines(new) {
         0 => {
-            let blame = kernels(new, false).map(|kernel| Blame::of(new, kernel)).collect();
+            let blame = kernels_without_lines(new).map(|kernel| Blame::of(new, kernel)).collect();
             gate.fail("the build has no debug info; compile its device code with -g", blame)
         }
         count => gate.pass(format!("{} with debug info", counted(count, "kernel"))),
     }
 }
 
-/// Counts the kernels that have none.
-fn kernel_lines(new: &Digest, against: Option<&Against<'_>>) -> Gate {
-    let gate = counting("kernel_lines", new, against.map(|old| old.digest), |digest| kernels(digest, false).count());
-    let blame: Vec<Blame> = match against {
-        None => kernels(new, false).map(|kernel| Blame::of(new, kernel)).collect(),
-        Some(Against { digest, pairing }) => {
-            let added = pairing.added.iter().filter(|kernel| !kernel.is_shared_section() && !has_lines(kernel));
-            let lost =
-                pairing.pairs.iter().filter(|(old, now)| !now.is_shared_section() && has_lines(old) && !has_lines(now));
-            let lost = lost.map(|(old, now)| Blame { lines: Blame::of(digest, old).lines, ..Blame::of(new, now) });
-            added.map(|kernel| Blame::of(new, kernel)).chain(lost).collect()
-        }
+/// Fails if a kernel has no lines, unless it had none in the baseline. Its figure is the count of kernels without.
+fn kernel_lines_gate(new: &Digest, baseline: Option<&PairedBaseline<'_>>) -> Gate {
+    let count_without_lines = |digest: &Digest| kernels_without_lines(digest).count();
+    let gate = gate_with_counts("kernel_lines", new, baseline.map(|baseline| baseline.digest), count_without_lines);
+    let blame = match baseline {
+        Some(baseline) => blame_newly_without_lines(new, baseline),
+        None => kernels_without_lines(new).map(|kernel| Blame::of(new, kernel)).collect(),
     };
-    match (blame.as_slice(), kernels(new, false).count()) {
-        ([], 0) => gate.pass("every kernel has lines"),
-        ([], _) => gate.pass("the kernels without lines had none in the baseline"),
-        _ => gate
-            .fail(format!("{} without lines; compile each source file with -g", counted(blame.len(), "kernel")), blame),
+    if !blame.is_empty() {
+        let reason = format!("{} without lines; compile each source file with -g", counted(blame.len(), "kernel"));
+        gate.fail(reason, blame)
+    } else if count_without_lines(new) == 0 {
+        gate.pass("every kernel has lines")
+    } else {
+        gate.pass("the kernels without lines had none in the baseline")
     }
 }
 
-fn devices(new: &Digest, baseline: Option<&Digest>) -> Gate {
-    fn of(digest: &Digest) -> BTreeSet<&str> {
-        digest.kernels.iter().map(|kernel| kernel.device.as_str()).collect()
+/// Blames the added kernels that have no lines, then the kernels that lost theirs.
+fn blame_newly_without_lines(build: &Digest, baseline: &PairedBaseline<'_>) -> Vec<Blame> {
+    let mut blame = Vec::new();
+    for kernel in &baseline.pairing.added {
+        if !kernel.is_shared_section() && !kernel.has_lines() {
+            blame.push(Blame::of(build, kernel));
+        }
     }
-    let gate = counting("devices", new, baseline, |digest| of(digest).len());
+    for KernelPair { old, new } in &baseline.pairing.pairs {
+        if !new.is_shared_section() && old.has_lines() && !new.has_lines() {
+            // Only the baseline still knows where the kernel is defined.
+            let lines = Blame::of(baseline.digest, old).lines;
+            blame.push(Blame { lines, ..Blame::of(build, new) });
+        }
+    }
+    blame
+}
+
+/// Fails if a device of the baseline has no code any more. Its figure is the count of devices.
+fn devices_gate(new: &Digest, baseline: Option<&Digest>) -> Gate {
+    let gate = gate_with_counts("devices", new, baseline, |digest| devices(digest).len());
     let Some(old) = baseline else { return gate.skip(NO_BASELINE) };
-    let gone: Vec<&str> = of(old).difference(&of(new)).copied().collect();
-    if gone.is_empty() {
+    let missing: Vec<&str> = devices(old).difference(&devices(new)).copied().collect();
+    if missing.is_empty() {
         return gate.pass("every device of the baseline has code");
     }
-    let lost =
-        old.kernels.iter().filter(|kernel| !kernel.is_shared_section() && gone.contains(&kernel.device.as_str()));
-    gate.fail(
-        format!("there is no code for {} any more", gone.join(", ")),
-        lost.map(|kernel| Blame::of(old, kernel)).collect(),
-    )
+    let lost_kernels = judged_kernels(old).filter(|kernel| missing.contains(&kernel.device.as_str()));
+    let blame = lost_kernels.map(|kernel| Blame::of(old, kernel)).collect();
+    gate.fail(format!("there is no code for {} any more", missing.join(", ")), blame)
 }
 
-/// Counts the kinds of warning.
-fn warnings(new: &Digest, baseline: Option<&Digest>, ignored: &[String]) -> Gate {
-    let gate = counting("warnings", new, baseline, |digest| digest.warnings.len());
+/// Fails on a warning whose code the baseline does not have. Its figure is the count of distinct codes.
+fn warnings_gate(new: &Digest, baseline: Option<&Digest>, ignored: &[String]) -> Gate {
+    let gate = gate_with_counts("warnings", new, baseline, |digest| digest.warnings.len());
     let Some(old) = baseline else { return gate.skip(NO_BASELINE) };
     if old.resolver_version != new.resolver_version {
         return gate.skip("the baseline was checked by a release that may know other warnings");
     }
-    let fresh = || new.warnings.iter().filter(|(code, _)| !old.warnings.contains_key(*code) && !ignored.contains(code));
-    let reasons: Vec<String> = fresh().map(|(code, warning)| format!("{code} ({})", warning.message)).collect();
+
+    let mut reasons = Vec::new();
+    let mut kernel_indexes = BTreeSet::<u32>::new();
+    for (code, warning) in &new.warnings {
+        if !old.warnings.contains_key(code) && !ignored.contains(code) {
+            reasons.push(format!("{code} ({})", warning.message));
+            kernel_indexes.extend(&warning.kernels);
+        }
+    }
     if reasons.is_empty() {
         return gate.pass("no new kind of warning");
     }
-    let kernels: BTreeSet<u32> = fresh().flat_map(|(_, warning)| warning.kernels.iter().copied()).collect();
-    let blame =
-        kernels.into_iter().filter_map(|index| new.kernels.get(index as usize)).map(|kernel| Blame::of(new, kernel));
-    gate.fail(format!("new: {}", reasons.join("; ")), blame.collect())
+    let kernels = kernel_indexes.into_iter().filter_map(|index| new.kernels.get(index as usize));
+    let blame = kernels.map(|kernel| Blame::of(new, kernel)).collect();
+    gate.fail(format!("new: {}", reasons.join("; ")), blame)
+}
+
+/// Starts a gate whose figure is a count.
+fn gate_with_counts(name: &str, new: &Digest, baseline: Option<&Digest>, count: impl Fn(&Digest) -> usize) -> Gate {
+    Gate::new(name, baseline.map(|old| count(old) as f64), Some(count(new) as f64))
+}
+
+/// All kernels but the shared section. If that holds only its stub, it has no lines in any build.
+fn judged_kernels(digest: &Digest) -> impl Iterator<Item = &KernelDigest> {
+    digest.kernels.iter().filter(|kernel| !kernel.is_shared_section())
+}
+
+fn kernels_without_lines(digest: &Digest) -> impl Iterator<Item = &KernelDigest> {
+    judged_kernels(digest).filter(|kernel| !kernel.has_lines())
+}
+
+fn devices(digest: &Digest) -> BTreeSet<&str> {
+    digest.kernels.iter().map(|kernel| kernel.device.as_str()).collect()
 }

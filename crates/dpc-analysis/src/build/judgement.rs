@@ -1,11 +1,12 @@
-//! What the gates made of a build, as it is stored and served.
+//! The result of running the gates on a build, as it is stored and served.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::digest::{Digest, KernelDigest};
 
-const BLAMED_KERNELS: usize = 50;
+/// The most kernels that a gate lists. It counts the rest.
+const MAX_BLAMED_KERNELS: usize = 50;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Judgement {
@@ -66,15 +67,14 @@ pub struct Blame {
 /// How the kernels differ from the baseline's. None of this is a regression.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Changes {
-    pub added: Vec<Change>,
-    pub removed: Vec<Change>,
-    pub moved: Vec<Change>,
-    pub renamed: Vec<Change>,
+    pub added: Vec<KernelChange>,
+    pub removed: Vec<KernelChange>,
+    pub moved: Vec<KernelChange>,
+    pub renamed: Vec<KernelChange>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[schema(as = KernelChange)]
-pub struct Change {
+pub struct KernelChange {
     pub kernel: String,
     pub display_name: String,
     pub device: String,
@@ -86,7 +86,10 @@ pub struct Change {
 
 impl Verdict {
     pub fn as_str(self) -> &'static str {
-        if self == Self::Pass { "pass" } else { "fail" }
+        match self {
+            Self::Pass => "pass",
+            Self::Fail => "fail",
+        }
     }
 }
 
@@ -102,7 +105,7 @@ impl GateStatus {
 
 impl Changes {
     /// Each change with the word for its kind.
-    pub fn iter(&self) -> impl Iterator<Item = (&'static str, &Change)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&'static str, &KernelChange)> {
         let kinds =
             [("added", &self.added), ("removed", &self.removed), ("moved", &self.moved), ("renamed", &self.renamed)];
         kinds.into_iter().flat_map(|(kind, changes)| changes.iter().map(move |change| (kind, change)))
@@ -110,10 +113,20 @@ impl Changes {
 }
 
 impl Gate {
+    /// A gate with its figures. Finish it with [`Self::skip`], [`Self::pass`] or [`Self::fail`].
     pub(super) fn new(name: &str, old: Option<f64>, new: Option<f64>) -> Self {
         let change = old.zip(new).map(|(old, new)| ((new - old) * 1e6).round() / 1e6);
-        let (status, reason) = (GateStatus::Skipped, String::new());
-        Self { name: name.into(), status, is_share: false, old, new, change, reason, blame: Vec::new(), blamed: 0 }
+        Self {
+            name: name.into(),
+            status: GateStatus::Skipped,
+            is_share: false,
+            old,
+            new,
+            change,
+            reason: String::new(),
+            blame: Vec::new(),
+            blamed: 0,
+        }
     }
 
     pub(super) fn skip(self, reason: impl Into<String>) -> Self {
@@ -126,12 +139,13 @@ impl Gate {
 
     pub(super) fn fail(self, reason: impl Into<String>, mut blame: Vec<Blame>) -> Self {
         let blamed = blame.len() as u64;
-        blame.truncate(BLAMED_KERNELS);
+        blame.truncate(MAX_BLAMED_KERNELS);
         Self { status: GateStatus::Fail, reason: reason.into(), blame, blamed, ..self }
     }
 }
 
 impl Blame {
+    /// Blames a kernel of `digest`, and points at its definition.
     pub(super) fn of(digest: &Digest, kernel: &KernelDigest) -> Self {
         Self {
             kernel: kernel.name.clone(),
@@ -139,7 +153,7 @@ impl Blame {
             device: kernel.device.clone(),
             old: None,
             new: None,
-            lines: kernel.home.map(|home| digest.show(home)).into_iter().collect(),
+            lines: kernel.definition.map(|line| digest.format_line(line)).into_iter().collect(),
         }
     }
 }

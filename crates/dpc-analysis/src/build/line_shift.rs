@@ -1,39 +1,73 @@
-//! How an edit moved the lines of one file.
+//! Works out how an edit moved the lines of one source file.
 
-/// Old lines with their new ones, both strictly rising.
-pub struct LineShift(Vec<(u32, u32)>);
+/// A line's number before and after an edit.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LineMove {
+    pub old: u32,
+    pub new: u32,
+}
+
+impl LineMove {
+    fn stayed(self) -> bool {
+        self.old == self.new
+    }
+}
+
+/// Maps a file's old line numbers to its new ones.
+pub struct LineShift {
+    /// Both the old and the new numbers are strictly increasing.
+    moves: Vec<LineMove>,
+}
 
 impl LineShift {
-    /// From each instruction's old and new line. An old line goes where most of its instructions went, and the longest
-    /// run of those moves that keeps the lines' order is kept: no edit that leaves the code alone makes the others.
-    pub fn of(mut moves: Vec<(u32, u32)>) -> Self {
-        moves.sort_unstable();
-        let commonest = |of_line: &[(u32, u32)]| {
-            let runs = of_line.chunk_by(|a, b| a == b).map(|run| (run.len(), run[0]));
-            runs.max_by_key(|&(count, (old, new))| (count, old == new)).map(|(_, moved)| moved)
-        };
-        let moves: Vec<(u32, u32)> = moves.chunk_by(|a, b| a.0 == b.0).filter_map(commonest).collect();
-        // `ends[n]` is the move that ends the lowest rising run of n + 1.
-        let (mut ends, mut before) = (Vec::<usize>::new(), Vec::with_capacity(moves.len()));
-        for (index, &(old, new)) in moves.iter().enumerate() {
-            let length = ends.partition_point(|end| moves[*end].1 < new);
-            before.push(length.checked_sub(1).map(|last| ends[last]));
-            match ends.get_mut(length) {
-                // Where two lines end up as one, the line that stayed is the right one.
-                Some(end) if moves[*end].1 == new && old != new => {}
-                Some(end) => *end = index,
-                None => ends.push(index),
-            }
-        }
-        let kept = std::iter::successors(ends.last().copied(), |index| before[*index]);
-        let mut kept: Vec<(u32, u32)> = kept.map(|index| moves[index]).collect();
-        kept.reverse();
-        Self(kept)
+    /// `moves` has the old and new line of each instruction.
+    ///
+    /// An edit that leaves the machine code alone cannot reorder lines. So moves that break the order are dropped, and
+    /// their instructions will count as disagreements.
+    pub fn of(moves: Vec<LineMove>) -> Self {
+        Self { moves: longest_increasing_subsequence(&commonest_move_per_line(moves)) }
     }
 
-    /// Where an old line is now. One that has no move of its own goes with the nearest above it, or else the first.
+    /// The new number of an old line, or `None` if that would be out of range.
+    ///
+    /// A line that has no move of its own moves as far as the nearest line above it, or else as the first line.
     pub fn apply(&self, line: u32) -> Option<u32> {
-        let nearest = self.0.get(self.0.partition_point(|(old, _)| *old <= line).saturating_sub(1));
-        nearest.map_or(Some(line), |&(old, new)| line.checked_add(new)?.checked_sub(old))
+        let nearest = self.moves.partition_point(|line_move| line_move.old <= line).saturating_sub(1);
+        match self.moves.get(nearest) {
+            Some(nearest) => line.checked_add(nearest.new)?.checked_sub(nearest.old),
+            None => Some(line),
+        }
     }
+}
+
+/// For each old line, in order, the move that most of its instructions made. In a tie, staying wins.
+fn commonest_move_per_line(mut moves: Vec<LineMove>) -> Vec<LineMove> {
+    moves.sort_unstable();
+    let commonest = |moves_of_line: &[LineMove]| {
+        let groups = moves_of_line.chunk_by(|a, b| a == b);
+        groups.max_by_key(|group| (group.len(), group[0].stayed())).map(|group| group[0])
+    };
+    moves.chunk_by(|a, b| a.old == b.old).filter_map(commonest).collect()
+}
+
+/// The longest subsequence of `moves` whose new lines are strictly increasing.
+fn longest_increasing_subsequence(moves: &[LineMove]) -> Vec<LineMove> {
+    // Of the subsequences of length n + 1, `tails[n]` ends the one with the lowest last line.
+    let mut tails: Vec<usize> = Vec::new();
+    // For each move, the one before it in its subsequence. Both lists hold indexes into `moves`.
+    let mut predecessors: Vec<Option<usize>> = Vec::with_capacity(moves.len());
+    for (index, line_move) in moves.iter().enumerate() {
+        let length = tails.partition_point(|&tail| moves[tail].new < line_move.new);
+        predecessors.push(length.checked_sub(1).map(|last| tails[last]));
+        match tails.get_mut(length) {
+            // Where two lines end up as one, the line that stayed is the right one.
+            Some(tail) if moves[*tail].new == line_move.new && !line_move.stayed() => {}
+            Some(tail) => *tail = index,
+            None => tails.push(index),
+        }
+    }
+    let backwards = std::iter::successors(tails.last().copied(), |&index| predecessors[index]);
+    let mut longest: Vec<LineMove> = backwards.map(|index| moves[index]).collect();
+    longest.reverse();
+    longest
 }

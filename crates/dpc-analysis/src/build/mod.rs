@@ -1,24 +1,35 @@
-//! A build's tables in, and its [`Digest`] out; two digests in, and a [`Judgement`] out.
+//! Decides whether a build's debug info is good enough, alone or against a baseline build.
 //!
-//! Addresses change with every compile, so a digest has none: builds meet by kernel, device and source line.
+//! [`Digest::of`] summarises a build's kernel tables. [`judge`] runs the gates on that digest and the baseline's, and
+//! returns a [`Judgement`], which [`text`], [`markdown`] and [`junit()`] render.
+//!
+//! Addresses change with every compile, so a digest holds none. Builds are compared by kernel, device and source line.
 
-mod carried;
+mod agreement;
 mod check;
 mod digest;
+mod digest_builder;
 mod figure_gates;
+mod figures;
+mod gated_figures;
 mod gates;
 mod judgement;
+mod junit;
+mod kernel_reference;
 mod line_shift;
 mod pairing;
 mod render;
 mod settings;
+mod stored;
 #[cfg(test)]
 mod tests;
 
-pub use carried::KernelReference;
 pub use check::{BuildCheck, BuildReference, CheckedBuild, ReferencePart, resolve_build};
-pub use digest::{Digest, Figures, KernelDigest, Metrics};
+pub use digest::{Digest, KernelDigest};
+pub use figures::{Figures, Metrics};
 pub use gates::judge;
 pub use judgement::{Changes, Gate, GateStatus, Judgement, Verdict};
-pub use render::{ReportHeading, junit, markdown, text};
+pub use junit::junit;
+pub use kernel_reference::KernelReference;
+pub use render::{ReportHeading, markdown, text};
 pub use settings::GateSettings;

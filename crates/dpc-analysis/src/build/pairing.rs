@@ -1,117 +1,179 @@
-//! Which kernel of the baseline each kernel of a build is.
+//! Pairs each kernel of a build with the same kernel in the baseline, even if it was renamed, moved or recompiled.
 
 use std::collections::BTreeSet;
 
-use dpc_core::source::path::file_name;
 use rustc_hash::FxHashMap;
 
-use super::digest::{Digest, KernelDigest};
-use super::judgement::{Change, Changes};
+use super::digest::{Digest, KernelDigest, LineCount};
+use super::judgement::{Changes, KernelChange};
 
-pub struct Pairing<'a> {
-    /// The baseline's kernel, then the build's.
-    pub pairs: Vec<(&'a KernelDigest, &'a KernelDigest)>,
+/// A baseline, and how its kernels pair with those of the build that is being judged.
+pub struct PairedBaseline<'a> {
+    pub digest: &'a Digest,
+    pub pairing: KernelPairing<'a>,
+}
+
+pub struct KernelPairing<'a> {
+    pub pairs: Vec<KernelPair<'a>>,
+    /// The kernels that only the build has.
     pub added: Vec<&'a KernelDigest>,
+    /// The kernels that only the baseline has.
     pub removed: Vec<&'a KernelDigest>,
 }
 
-/// Kernels pair where a rule gives them the same key. `None` means that the rule says nothing of a kernel.
-type Rule = fn(&Digest, &KernelDigest) -> Option<String>;
-
-/// From the most trusted. A lambda's number is last, since a new lambda takes the name of the one below it.
-const RULES: [Rule; 7] = [
-    |_, kernel| Some(format!("{} {}", kernel.fingerprint, kernel.name)),
-    |digest, kernel| Some(format!("{} {}", kernel.fingerprint, position(digest, kernel)?)),
-    |_, kernel| (!kernel.is_shared_section()).then(|| kernel.fingerprint.clone()),
-    |_, kernel| (!is_numbered(kernel)).then(|| kernel.name.clone()),
-    outline,
-    position,
-    |_, kernel| Some(kernel.name.clone()),
-];
-
-fn is_numbered(kernel: &KernelDigest) -> bool {
-    let is_still_mangled = kernel.display_name.starts_with("_Z");
-    let marks: &[&str] = if is_still_mangled { &["Ul", "Ut", "$_"] } else { &["{lambda(", "{unnamed type#", "$_"] };
-    marks.iter().any(|mark| kernel.display_name.contains(mark))
+/// The same kernel in the baseline (`old`) and in the build (`new`).
+#[derive(Clone, Copy)]
+pub struct KernelPair<'a> {
+    pub old: &'a KernelDigest,
+    pub new: &'a KernelDigest,
 }
 
-/// The name without its lambdas' numbers. It tells apart a kernel, its wrapper and a template's instances, which all
-/// stand on one line.
-fn stem(kernel: &KernelDigest) -> String {
-    let mut stem = String::with_capacity(kernel.display_name.len());
-    for character in kernel.display_name.chars() {
-        if !(character.is_ascii_digit() && (stem.ends_with('#') || stem.ends_with("$_"))) {
-            stem.push(character);
-        }
-    }
-    stem
-}
-
-fn position(digest: &Digest, kernel: &KernelDigest) -> Option<String> {
-    let home = kernel.home?;
-    Some(format!("{}:{} {}", file_name(digest.file(home)), home.1, stem(kernel)))
-}
-
-/// The kernel's lines as distances from its first, which moving it down a file leaves alone.
-fn outline(digest: &Digest, kernel: &KernelDigest) -> Option<String> {
-    let home = kernel.home?;
-    let own = kernel.lines.iter().filter_map(|((file, line), _)| line.checked_sub(home.1).filter(|_| *file == home.0));
-    let own: Vec<u32> = own.collect();
-    let others = kernel.lines.iter().filter(|((file, _), _)| *file != home.0);
-    let others: BTreeSet<_> = others.map(|(line, _)| (file_name(digest.file(*line)), line.1)).collect();
-    (own.len() + others.len() > 1)
-        .then(|| format!("{} {own:?} {others:?} {}", file_name(digest.file(home)), stem(kernel)))
-}
-
-impl<'a> Pairing<'a> {
+impl<'a> KernelPairing<'a> {
+    /// Applies each rule in turn to the kernels that are still unpaired.
     pub fn of(old: &'a Digest, new: &'a Digest) -> Self {
+        // The old kernel that each new kernel is paired with.
         let mut partners: Vec<Option<&KernelDigest>> = vec![None; new.kernels.len()];
-        let mut free: Vec<Option<&KernelDigest>> = old.kernels.iter().map(Some).collect();
+        // An old kernel is taken out of this list when it is paired.
+        let mut unpaired: Vec<Option<&KernelDigest>> = old.kernels.iter().map(Some).collect();
         for rule in RULES {
-            let mut by_key: FxHashMap<_, Vec<usize>> = FxHashMap::default();
-            for (index, kernel) in free.iter().enumerate().rev().filter_map(|(index, kernel)| Some((index, (*kernel)?)))
-            {
-                rule(old, kernel)
-                    .into_iter()
-                    .for_each(|key| by_key.entry((&kernel.device, key)).or_default().push(index));
+            // Filled backwards, so that `pop` pairs kernels that have the same key in their order.
+            let mut candidates: FxHashMap<_, Vec<usize>> = FxHashMap::default();
+            for (index, kernel) in unpaired.iter().enumerate().rev() {
+                if let Some(kernel) = *kernel
+                    && let Some(key) = rule(old, kernel)
+                {
+                    candidates.entry((&kernel.device, key)).or_default().push(index);
+                }
             }
-            for (kernel, partner) in new.kernels.iter().zip(&mut partners).filter(|(_, partner)| partner.is_none()) {
-                let index = rule(new, kernel).and_then(|key| by_key.get_mut(&(&kernel.device, key))?.pop());
-                *partner = index.and_then(|index| free[index].take());
+            for (kernel, partner) in new.kernels.iter().zip(&mut partners) {
+                if partner.is_none()
+                    && let Some(key) = rule(new, kernel)
+                    && let Some(index) = candidates.get_mut(&(&kernel.device, key)).and_then(Vec::pop)
+                {
+                    *partner = unpaired[index].take();
+                }
             }
         }
-        let all = || partners.iter().zip(&new.kernels);
-        Self {
-            pairs: all().filter_map(|(old, new)| Some(((*old)?, new))).collect(),
-            added: all().filter(|(old, _)| old.is_none()).map(|(_, new)| new).collect(),
-            removed: free.into_iter().flatten().collect(),
+
+        let mut pairs = Vec::new();
+        let mut added = Vec::new();
+        for (kernel, partner) in new.kernels.iter().zip(partners) {
+            match partner {
+                Some(partner) => pairs.push(KernelPair { old: partner, new: kernel }),
+                None => added.push(kernel),
+            }
         }
+        Self { pairs, added, removed: unpaired.into_iter().flatten().collect() }
     }
 
+    /// Lists the kernels that were added, removed, moved or renamed.
     pub fn changes(&self, old: &Digest, new: &Digest) -> Changes {
-        let change = |digest: &Digest, kernel: &KernelDigest| Change {
-            kernel: kernel.name.clone(),
-            display_name: kernel.display_name.clone(),
-            device: kernel.device.clone(),
-            position: kernel.home.map(|home| digest.show(home)),
-            was: None,
+        let describe_all = |digest: &Digest, kernels: &[&KernelDigest]| {
+            let kernels = kernels.iter().filter(|kernel| !kernel.is_shared_section());
+            kernels.map(|kernel| describe_change(digest, kernel, None)).collect()
         };
-        let alone = |digest, kernels: &[&KernelDigest]| {
-            kernels.iter().filter(|kernel| !kernel.is_shared_section()).map(|kernel| change(digest, kernel)).collect()
+        let mut changes = Changes {
+            added: describe_all(new, &self.added),
+            removed: describe_all(old, &self.removed),
+            ..Changes::default()
         };
-        let (added, removed) = (alone(new, &self.added), alone(old, &self.removed));
-        let mut changes = Changes { added, removed, ..Changes::default() };
-        for (before, after) in &self.pairs {
-            if before.name != after.name {
-                changes.renamed.push(Change { was: Some(before.display_name.clone()), ..change(new, after) });
+        for pair in &self.pairs {
+            if pair.old.name != pair.new.name {
+                changes.renamed.push(describe_change(new, pair.new, Some(pair.old.display_name.clone())));
             }
-            // One build may know its project root and the other not, so folders say nothing here.
-            if let Some((from, to)) = before.home.zip(after.home)
-                && (from.1, file_name(old.file(from))) != (to.1, file_name(new.file(to)))
+            // Folders are not compared, because one build may know its project root and the other not.
+            if let Some((from, to)) = pair.old.definition.zip(pair.new.definition)
+                && (from.number != to.number || old.file_name(from) != new.file_name(to))
             {
-                changes.moved.push(Change { was: Some(old.show(from)), ..change(new, after) });
+                changes.moved.push(describe_change(new, pair.new, Some(old.format_line(from))));
             }
         }
         changes
     }
+}
+
+fn describe_change(digest: &Digest, kernel: &KernelDigest, was: Option<String>) -> KernelChange {
+    KernelChange {
+        kernel: kernel.name.clone(),
+        display_name: kernel.display_name.clone(),
+        device: kernel.device.clone(),
+        position: kernel.definition.map(|line| digest.format_line(line)),
+        was,
+    }
+}
+
+/// Gives a kernel a key, or `None` if the rule does not apply to it. Kernels of one device pair if their keys are equal.
+type PairingRule = fn(&Digest, &KernelDigest) -> Option<String>;
+
+/// The most trusted rule is first.
+///
+/// A name that holds a lambda's number is trusted least, because a new lambda takes the name of the one below it.
+const RULES: [PairingRule; 7] =
+    [by_code_and_name, by_code_and_definition, by_code, by_unnumbered_name, by_line_pattern, by_definition, by_name];
+
+fn by_code_and_name(_: &Digest, kernel: &KernelDigest) -> Option<String> {
+    Some(format!("{} {}", kernel.fingerprint, kernel.name))
+}
+
+fn by_code_and_definition(digest: &Digest, kernel: &KernelDigest) -> Option<String> {
+    Some(format!("{} {}", kernel.fingerprint, by_definition(digest, kernel)?))
+}
+
+fn by_code(_: &Digest, kernel: &KernelDigest) -> Option<String> {
+    if kernel.is_shared_section() { None } else { Some(kernel.fingerprint.clone()) }
+}
+
+fn by_unnumbered_name(_: &Digest, kernel: &KernelDigest) -> Option<String> {
+    if has_numbered_name(kernel) { None } else { Some(kernel.name.clone()) }
+}
+
+/// The key is the set of the kernel's source lines.
+///
+/// Lines in the kernel's own file count from its definition, so that moving the kernel within the file keeps the key.
+fn by_line_pattern(digest: &Digest, kernel: &KernelDigest) -> Option<String> {
+    let definition = kernel.definition?;
+    let mut distances = Vec::new();
+    let mut in_other_files = BTreeSet::new();
+    for &LineCount { line, .. } in &kernel.lines {
+        if line.file != definition.file {
+            in_other_files.insert((digest.file_name(line), line.number));
+        } else if let Some(distance) = line.number.checked_sub(definition.number) {
+            distances.push(distance);
+        }
+    }
+    // One line is too little to recognise a kernel by.
+    if distances.len() + in_other_files.len() <= 1 {
+        return None;
+    }
+    Some(format!("{} {distances:?} {in_other_files:?} {}", digest.file_name(definition), name_without_numbers(kernel)))
+}
+
+fn by_definition(digest: &Digest, kernel: &KernelDigest) -> Option<String> {
+    let definition = kernel.definition?;
+    Some(format!("{}:{} {}", digest.file_name(definition), definition.number, name_without_numbers(kernel)))
+}
+
+fn by_name(_: &Digest, kernel: &KernelDigest) -> Option<String> {
+    Some(kernel.name.clone())
+}
+
+/// Whether the name holds a lambda or an unnamed type, which the compiler numbers in source order.
+fn has_numbered_name(kernel: &KernelDigest) -> bool {
+    let is_still_mangled = kernel.display_name.starts_with("_Z");
+    let markers = if is_still_mangled { ["Ul", "Ut", "$_"] } else { ["{lambda(", "{unnamed type#", "$_"] };
+    markers.iter().any(|marker| kernel.display_name.contains(marker))
+}
+
+/// The display name without its lambdas' numbers.
+///
+/// A kernel, its wrapper and a template's instances are all defined on one line, and this tells them apart.
+fn name_without_numbers(kernel: &KernelDigest) -> String {
+    let mut name = String::with_capacity(kernel.display_name.len());
+    for character in kernel.display_name.chars() {
+        let is_lambda_number = character.is_ascii_digit() && (name.ends_with('#') || name.ends_with("$_"));
+        if !is_lambda_number {
+            name.push(character);
+        }
+    }
+    name
 }

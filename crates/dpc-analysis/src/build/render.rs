@@ -1,47 +1,56 @@
-//! A judgement as text, as Markdown for a pull request, and as JUnit XML.
+//! Renders a judgement as text for a terminal, and as Markdown for a pull request.
 
-use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
-
-use super::digest::Metrics;
-use super::figure_gates::{counted, show};
-use super::judgement::{Gate, GateStatus, Judgement, Verdict};
+use super::figures::Metrics;
+use super::judgement::{Changes, Gate, GateStatus, Judgement, Verdict};
 use crate::grid::Grid;
-use crate::{amount, escape, shortened};
+use crate::{amount, escape, percent, shortened};
 
-/// Rows of one table.
-const ROWS: usize = 10;
-const REASON_LENGTH: usize = 400;
+/// The most kernels that one table lists.
+const MAX_ROWS: usize = 10;
+const MAX_REASON_LENGTH: usize = 400;
 /// GitHub takes 65,536 characters in a comment.
-const MARKDOWN_LENGTH: usize = 60_000;
+const MAX_MARKDOWN_LENGTH: usize = 60_000;
 
-/// What a report is about.
+/// Says which build a report is about.
 #[derive(Clone, Debug, Default)]
 pub struct ReportHeading {
     pub project: String,
     pub commit: Option<String>,
     pub branch: Option<String>,
-    /// How to speak of the baseline, such as `main at 1a2b3c4`.
+    /// A description of the baseline, such as `main at 1a2b3c4`.
     pub baseline: Option<String>,
 }
 
-pub fn text(title: &ReportHeading, judgement: &Judgement, metrics: &Metrics) -> String {
-    let [headline, subject] =
-        [headline(judgement), subject(title, metrics)].map(|line| escape::terminal(&line).into_owned());
-    let mut text = format!("{headline}\n{subject}\n\n{}", gates(judgement).text());
-    for (title, grid) in sections(judgement) {
-        text += &format!("\n{title}\n");
-        text.extend(grid.text().lines().map(|line| format!("  {line}\n")));
+/// A titled table below the table of gates.
+struct JudgementSection {
+    title: String,
+    grid: Grid,
+}
+
+pub fn text(heading: &ReportHeading, judgement: &Judgement, metrics: &Metrics) -> String {
+    let mut text = format!(
+        "{}\n{}\n\n{}",
+        escape::terminal(&headline(judgement)),
+        escape::terminal(&describe_build(heading, metrics)),
+        gates_grid(judgement).text()
+    );
+    for section in sections(judgement) {
+        text += &format!("\n{}\n", section.title);
+        for line in section.grid.text().lines() {
+            text += &format!("  {line}\n");
+        }
     }
     text
 }
 
-pub fn markdown(title: &ReportHeading, judgement: &Judgement, metrics: &Metrics) -> String {
-    let mark = if judgement.verdict == Verdict::Pass { '✅' } else { '❌' };
-    let (headline, subject) = (escape::markdown(&headline(judgement)), escape::markdown(&subject(title, metrics)));
-    let mut text = format!("## {mark} {headline}\n\n{subject}\n\n{}", gates(judgement).markdown());
-    for (title, grid) in sections(judgement) {
-        let section = format!("\n### {}\n\n{}", escape::markdown(&title), grid.markdown());
-        if text.len() + section.len() > MARKDOWN_LENGTH {
+pub fn markdown(heading: &ReportHeading, judgement: &Judgement, metrics: &Metrics) -> String {
+    let icon = if judgement.verdict == Verdict::Pass { '✅' } else { '❌' };
+    let headline = escape::markdown(&headline(judgement));
+    let build = escape::markdown(&describe_build(heading, metrics));
+    let mut text = format!("## {icon} {headline}\n\n{build}\n\n{}", gates_grid(judgement).markdown());
+    for section in sections(judgement) {
+        let section = format!("\n### {}\n\n{}", escape::markdown(&section.title), section.grid.markdown());
+        if text.len() + section.len() > MAX_MARKDOWN_LENGTH {
             return text + "\nThe rest is in the JSON report.\n";
         }
         text += &section;
@@ -49,104 +58,111 @@ pub fn markdown(title: &ReportHeading, judgement: &Judgement, metrics: &Metrics)
     text
 }
 
-/// A test case for each gate.
-pub fn junit(title: &ReportHeading, judgement: &Judgement, metrics: &Metrics) -> String {
-    // XML cannot hold these two, even escaped.
-    let clean = |text: &str| text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
-    let name = clean(&escape::terminal(&title.project));
-    let mut suite = TestSuite::new(name.as_str());
-    suite.set_system_out(clean(&text(title, judgement, metrics)));
-    for gate in &judgement.gates {
-        let mut status = match gate.status {
-            GateStatus::Pass => TestCaseStatus::success(),
-            GateStatus::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
-            GateStatus::Skipped => TestCaseStatus::skipped(),
-        };
-        let reason = clean(&escape::terminal(&gate.reason));
-        let blame = if gate.blame.is_empty() { String::new() } else { clean(&blame(gate, usize::MAX).text()) };
-        status.set_message(reason.as_str()).set_description(format!("{reason}\n{blame}"));
-        let mut case = TestCase::new(gate.name.as_str(), status);
-        let [old, new, change] = figures(gate);
-        case.set_classname(format!("debug-info.{name}"))
-            .set_system_out(format!("old {old}, new {new}, change {change}"));
-        suite.add_test_case(case);
-    }
-    let mut report = Report::new("dwarf-parser-check");
-    report.add_test_suite(suite);
-    // Writing text to memory cannot fail.
-    report.to_string().unwrap_or_default()
-}
-
-fn failed(judgement: &Judgement) -> impl Iterator<Item = &Gate> {
+fn failed_gates(judgement: &Judgement) -> impl Iterator<Item = &Gate> {
     judgement.gates.iter().filter(|gate| gate.status == GateStatus::Fail)
 }
 
 fn headline(judgement: &Judgement) -> String {
-    let names: Vec<&str> = failed(judgement).map(|gate| gate.name.as_str()).collect();
+    let names: Vec<&str> = failed_gates(judgement).map(|gate| gate.name.as_str()).collect();
     if names.is_empty() { "Debug info: pass".into() } else { format!("Debug info: fail ({})", names.join(", ")) }
 }
 
-fn subject(title: &ReportHeading, metrics: &Metrics) -> String {
-    let part = |words: &str, value: &Option<String>| value.as_ref().map(|value| format!("{words}{}", shortened(value)));
-    format!(
-        "Project {}{}{}, {}. {}, {}.",
-        shortened(&title.project),
-        part(" at ", &title.commit).unwrap_or_default(),
-        part(" on ", &title.branch).unwrap_or_default(),
-        part("against ", &title.baseline).unwrap_or("with no baseline".into()),
-        counted(metrics.kernels as usize, "kernel"),
-        counted(metrics.instructions as usize, "instruction"),
-    )
+fn describe_build(heading: &ReportHeading, metrics: &Metrics) -> String {
+    let mut build = format!("Project {}", shortened(&heading.project));
+    if let Some(commit) = &heading.commit {
+        build += &format!(" at {}", shortened(commit));
+    }
+    if let Some(branch) = &heading.branch {
+        build += &format!(" on {}", shortened(branch));
+    }
+    let baseline = match &heading.baseline {
+        Some(baseline) => format!("against {}", shortened(baseline)),
+        None => "with no baseline".into(),
+    };
+    let kernels = counted(metrics.kernels as usize, "kernel");
+    let instructions = counted(metrics.instructions as usize, "instruction");
+    format!("{build}, {baseline}. {kernels}, {instructions}.")
 }
 
-/// Old, new and change.
-fn figures(gate: &Gate) -> [String; 3] {
+fn gates_grid(judgement: &Judgement) -> Grid {
+    let mut grid = Grid::new(["gate", "status", "old", "new", "change", "reason"]);
+    for gate in &judgement.gates {
+        let status = if gate.status == GateStatus::Fail { "FAIL" } else { gate.status.as_str() };
+        let [old, new, change] = figure_cells(gate);
+        let reason = gate.reason.chars().take(MAX_REASON_LENGTH).collect();
+        grid.row([gate.name.clone(), status.into(), old, new, change, reason]);
+    }
+    grid
+}
+
+/// A gate's old figure, its new figure and the change between them.
+pub fn figure_cells(gate: &Gate) -> [String; 3] {
     let change = match gate.change {
         None => "-".into(),
         Some(0.0) => "0".into(),
         Some(change) if gate.is_share => format!("{:+.1}%", change * 100.0),
-        Some(change) => format!("{}{}", if change > 0.0 { "+" } else { "" }, amount(change)),
+        Some(change) if change > 0.0 => format!("+{}", amount(change)),
+        Some(change) => amount(change),
     };
-    [show(gate.old, gate.is_share), show(gate.new, gate.is_share), change]
-}
-
-fn gates(judgement: &Judgement) -> Grid {
-    let mut grid = Grid::new(["gate", "status", "old", "new", "change", "reason"]);
-    for gate in &judgement.gates {
-        let status = if gate.status == GateStatus::Fail { "FAIL" } else { gate.status.as_str() };
-        let reason = gate.reason.chars().take(REASON_LENGTH).collect();
-        grid.row([gate.name.clone(), status.into()].into_iter().chain(figures(gate)).chain([reason]));
-    }
-    grid
-}
-
-fn blame(gate: &Gate, rows: usize) -> Grid {
-    let has_figures = gate.blame.iter().any(|blame| blame.new.is_some());
-    let mut grid = Grid::new(
-        ["kernel", "device"].into_iter().chain(["old", "new"].into_iter().filter(|_| has_figures)).chain(["lines"]),
-    );
-    for blame in gate.blame.iter().take(rows) {
-        let figures =
-            [blame.old, blame.new].map(|value| show(value, gate.is_share)).into_iter().filter(|_| has_figures);
-        let lines: Vec<String> = blame.lines.iter().map(|line| shortened(line)).collect();
-        grid.row(
-            [shortened(&blame.display_name), blame.device.clone()].into_iter().chain(figures).chain([lines.join(", ")]),
-        );
-    }
-    grid
+    [format_figure(gate.old, gate.is_share), format_figure(gate.new, gate.is_share), change]
 }
 
 /// The kernels to blame for each gate that failed, then the kernels that changed.
-fn sections(judgement: &Judgement) -> Vec<(String, Grid)> {
-    let cut = |count: usize| if count > ROWS { format!(" (the first {ROWS} of {count})") } else { String::new() };
-    let section = |gate: &Gate| (format!("To blame for {}{}", gate.name, cut(gate.blamed as usize)), blame(gate, ROWS));
-    let mut sections: Vec<_> = failed(judgement).filter(|gate| !gate.blame.is_empty()).map(section).collect();
-    let mut changes = Grid::new(["change", "device", "position", "kernel", "was"]);
-    for (kind, change) in judgement.changes.iter().take(ROWS) {
-        let [position, was] = [&change.position, &change.was].map(|text| text.as_deref().unwrap_or(""));
-        changes.row([kind, &change.device, position, &change.display_name, was].map(shortened));
+fn sections(judgement: &Judgement) -> Vec<JudgementSection> {
+    let mut sections = Vec::new();
+    for gate in failed_gates(judgement).filter(|gate| !gate.blame.is_empty()) {
+        let title = format!("To blame for {}{}", gate.name, truncation_suffix(gate.blamed as usize));
+        sections.push(JudgementSection { title, grid: blame_grid(gate, MAX_ROWS) });
     }
-    let count = judgement.changes.iter().count();
-    sections.extend((count > 0).then(|| (format!("Kernels that changed{}", cut(count)), changes)));
+    let change_count = judgement.changes.iter().count();
+    if change_count > 0 {
+        let title = format!("Kernels that changed{}", truncation_suffix(change_count));
+        sections.push(JudgementSection { title, grid: changes_grid(&judgement.changes) });
+    }
     sections
+}
+
+/// What a title adds if its table cannot list all `count` kernels.
+fn truncation_suffix(count: usize) -> String {
+    if count > MAX_ROWS { format!(" (the first {MAX_ROWS} of {count})") } else { String::new() }
+}
+
+pub fn blame_grid(gate: &Gate, max_rows: usize) -> Grid {
+    let has_figures = gate.blame.iter().any(|blame| blame.new.is_some());
+    let mut grid = if has_figures {
+        Grid::new(["kernel", "device", "old", "new", "lines"])
+    } else {
+        Grid::new(["kernel", "device", "lines"])
+    };
+    for blame in gate.blame.iter().take(max_rows) {
+        let mut cells = vec![shortened(&blame.display_name), blame.device.clone()];
+        if has_figures {
+            cells.push(format_figure(blame.old, gate.is_share));
+            cells.push(format_figure(blame.new, gate.is_share));
+        }
+        let lines: Vec<String> = blame.lines.iter().map(|line| shortened(line)).collect();
+        cells.push(lines.join(", "));
+        grid.row(cells);
+    }
+    grid
+}
+
+fn changes_grid(changes: &Changes) -> Grid {
+    let mut grid = Grid::new(["change", "device", "position", "kernel", "was"]);
+    for (kind, change) in changes.iter().take(MAX_ROWS) {
+        let position = change.position.as_deref().unwrap_or("");
+        let was = change.was.as_deref().unwrap_or("");
+        grid.row([kind, &change.device, position, &change.display_name, was].map(shortened));
+    }
+    grid
+}
+
+/// Formats a share as a percentage, a count as a number, and a missing figure as a dash.
+pub fn format_figure(value: Option<f64>, is_share: bool) -> String {
+    if is_share { percent(value) } else { value.map_or("-".into(), amount) }
+}
+
+/// Formats a count with its noun, as in `1 kernel` and `2 kernels`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -1,8 +1,10 @@
-//! What a project asks of its builds.
+//! A project's gate settings, with their defaults and their validation.
 
 use dpc_core::{Code, Error, Result};
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
+
+use super::gated_figures::GATED_FIGURES;
 
 /// Whatever is left out keeps its default.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -14,17 +16,17 @@ pub struct GateSettings {
     pub kernel_lines: Switch,
     /// Fails a build that lacks a device of the baseline.
     pub devices: Switch,
-    #[serde(deserialize_with = "over_default::<_, 0>")]
-    pub line_coverage: Thresholds,
-    #[serde(deserialize_with = "over_default::<_, 1>")]
-    pub user_attribution: Thresholds,
+    #[serde(deserialize_with = "deserialize_line_coverage")]
+    pub line_coverage: GateThresholds,
+    #[serde(deserialize_with = "deserialize_user_attribution")]
+    pub user_attribution: GateThresholds,
     /// Its floor is a count, and its drops are shares of the old count.
-    #[serde(deserialize_with = "over_default::<_, 2>")]
-    pub user_lines: Thresholds,
-    #[serde(deserialize_with = "over_default::<_, 3>")]
-    pub agreement: Thresholds,
-    #[serde(deserialize_with = "over_default::<_, 4>")]
-    pub weighted_agreement: Thresholds,
+    #[serde(deserialize_with = "deserialize_user_lines")]
+    pub user_lines: GateThresholds,
+    #[serde(deserialize_with = "deserialize_agreement")]
+    pub agreement: GateThresholds,
+    #[serde(deserialize_with = "deserialize_weighted_agreement")]
+    pub weighted_agreement: GateThresholds,
     pub warnings: WarningGate,
 }
 
@@ -37,8 +39,7 @@ pub struct Switch {
 
 /// Shares are from 0 to 1. Null turns one limit off.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
-#[schema(as = GateThresholds)]
-pub struct Thresholds {
+pub struct GateThresholds {
     #[schema(required = false)]
     pub enabled: bool,
     /// The least for the whole build.
@@ -58,42 +59,69 @@ pub struct WarningGate {
     pub ignore: Vec<String>,
 }
 
-const fn limits(floor: Option<f64>, max_drop: f64, max_kernel_drop: f64) -> Thresholds {
-    Thresholds { enabled: true, floor, max_drop: Some(max_drop), max_kernel_drop: Some(max_kernel_drop) }
+const DEFAULT_LINE_COVERAGE: GateThresholds =
+    GateThresholds { enabled: true, floor: Some(0.5), max_drop: Some(0.02), max_kernel_drop: Some(0.1) };
+const DEFAULT_AGREEMENT: GateThresholds =
+    GateThresholds { enabled: true, floor: Some(0.9), max_drop: Some(0.01), max_kernel_drop: Some(0.05) };
+const DEFAULT_WEIGHTED_AGREEMENT: GateThresholds =
+    GateThresholds { enabled: true, floor: Some(0.9), max_drop: Some(0.01), max_kernel_drop: Some(0.05) };
+
+// Ordinary edits change user attribution and the count of user lines, so these two may drop further.
+const DEFAULT_USER_ATTRIBUTION: GateThresholds =
+    GateThresholds { enabled: true, floor: None, max_drop: Some(0.05), max_kernel_drop: Some(0.2) };
+const DEFAULT_USER_LINES: GateThresholds =
+    GateThresholds { enabled: true, floor: None, max_drop: Some(0.25), max_kernel_drop: Some(0.5) };
+
+/// Thresholds as the user wrote them. A limit is `None` if its key is left out, and `Some(None)` if it is null.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "an object such as {\"floor\": 0.9}")]
+struct ThresholdOverrides {
+    enabled: Option<bool>,
+    #[serde(deserialize_with = "deserialize_nullable")]
+    floor: Option<Option<f64>>,
+    #[serde(deserialize_with = "deserialize_nullable")]
+    max_drop: Option<Option<f64>>,
+    #[serde(deserialize_with = "deserialize_nullable")]
+    max_kernel_drop: Option<Option<f64>>,
 }
 
-/// In the order of the fields. Ordinary edits move attribution and the count of lines, so those have more room.
-const DEFAULTS: [Thresholds; 5] = [
-    limits(Some(0.5), 0.02, 0.1),
-    limits(None, 0.05, 0.2),
-    limits(None, 0.25, 0.5),
-    limits(Some(0.9), 0.01, 0.05),
-    limits(Some(0.9), 0.01, 0.05),
-];
+/// Serde calls this only for a key that is present, which tells a null from a key that is left out.
+fn deserialize_nullable<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<f64>>, D::Error> {
+    Option::deserialize(deserializer).map(Some)
+}
 
-fn over_default<'de, D: Deserializer<'de>, const GATE: usize>(deserializer: D) -> Result<Thresholds, D::Error> {
-    /// Tells a null from a key that is left out.
-    fn given<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<f64>>, D::Error> {
-        Option::deserialize(deserializer).map(Some)
-    }
-    #[derive(Default, Deserialize)]
-    #[serde(default, deny_unknown_fields, expecting = "an object such as {\"floor\": 0.9}")]
-    struct Given {
-        enabled: Option<bool>,
-        #[serde(deserialize_with = "given")]
-        floor: Option<Option<f64>>,
-        #[serde(deserialize_with = "given")]
-        max_drop: Option<Option<f64>>,
-        #[serde(deserialize_with = "given")]
-        max_kernel_drop: Option<Option<f64>>,
-    }
-    let (given, default) = (Given::deserialize(deserializer)?, DEFAULTS[GATE]);
-    Ok(Thresholds {
-        enabled: given.enabled.unwrap_or(default.enabled),
-        floor: given.floor.unwrap_or(default.floor),
-        max_drop: given.max_drop.unwrap_or(default.max_drop),
-        max_kernel_drop: given.max_kernel_drop.unwrap_or(default.max_kernel_drop),
+/// Reads thresholds, and takes whatever they leave out from `defaults`.
+fn deserialize_over<'de, D: Deserializer<'de>>(
+    defaults: GateThresholds,
+    deserializer: D,
+) -> Result<GateThresholds, D::Error> {
+    let overrides = ThresholdOverrides::deserialize(deserializer)?;
+    Ok(GateThresholds {
+        enabled: overrides.enabled.unwrap_or(defaults.enabled),
+        floor: overrides.floor.unwrap_or(defaults.floor),
+        max_drop: overrides.max_drop.unwrap_or(defaults.max_drop),
+        max_kernel_drop: overrides.max_kernel_drop.unwrap_or(defaults.max_kernel_drop),
     })
+}
+
+fn deserialize_line_coverage<'de, D: Deserializer<'de>>(deserializer: D) -> Result<GateThresholds, D::Error> {
+    deserialize_over(DEFAULT_LINE_COVERAGE, deserializer)
+}
+
+fn deserialize_user_attribution<'de, D: Deserializer<'de>>(deserializer: D) -> Result<GateThresholds, D::Error> {
+    deserialize_over(DEFAULT_USER_ATTRIBUTION, deserializer)
+}
+
+fn deserialize_user_lines<'de, D: Deserializer<'de>>(deserializer: D) -> Result<GateThresholds, D::Error> {
+    deserialize_over(DEFAULT_USER_LINES, deserializer)
+}
+
+fn deserialize_agreement<'de, D: Deserializer<'de>>(deserializer: D) -> Result<GateThresholds, D::Error> {
+    deserialize_over(DEFAULT_AGREEMENT, deserializer)
+}
+
+fn deserialize_weighted_agreement<'de, D: Deserializer<'de>>(deserializer: D) -> Result<GateThresholds, D::Error> {
+    deserialize_over(DEFAULT_WEIGHTED_AGREEMENT, deserializer)
 }
 
 impl Default for Switch {
@@ -110,37 +138,34 @@ impl Default for WarningGate {
 
 impl Default for GateSettings {
     fn default() -> Self {
-        let [line_coverage, user_attribution, user_lines, agreement, weighted_agreement] = DEFAULTS;
-        let [debug_info, kernel_lines, devices] = Default::default();
-        let warnings = WarningGate::default();
         Self {
-            debug_info,
-            kernel_lines,
-            devices,
-            line_coverage,
-            user_attribution,
-            user_lines,
-            agreement,
-            weighted_agreement,
-            warnings,
+            debug_info: Switch::default(),
+            kernel_lines: Switch::default(),
+            devices: Switch::default(),
+            line_coverage: DEFAULT_LINE_COVERAGE,
+            user_attribution: DEFAULT_USER_ATTRIBUTION,
+            user_lines: DEFAULT_USER_LINES,
+            agreement: DEFAULT_AGREEMENT,
+            weighted_agreement: DEFAULT_WEIGHTED_AGREEMENT,
+            warnings: WarningGate::default(),
         }
     }
 }
 
 impl GateSettings {
+    /// Refuses a threshold that is out of range.
     pub fn validate(&self) -> Result<()> {
-        for figure in &super::figure_gates::FIGURES {
-            let Thresholds { floor, max_drop, max_kernel_drop, .. } = (figure.thresholds)(self);
+        for figure in &GATED_FIGURES {
+            let GateThresholds { floor, max_drop, max_kernel_drop, .. } = (figure.thresholds)(self);
             for (key, value) in [("floor", floor), ("max_drop", max_drop), ("max_kernel_drop", max_kernel_drop)] {
-                let (most, form) = match key {
-                    "floor" if !figure.is_share => (f64::MAX, "a count of 0 or more"),
-                    _ => (1.0, "a share from 0 to 1, such as 0.05 for 5%"),
-                };
-                if let Some(value) = value.filter(|value| !(0.0..=most).contains(value)) {
-                    return Err(Error::invalid(
-                        Code::BadSetting,
-                        format!("{}.{key} is {value}; write {form}", figure.name),
-                    ));
+                let Some(value) = value else { continue };
+                let is_count = key == "floor" && !figure.is_share;
+                let maximum = if is_count { f64::MAX } else { 1.0 };
+                if !(0.0..=maximum).contains(&value) {
+                    let expected =
+                        if is_count { "a count of 0 or more" } else { "a share from 0 to 1, such as 0.05 for 5%" };
+                    let message = format!("{}.{key} is {value}; write {expected}", figure.name);
+                    return Err(Error::invalid(Code::BadSetting, message));
                 }
             }
         }

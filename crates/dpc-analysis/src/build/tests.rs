@@ -1,3 +1,5 @@
+//! Tests of digests, gates and their reports, on the modules in `testdata`.
+
 use std::sync::Arc;
 
 use dpc_core::source::SourceRules;
@@ -8,43 +10,55 @@ use super::*;
 use crate::alignment::align;
 use crate::comparison::with_run;
 
-fn read(path: &str) -> Vec<u8> {
+fn read_testdata(path: &str) -> Vec<u8> {
     std::fs::read(format!("{}/../../testdata/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap()
 }
 
 fn tables(name: &str) -> Vec<Arc<KernelTable>> {
-    let symbolizer = Symbolizer::from_bytes(read(&format!("modules/{name}"))).unwrap();
+    let symbolizer = Symbolizer::from_bytes(read_testdata(&format!("modules/{name}"))).unwrap();
     symbolizer.resolve(&ResolveRequest::new()).unwrap().tables
 }
 
 /// The tables of `gemm-bmg.so`, with each changed by `edit`.
 fn edited(edit: impl Fn(&mut KernelTable)) -> Vec<Arc<KernelTable>> {
     let mut tables = tables("gemm-bmg.so");
-    tables.iter_mut().for_each(|table| edit(Arc::make_mut(table)));
+    for table in &mut tables {
+        edit(Arc::make_mut(table));
+    }
     tables
 }
 
-/// As it comes back from the store.
-fn stored<T: serde::Serialize + serde::de::DeserializeOwned>(value: &T) -> T {
+/// The tables of `gemm-bmg.so`, with every frame's line passed through `change`.
+fn with_lines_changed(change: fn(u32) -> u32) -> Vec<Arc<KernelTable>> {
+    edited(|table| {
+        for frame in &mut table.frames {
+            frame.line = change(frame.line);
+        }
+    })
+}
+
+/// Writes a value as JSON and reads it back, as the database does.
+fn round_trip<T: serde::Serialize + serde::de::DeserializeOwned>(value: &T) -> T {
     serde_json::from_slice(&serde_json::to_vec(value).unwrap()).unwrap()
 }
 
 fn digest(tables: &[Arc<KernelTable>], references: &[KernelReference]) -> Digest {
-    stored(&Digest::of(tables, &[], &SourceRules::default(), references))
+    round_trip(&Digest::of(tables, &[], &SourceRules::default(), references))
 }
 
-fn between(old: &[Arc<KernelTable>], new: &[Arc<KernelTable>], references: &[KernelReference]) -> Judgement {
+fn judge_tables(old: &[Arc<KernelTable>], new: &[Arc<KernelTable>], references: &[KernelReference]) -> Judgement {
     judge(&digest(new, references), Some(&digest(old, references)), &GateSettings::default())
 }
 
-fn after(old: &str, new: &str) -> Judgement {
-    between(&tables(old), &tables(new), &[])
+fn judge_modules(old: &str, new: &str) -> Judgement {
+    judge_tables(&tables(old), &tables(new), &[])
 }
 
-fn profile(name: &str) -> Vec<KernelReference> {
-    let (reference, tables) =
-        (crate::reference::parse(&read(&format!("references/{name}"))).unwrap(), tables("gemm-bmg.zebin"));
-    stored(&KernelReference::from_aligned(&align(&reference, &tables, &Default::default()).unwrap(), &tables))
+/// A reference of `gemm-bmg.zebin`, as later builds get it.
+fn carried_reference(name: &str) -> Vec<KernelReference> {
+    let reference = crate::reference::parse(&read_testdata(&format!("references/{name}"))).unwrap();
+    let tables = tables("gemm-bmg.zebin");
+    round_trip(&KernelReference::from_aligned(&align(&reference, &tables, &Default::default()).unwrap(), &tables))
 }
 
 fn gate<'a>(judgement: &'a Judgement, name: &str) -> &'a Gate {
@@ -68,7 +82,7 @@ fn the_same_code_passes_from_any_folder() {
         ("gemm-bmg.so", "gemm-host-prefix.so"),
         ("gemm-bmg.so", "gemm-split.so"),
     ] {
-        let judgement = after(old, new);
+        let judgement = judge_modules(old, new);
         assert_eq!((failures(&judgement), &judgement.changes), (vec![], &Changes::default()), "{new}");
         assert_eq!(gate(&judgement, "agreement").status, GateStatus::Skipped);
     }
@@ -78,7 +92,7 @@ fn the_same_code_passes_from_any_folder() {
 #[test]
 fn a_build_without_debug_info_fails_for_that_reason_even_as_the_first() {
     let first = judge(&digest(&tables("basic-bmg-nodebug.zebin"), &[]), None, &GateSettings::default());
-    for judgement in [first, after("basic-bmg.zebin", "basic-bmg-nodebug.zebin")] {
+    for judgement in [first, judge_modules("basic-bmg.zebin", "basic-bmg-nodebug.zebin")] {
         assert_eq!(failures(&judgement)[0], "debug_info");
         assert!(gate(&judgement, "debug_info").reason.contains("no debug info"));
     }
@@ -88,28 +102,28 @@ fn a_build_without_debug_info_fails_for_that_reason_even_as_the_first() {
 fn a_lambda_that_takes_anothers_name_is_an_added_kernel_even_if_all_code_changes() {
     let recompiled = edited(|table| table.fingerprint.push('x'));
     for old in [tables("gemm-bmg.so"), recompiled] {
-        let judgement = between(&old, &tables("gemm-inserted-kernel.so"), &[]);
+        let judgement = judge_tables(&old, &tables("gemm-inserted-kernel.so"), &[]);
         let changes =
             judgement.changes.iter().map(|(kind, change)| format!("{kind} {}", change.position.as_ref().unwrap()));
         assert_eq!(changes.collect::<Vec<_>>(), ["added gemm.cpp:22", "moved gemm.cpp:25", "renamed gemm.cpp:25"]);
         assert_eq!(judgement.verdict, Verdict::Pass);
     }
-    let back = after("gemm-inserted-kernel.so", "gemm-bmg.so");
+    let back = judge_modules("gemm-inserted-kernel.so", "gemm-bmg.so");
     assert_eq!((back.verdict, back.changes.removed.len()), (Verdict::Pass, 1));
 }
 
 #[test]
 fn a_new_kernel_without_lines_fails_until_it_is_in_the_baseline() {
-    let judgement = after("gemm-bmg.so", "gemm-mixed.so");
+    let judgement = judge_modules("gemm-bmg.so", "gemm-mixed.so");
     let names = blamed(&judgement, "kernel_lines");
     assert!(names.contains(&"Negate") && names.iter().all(|name| name.contains("Negate")), "{names:?}");
     assert_eq!(gate(&judgement, "user_attribution").status, GateStatus::Pass);
-    assert_eq!(after("gemm-mixed.so", "gemm-mixed.so").verdict, Verdict::Pass);
+    assert_eq!(judge_modules("gemm-mixed.so", "gemm-mixed.so").verdict, Verdict::Pass);
 }
 
 #[test]
 fn an_unoptimised_build_fails_on_user_attribution() {
-    let judgement = after("gemm-bmg.so", "gemm-bmg-O0.so");
+    let judgement = judge_modules("gemm-bmg.so", "gemm-bmg-O0.so");
     let names = blamed(&judgement, "user_attribution");
     assert_eq!(names, ["Gemm"]);
     assert!(gate(&judgement, "user_attribution").blame.iter().any(|blame| blame.lines.contains(&"gemm.cpp:11".into())));
@@ -117,7 +131,7 @@ fn an_unoptimised_build_fails_on_user_attribution() {
 
 #[test]
 fn a_vanished_device_fails() {
-    let judgement = after("gemm-fat-compressed.so", "gemm-bmg.so");
+    let judgement = judge_modules("gemm-fat-compressed.so", "gemm-bmg.so");
     assert_eq!(failures(&judgement), ["devices"]);
     assert!(gate(&judgement, "devices").reason.contains("pvc"));
 }
@@ -139,14 +153,13 @@ fn one_kernel_in_two_hundred_is_caught() {
 
 #[test]
 fn a_reference_carries_forward_while_the_code_holds() {
-    let planted = profile("activate-vtune-planted.csv");
+    let planted = carried_reference("activate-vtune-planted.csv");
     let agreement = |tables: &[Arc<KernelTable>]| digest(tables, &planted).metrics().agreement;
     assert_eq!(agreement(&tables("gemm-dwarf5-relative.so")), Some(0.947644));
     assert_eq!(agreement(&tables("gemm-bmg-O0.so")), None);
-    let moved =
-        edited(|table| table.frames.iter_mut().filter(|frame| frame.line > 17).for_each(|frame| frame.line += 1000));
+    let moved = with_lines_changed(|line| if line > 17 { line + 1000 } else { line });
     assert_eq!(agreement(&moved), Some(0.947644));
-    let both = [profile("activate-planted.txt"), profile("activate-unitrace.csv")].concat();
+    let both = [carried_reference("activate-planted.txt"), carried_reference("activate-unitrace.csv")].concat();
     let metrics = digest(&tables("gemm-bmg.so"), &both).metrics();
     assert!(metrics.agreement == Some(0.947644) && metrics.weighted_agreement.is_some_and(|share| share < 1.0));
 }
@@ -155,8 +168,8 @@ fn a_reference_carries_forward_while_the_code_holds() {
 fn garbled_or_lost_lines_cost_agreement() {
     let edits: [fn(u32) -> u32; 3] = [|line| 5000 - line, |_| 16, |line| if line == 18 { 0 } else { line }];
     for edit in edits {
-        let new = edited(|table| table.frames.iter_mut().for_each(|frame| frame.line = edit(frame.line)));
-        let judgement = between(&tables("gemm-bmg.so"), &new, &profile("activate-vtune.csv"));
+        let new = with_lines_changed(edit);
+        let judgement = judge_tables(&tables("gemm-bmg.so"), &new, &carried_reference("activate-vtune.csv"));
         assert_eq!(blamed(&judgement, "agreement"), ["app::Activate<float>"]);
     }
 }
@@ -177,8 +190,9 @@ fn settings_keep_the_defaults_that_they_leave_out() {
     let settings = parse(r#"{"agreement": {"floor": null, "max_drop": 0.2}, "devices": {"enabled": false}}"#).unwrap();
     let agreement = settings.agreement;
     assert_eq!((agreement.floor, agreement.max_drop, agreement.max_kernel_drop), (None, Some(0.2), Some(0.05)));
-    assert_eq!(stored(&settings), settings);
-    let (old, new) = (digest(&tables("gemm-fat-compressed.so"), &[]), digest(&tables("gemm-bmg.so"), &[]));
+    assert_eq!(round_trip(&settings), settings);
+    let old = digest(&tables("gemm-fat-compressed.so"), &[]);
+    let new = digest(&tables("gemm-bmg.so"), &[]);
     assert_eq!(gate(&judge(&new, Some(&old), &settings), "devices").status, GateStatus::Skipped);
     assert!(parse(r#"{"agreement": {"flor": 1}}"#).is_err() && parse(r#"{"agrement": {}}"#).is_err());
     assert!(
@@ -191,7 +205,7 @@ fn settings_keep_the_defaults_that_they_leave_out() {
 fn names_stay_text_and_a_comment_stays_small() {
     let markup = "<img src=x>|[a](b) \"q\" ]]> @team\n# x\u{1b}\u{ffff}";
     let mut old = digest(&tables("gemm-bmg.so"), &[]);
-    old.files.iter_mut().for_each(|file| *file = markup.repeat(50));
+    old.files.fill(markup.repeat(50));
     let copy = |index: usize| KernelDigest {
         name: format!("k{index}"),
         display_name: markup.repeat(50),
@@ -199,20 +213,22 @@ fn names_stay_text_and_a_comment_stays_small() {
     };
     old.kernels = (0..300).map(copy).collect();
     let mut new = old.clone();
-    new.kernels.iter_mut().for_each(|kernel| {
-        (kernel.figures, kernel.lines) = (Figures { instructions: 9, ..Figures::default() }, vec![])
-    });
+    for kernel in &mut new.kernels {
+        kernel.figures = Figures { instructions: 9, ..Figures::default() };
+        kernel.lines.clear();
+    }
     let judgement = judge(&new, Some(&old), &GateSettings::default());
     let name = || Some(markup.to_owned());
-    let title = ReportHeading { project: markup.into(), commit: name(), branch: name(), baseline: name() };
+    let heading = ReportHeading { project: markup.into(), commit: name(), branch: name(), baseline: name() };
 
-    let comment = markdown(&title, &judgement, &new.metrics());
+    let comment = markdown(&heading, &judgement, &new.metrics());
     assert!(comment.len() < 65_536 && comment.contains("&lt;img src=x&gt;\\|\\[a\\](b)"));
     assert!(["<img", "@team", "\n# x", "\u{1b}"].iter().all(|raw| !comment.contains(raw)));
-    assert!(!text(&title, &judgement, &new.metrics()).contains('\u{1b}'));
+    assert!(!text(&heading, &judgement, &new.metrics()).contains('\u{1b}'));
 
-    let xml = junit(&title, &judgement, &new.metrics());
-    let (mut reader, mut elements) = (quick_xml::Reader::from_str(&xml), Vec::new());
+    let xml = junit(&heading, &judgement, &new.metrics());
+    let mut reader = quick_xml::Reader::from_str(&xml);
+    let mut elements = Vec::new();
     loop {
         match reader.read_event().unwrap() {
             quick_xml::events::Event::Start(element) => elements.push(format!("{:?}", element.name())),
@@ -229,18 +245,19 @@ fn names_stay_text_and_a_comment_stays_small() {
 fn a_renamed_file_keeps_its_agreement() {
     let renamed = edited(|table| {
         for file in &mut table.files {
-            (file.path, file.raw) =
-                (file.path.replace("gemm.cpp", "matmul.cpp"), file.raw.replace("gemm.cpp", "matmul.cpp"));
+            file.path = file.path.replace("gemm.cpp", "matmul.cpp");
+            file.raw = file.raw.replace("gemm.cpp", "matmul.cpp");
         }
     });
     for (name, agreement) in [("activate-vtune.csv", 1.0), ("activate-planted.txt", 0.947644)] {
-        assert_eq!(digest(&renamed, &profile(name)).metrics().agreement, Some(agreement), "{name}");
+        assert_eq!(digest(&renamed, &carried_reference(name)).metrics().agreement, Some(agreement), "{name}");
     }
 }
 
 #[test]
 fn a_later_releases_new_warning_fails_no_build() {
-    let (old, new) = (digest(&tables("gemm-bmg.so"), &[]), digest(&tables("gemm-mixed.so"), &[]));
+    let old = digest(&tables("gemm-bmg.so"), &[]);
+    let new = digest(&tables("gemm-mixed.so"), &[]);
     let status = |old: &Digest| gate(&judge(&new, Some(old), &GateSettings::default()), "warnings").status;
     assert_eq!(status(&old), GateStatus::Fail);
     assert_eq!(status(&Digest { resolver_version: "0".into(), ..old }), GateStatus::Skipped);

@@ -1,0 +1,76 @@
+//! The counts of a kernel or a build, and the shares that are computed from them.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{share, weighted_share};
+
+/// Counts that can be added up over kernels.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Figures {
+    pub instructions: u64,
+    /// Instructions whose own row has a line.
+    pub with_line: u64,
+    /// Instructions that answer with a line of the user's.
+    pub with_user_line: u64,
+    /// Distinct within a kernel, so a sum counts a shared line once for each.
+    pub user_lines: u64,
+    /// The reference's addresses that have a line.
+    pub reference_with_line: u64,
+    /// Those of them that agree.
+    pub matched: u64,
+    /// The weight of `reference_with_line`.
+    pub weight: f64,
+    pub matched_weight: f64,
+}
+
+/// A build's figures. A share is null where there is nothing to judge.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Metrics {
+    /// Counted once for each device. The shared-function section is not one.
+    pub kernels: u64,
+    pub instructions: u64,
+    /// The share of instructions that have a line.
+    pub line_coverage: Option<f64>,
+    /// The share of instructions that answer with a line of the user's.
+    pub user_attribution: Option<f64>,
+    /// Distinct user lines among the answers.
+    pub user_lines: u64,
+    pub agreement: Option<f64>,
+    pub weighted_agreement: Option<f64>,
+    /// Diagnostics that are warnings or errors.
+    pub warnings: u64,
+}
+
+impl Figures {
+    pub fn line_coverage(&self) -> Option<f64> {
+        share(self.with_line, self.instructions)
+    }
+
+    pub fn user_attribution(&self) -> Option<f64> {
+        share(self.with_user_line, self.instructions)
+    }
+
+    pub fn agreement(&self) -> Option<f64> {
+        share(self.matched, self.reference_with_line)
+    }
+
+    pub fn weighted_agreement(&self) -> Option<f64> {
+        weighted_share(self.matched_weight, self.weight)
+    }
+}
+
+impl std::iter::Sum for Figures {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |a, b| Self {
+            instructions: a.instructions + b.instructions,
+            with_line: a.with_line + b.with_line,
+            with_user_line: a.with_user_line + b.with_user_line,
+            user_lines: a.user_lines + b.user_lines,
+            reference_with_line: a.reference_with_line + b.reference_with_line,
+            matched: a.matched + b.matched,
+            weight: a.weight + b.weight,
+            matched_weight: a.matched_weight + b.matched_weight,
+        })
+    }
+}

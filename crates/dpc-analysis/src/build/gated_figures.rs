@@ -1,0 +1,62 @@
+//! The figures that have a gate with thresholds, and how to read each from a build, a kernel and the settings.
+
+use super::figures::{Figures, Metrics};
+use super::settings::{GateSettings, GateThresholds};
+
+/// A figure that a gate holds to a floor and to allowed drops.
+pub struct GatedFigure {
+    /// The name of the gate and of its setting.
+    pub name: &'static str,
+    /// Whether the figure is a share from 0 to 1, rather than a count.
+    pub is_share: bool,
+    pub thresholds: fn(&GateSettings) -> GateThresholds,
+    /// Reads the figure of a whole build.
+    pub of_build: fn(&Metrics) -> Option<f64>,
+    /// Computes the figure from one kernel's counts, or from the sum of several.
+    pub of_kernels: fn(&Figures) -> Option<f64>,
+    pub needs_reference: bool,
+}
+
+/// In the order in which reports list their gates.
+pub const GATED_FIGURES: [GatedFigure; 5] = [
+    GatedFigure {
+        name: "line_coverage",
+        is_share: true,
+        thresholds: |settings| settings.line_coverage,
+        of_build: |metrics| metrics.line_coverage,
+        of_kernels: Figures::line_coverage,
+        needs_reference: false,
+    },
+    GatedFigure {
+        name: "user_attribution",
+        is_share: true,
+        thresholds: |settings| settings.user_attribution,
+        of_build: |metrics| metrics.user_attribution,
+        of_kernels: Figures::user_attribution,
+        needs_reference: false,
+    },
+    GatedFigure {
+        name: "user_lines",
+        is_share: false,
+        thresholds: |settings| settings.user_lines,
+        of_build: |metrics| Some(metrics.user_lines as f64),
+        of_kernels: |figures| Some(figures.user_lines as f64),
+        needs_reference: false,
+    },
+    GatedFigure {
+        name: "agreement",
+        is_share: true,
+        thresholds: |settings| settings.agreement,
+        of_build: |metrics| metrics.agreement,
+        of_kernels: Figures::agreement,
+        needs_reference: true,
+    },
+    GatedFigure {
+        name: "weighted_agreement",
+        is_share: true,
+        thresholds: |settings| settings.weighted_agreement,
+        of_build: |metrics| metrics.weighted_agreement,
+        of_kernels: Figures::weighted_agreement,
+        needs_reference: true,
+    },
+];
