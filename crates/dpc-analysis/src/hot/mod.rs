@@ -1,7 +1,8 @@
-//! A weighted reference and a run's tables in; the cost of each user line and function out.
+//! Adds up a profile's samples or stalls by the user's source line and function, to show where the time goes.
 
 mod render;
 mod stacks;
+mod totals;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,8 +12,9 @@ use dpc_core::{Code, Diagnostic, Error, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::alignment::{Aligned, Weighting};
-use super::weighted_share;
+use crate::alignment::{Aligned, Weighting};
+use crate::weighted_share;
+use totals::{ProfileTotals, WeightSum};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct HotLines {
@@ -64,94 +66,87 @@ pub struct HotFunction {
     pub cost: Cost,
 }
 
-/// The weight, then each reason's.
-#[derive(Clone, Default)]
-struct Sums(Vec<f64>);
-
-impl Sums {
-    fn add(&mut self, values: impl IntoIterator<Item = f64>) {
-        for (index, value) in values.into_iter().enumerate() {
-            match self.0.get_mut(index) {
-                Some(sum) => *sum += value,
-                None => self.0.push(value),
-            }
-        }
-    }
-
-    fn get(&self, index: usize) -> f64 {
-        self.0.get(index).copied().unwrap_or(0.0)
-    }
-}
-
-fn weighting<'a>(aligned: &'a Aligned, weight: Option<&str>) -> Result<Weighting<'a>> {
-    let message = "the reference has no sample or stall counts; export a column such as `Stall Count`";
-    Weighting::choose(aligned, weight)?.ok_or_else(|| Error::unusable(Code::ReferenceWithoutWeights, message))
-}
-
-/// The reference's own lines play no part.
+/// Ranks the user's lines and functions by the reference's measure named `weight`, or else by its default measure.
+///
+/// Only the reference's addresses and weights are used. The lines come from `tables`.
 pub fn hot_lines(aligned: &Aligned, tables: &[Arc<KernelTable>], weight: Option<&str>) -> Result<HotLines> {
-    let weighting = weighting(aligned, weight)?;
-    let (mut total, mut unattributed, mut stacks) = (Sums::default(), Sums::default(), BTreeMap::new());
-    let mut lines: BTreeMap<_, (Sums, BTreeMap<Option<&str>, f64>)> = BTreeMap::new();
-    let mut functions: BTreeMap<_, Sums> = BTreeMap::new();
-    for kernel in &aligned.kernels {
-        let (table, name) = (&tables[kernel.table], tables[kernel.table].display_name());
-        // The last is for addresses on no instruction.
-        let mut by_place = vec![Sums::default(); table.attributions.len() + 1];
-        for row in &kernel.rows {
-            let attribution = kernel
-                .instruction(table, row)
-                .map_or(table.attributions.len(), |at| table.rows[at].attribution as usize);
-            by_place[attribution]
-                .add([weighting.of(row)].into_iter().chain(weighting.reasons.iter().map(|part| row.value(part))));
-        }
-        for (index, sums) in by_place.iter().enumerate().filter(|(_, sums)| sums.get(0) > 0.0) {
-            let (attribution, values) = (table.attributions.get(index), || sums.0.iter().copied());
-            total.add(values());
-            *stacks.entry(stacks::of(table, &name, attribution)).or_default() += sums.get(0);
-            let Some(site) = attribution.and_then(|attribution| attribution.user_position()) else {
-                unattributed.add(values());
-                continue;
-            };
-            let (file, function) = (table.file(site.file).path.as_str(), table.function_name(site.function));
-            let (line, by_function) = lines.entry((file, site.line)).or_default();
-            line.add(values());
-            *by_function.entry(function).or_default() += sums.get(0);
-            let declared = site.function.and_then(|function| table.functions[function.0 as usize].declared);
-            let file = declared.map_or(file, |at| &table.file(at.file).path);
-            functions.entry((file, declared.map(|at| at.line), function)).or_default().add(values());
-        }
-    }
-    let mut reasons: Vec<(&String, usize)> =
-        weighting.reasons.iter().filter_map(|part| part.reason.as_ref()).zip(1..).collect();
-    reasons.sort_by(|a, b| total.get(b.1).total_cmp(&total.get(a.1)));
-    let cost = |sums: &Sums| Cost {
-        weight: sums.get(0),
-        share: weighted_share(sums.get(0), total.get(0)),
-        by_reason: reasons.iter().map(|&(name, index)| (name.clone(), sums.get(index))).collect(),
+    let Some(weighting) = Weighting::choose(aligned, weight)? else {
+        let message = "the reference has no sample or stall counts; export a column such as `Stall Count`";
+        return Err(Error::unusable(Code::ReferenceWithoutWeights, message));
     };
-    let lines = lines.into_iter().map(|((file, line), (sums, functions))| {
-        let function = functions.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).and_then(|(name, _)| name);
-        HotLine { file: file.into(), line, function: function.map(Into::into), cost: cost(&sums) }
-    });
-    let functions = functions.into_iter().map(|((file, line, name), sums)| HotFunction {
-        function: name.map(Into::into),
-        file: file.into(),
-        line,
-        cost: cost(&sums),
-    });
-    let (mut lines, mut functions): (Vec<_>, Vec<_>) = (lines.collect(), functions.collect());
-    lines.sort_by(|a, b| b.cost.weight.total_cmp(&a.cost.weight));
-    functions.sort_by(|a, b| b.cost.weight.total_cmp(&a.cost.weight));
+    let mut totals = ProfileTotals::default();
+    for kernel in &aligned.kernels {
+        totals.add_kernel(&tables[kernel.table], kernel, &weighting);
+    }
+    let scale = CostScale::new(&weighting, &totals.total);
     Ok(HotLines {
         weight: weighting.name.into(),
-        reasons: reasons.iter().map(|(name, _)| (*name).clone()).collect(),
+        reasons: scale.reasons.iter().map(|reason| reason.name.to_owned()).collect(),
         address_space: aligned.address_space,
-        total: cost(&total),
-        unattributed: cost(&unattributed),
-        lines,
-        functions,
+        total: scale.cost(&totals.total),
+        unattributed: scale.cost(&totals.unattributed),
+        lines: rank_lines(&totals, &scale),
+        functions: rank_functions(&totals, &scale),
         diagnostics: aligned.diagnostics.clone(),
-        stacks,
+        stacks: totals.stacks,
     })
+}
+
+fn rank_lines(totals: &ProfileTotals<'_>, scale: &CostScale<'_>) -> Vec<HotLine> {
+    let mut lines = Vec::with_capacity(totals.lines.len());
+    for (key, total) in &totals.lines {
+        lines.push(HotLine {
+            file: key.file.into(),
+            line: key.line,
+            function: total.costliest_function().map(Into::into),
+            cost: scale.cost(&total.sum),
+        });
+    }
+    lines.sort_by(|a, b| b.cost.weight.total_cmp(&a.cost.weight));
+    lines
+}
+
+fn rank_functions(totals: &ProfileTotals<'_>, scale: &CostScale<'_>) -> Vec<HotFunction> {
+    let mut functions = Vec::with_capacity(totals.functions.len());
+    for (key, sum) in &totals.functions {
+        functions.push(HotFunction {
+            function: key.name.map(Into::into),
+            file: key.file.into(),
+            line: key.declared_line,
+            cost: scale.cost(sum),
+        });
+    }
+    functions.sort_by(|a, b| b.cost.weight.total_cmp(&a.cost.weight));
+    functions
+}
+
+/// Turns a sum into a [`Cost`], which has a share of the total and names its reasons.
+struct CostScale<'a> {
+    total_weight: f64,
+    /// The largest first.
+    reasons: Vec<NamedReason<'a>>,
+}
+
+/// One part of the measure, such as a stall reason.
+struct NamedReason<'a> {
+    name: &'a str,
+    /// Its index among the weighting's reasons.
+    index: usize,
+}
+
+impl<'a> CostScale<'a> {
+    fn new(weighting: &Weighting<'a>, total: &WeightSum) -> Self {
+        let names = weighting.reasons.iter().filter_map(|column| column.reason.as_deref());
+        let mut reasons: Vec<_> = names.enumerate().map(|(index, name)| NamedReason { name, index }).collect();
+        reasons.sort_by(|a, b| total.of_reason(b.index).total_cmp(&total.of_reason(a.index)));
+        Self { total_weight: total.weight, reasons }
+    }
+
+    fn cost(&self, sum: &WeightSum) -> Cost {
+        Cost {
+            weight: sum.weight,
+            share: weighted_share(sum.weight, self.total_weight),
+            by_reason: self.reasons.iter().map(|reason| (reason.name.into(), sum.of_reason(reason.index))).collect(),
+        }
+    }
 }

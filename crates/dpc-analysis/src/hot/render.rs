@@ -1,4 +1,4 @@
-//! Hot lines as text, Markdown and CSV.
+//! Renders hot lines as text, Markdown and CSV.
 
 use super::{Cost, HotLines};
 use crate::alignment::describe;
@@ -8,72 +8,89 @@ use crate::{amount, escape, percent, shortened};
 const UNATTRIBUTED: &str = "(no user line)";
 
 impl HotLines {
-    /// The `top` costliest lines and functions.
+    /// The `top` costliest lines and functions, for a terminal.
     pub fn text(&self, top: usize) -> String {
-        let (lines, functions) = (self.line_grid(top).text(), self.function_grid(top).text());
+        let lines = self.line_grid(top).text();
+        let functions = self.function_grid(top).text();
         format!("{}\n\n{lines}\n{functions}", escape::terminal(&self.headline(top)))
     }
 
+    /// The `top` costliest lines and functions, as Markdown.
     pub fn markdown(&self, top: usize) -> String {
-        let (lines, functions) = (self.line_grid(top).markdown(), self.function_grid(top).markdown());
+        let lines = self.line_grid(top).markdown();
+        let functions = self.function_grid(top).markdown();
         format!("## Hot lines\n\n{}\n\n{lines}\n{functions}", escape::markdown(&self.headline(top)))
     }
 
-    /// Every line, then a row with no file for what no user line explains.
+    /// Every line, then a row without a file for the weight that has no user line.
     pub fn csv(&self) -> String {
-        let mut grid =
-            Grid::new(["file", "line", "function", "weight", "share"].into_iter().chain(self.reason_names()));
-        let mut add = |attribution: [String; 3], cost: &Cost| {
+        let header = ["file", "line", "function", "weight", "share"];
+        let mut grid = Grid::new(header.into_iter().chain(self.reason_names()));
+        let mut add_row = |source: [String; 3], cost: &Cost| {
             let figures = [amount(cost.weight), cost.share.map(amount).unwrap_or_default()];
-            grid.row(attribution.into_iter().chain(figures).chain(self.parts(cost)));
+            grid.row(source.into_iter().chain(figures).chain(self.reason_cells(cost)));
         };
         for hot in &self.lines {
-            add([hot.file.clone(), hot.line.to_string(), hot.function.clone().unwrap_or_default()], &hot.cost);
+            add_row([hot.file.clone(), hot.line.to_string(), hot.function.clone().unwrap_or_default()], &hot.cost);
         }
-        add(Default::default(), &self.unattributed);
+        add_row(Default::default(), &self.unattributed);
         grid.csv()
     }
 
+    /// The `top` costliest lines, then the weight that has no user line.
     pub fn line_grid(&self, top: usize) -> Grid {
-        let rows = self.lines.iter().take(top).map(|hot| {
-            (&hot.cost, [format!("{}:{}", hot.file, hot.line), shortened(hot.function.as_deref().unwrap_or(""))])
-        });
-        self.grid(["line", "function"], rows.chain([(&self.unattributed, [UNATTRIBUTED.into(), String::new()])]))
+        let mut grid = self.cost_grid(["line", "function"]);
+        for hot in self.lines.iter().take(top) {
+            let position = format!("{}:{}", hot.file, hot.line);
+            let function = shortened(hot.function.as_deref().unwrap_or(""));
+            grid.row(self.cost_cells(&hot.cost).chain([position, function]));
+        }
+        grid.row(self.cost_cells(&self.unattributed).chain([UNATTRIBUTED.into(), String::new()]));
+        grid
     }
 
+    /// The `top` costliest functions.
     pub fn function_grid(&self, top: usize) -> Grid {
-        let rows = self.functions.iter().take(top).map(|hot| {
-            let declared = hot.line.map_or(hot.file.clone(), |line| format!("{}:{line}", hot.file));
-            (&hot.cost, [shortened(hot.function.as_deref().unwrap_or("(unnamed)")), declared])
-        });
-        self.grid(["function", "declared at"], rows)
-    }
-
-    fn grid<'a>(&self, names: [&str; 2], rows: impl Iterator<Item = (&'a Cost, [String; 2])>) -> Grid {
-        let mut grid = Grid::new(["share", &self.weight].into_iter().chain(self.reason_names()).chain(names));
-        for (cost, cells) in rows {
-            grid.row([percent(cost.share), amount(cost.weight)].into_iter().chain(self.parts(cost)).chain(cells));
+        let mut grid = self.cost_grid(["function", "declared at"]);
+        for hot in self.functions.iter().take(top) {
+            let function = shortened(hot.function.as_deref().unwrap_or("(unnamed)"));
+            let declared_at = match hot.line {
+                Some(line) => format!("{}:{line}", hot.file),
+                None => hot.file.clone(),
+            };
+            grid.row(self.cost_cells(&hot.cost).chain([function, declared_at]));
         }
         grid
+    }
+
+    /// An empty grid with the columns of [`Self::cost_cells`], then `last_columns`.
+    fn cost_grid(&self, last_columns: [&str; 2]) -> Grid {
+        Grid::new(["share", &self.weight].into_iter().chain(self.reason_names()).chain(last_columns))
+    }
+
+    fn cost_cells(&self, cost: &Cost) -> impl Iterator<Item = String> {
+        [percent(cost.share), amount(cost.weight)].into_iter().chain(self.reason_cells(cost))
     }
 
     fn reason_names(&self) -> impl Iterator<Item = &str> {
         self.reasons.iter().map(String::as_str)
     }
 
-    fn parts<'a>(&'a self, cost: &'a Cost) -> impl Iterator<Item = String> + 'a {
+    fn reason_cells(&self, cost: &Cost) -> impl Iterator<Item = String> {
         self.reasons.iter().map(|reason| amount(cost.by_reason.get(reason).copied().unwrap_or(0.0)))
     }
 
     fn headline(&self, top: usize) -> String {
-        let count = self.lines.len();
-        let cut = if count > top { format!(" These are the costliest {top} of {count} lines.") } else { String::new() };
-        format!(
-            "{}: {} in all, {} of it on no user line. Addresses were read as {}.{cut}",
+        let mut headline = format!(
+            "{}: {} in all, {} of it on no user line. Addresses were read as {}.",
             self.weight,
             amount(self.total.weight),
             percent(self.unattributed.share),
             describe(self.address_space),
-        )
+        );
+        if self.lines.len() > top {
+            headline += &format!(" These are the costliest {top} of {} lines.", self.lines.len());
+        }
+        headline
     }
 }

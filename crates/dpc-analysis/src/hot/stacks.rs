@@ -1,37 +1,67 @@
-//! Folded stacks, as flame-graph viewers read them.
+//! Writes hot lines as folded stacks, the text format that flame-graph viewers read.
 
 use dpc_core::source::{Via, path};
 use dpc_core::table::{Attribution, FileId, FunctionId, KernelTable};
 
 use super::HotLines;
 
-/// The kernel, then a place's chain from the outside in. `None` is an address on no instruction.
-pub fn of(table: &KernelTable, kernel: &str, attribution: Option<&Attribution>) -> String {
-    let mut frames: Vec<(Option<FunctionId>, FileId, u32)> = Vec::new();
-    if let Some(attribution) = attribution {
-        frames.extend(table.chain(attribution).map(|frame| (frame.function, frame.file, frame.line)));
-        frames.reverse();
-        // These answers are no frame of the chain, and the graph must show the line that the report blames.
-        if let Some(site) = attribution.answer.filter(|_| matches!(attribution.via, Via::Function | Via::Call)) {
-            let own =
-                frames.iter().rposition(|frame| frame.0 == site.function).filter(|_| attribution.via == Via::Function);
-            frames.insert(own.unwrap_or(0), (site.function, site.file, site.line));
-        }
-    }
-    let label = |&(function, file, line): &(_, FileId, u32)| {
-        let at = format!("{}:{line}", path::file_name(&table.file(file).path));
-        table.function_name(function).map_or(at.clone(), |name| format!("{name} ({at})"))
-    };
-    let last =
-        frames.is_empty().then(|| if attribution.is_some() { "[no line]" } else { "[no instruction]" }.to_owned());
-    let labels = [kernel.to_owned()].into_iter().chain(frames.iter().map(label)).chain(last);
-    labels.map(|label| label.replace(';', ",").replace(char::is_control, " ")).collect::<Vec<_>>().join(";")
-}
-
 impl HotLines {
+    /// One line for each stack, with its weight.
+    ///
     /// Viewers take whole numbers, so a measure with fractions is written in billionths.
     pub fn folded(&self) -> String {
         let scale = if self.stacks.values().all(|weight| weight.fract() == 0.0) { 1.0 } else { 1e9 };
         self.stacks.iter().map(|(stack, weight)| format!("{stack} {:.0}\n", weight * scale)).collect()
+    }
+}
+
+struct FlameFrame {
+    function: Option<FunctionId>,
+    file: FileId,
+    line: u32,
+}
+
+/// The kernel's name, then the attribution's frames from the outermost inwards, joined by semicolons.
+///
+/// `attribution` is `None` for an address that is on no instruction.
+pub fn folded_stack(table: &KernelTable, kernel_name: &str, attribution: Option<&Attribution>) -> String {
+    let mut labels = vec![kernel_name.to_owned()];
+    match attribution.map(|attribution| frames_outermost_first(table, attribution)) {
+        None => labels.push("[no instruction]".into()),
+        Some(frames) if frames.is_empty() => labels.push("[no line]".into()),
+        Some(frames) => labels.extend(frames.iter().map(|frame| label(table, frame))),
+    }
+    // A semicolon would end the frame, and a line break the stack.
+    for label in &mut labels {
+        *label = label.replace(';', ",").replace(char::is_control, " ");
+    }
+    labels.join(";")
+}
+
+fn frames_outermost_first(table: &KernelTable, attribution: &Attribution) -> Vec<FlameFrame> {
+    let mut frames: Vec<FlameFrame> = table
+        .chain(attribution)
+        .map(|frame| FlameFrame { function: frame.function, file: frame.file, line: frame.line })
+        .collect();
+    frames.reverse();
+
+    // An answer that is a function's declaration or a call is not a frame of the inline chain. It is added, because the
+    // graph must show the line that the report blames.
+    if let Some(answer) = attribution.answer {
+        let index = match attribution.via {
+            Via::Function => frames.iter().rposition(|frame| frame.function == answer.function).unwrap_or(0),
+            Via::Call => 0,
+            _ => return frames,
+        };
+        frames.insert(index, FlameFrame { function: answer.function, file: answer.file, line: answer.line });
+    }
+    frames
+}
+
+fn label(table: &KernelTable, frame: &FlameFrame) -> String {
+    let position = format!("{}:{}", path::file_name(&table.file(frame.file).path), frame.line);
+    match table.function_name(frame.function) {
+        Some(name) => format!("{name} ({position})"),
+        None => position,
     }
 }
