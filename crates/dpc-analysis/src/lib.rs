@@ -8,8 +8,6 @@ pub mod grid;
 pub mod hot;
 pub mod kernels;
 pub mod listing;
-mod listing_notes;
-mod listing_text;
 pub mod locations;
 pub mod profile;
 pub mod quality;

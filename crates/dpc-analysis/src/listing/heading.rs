@@ -1,0 +1,43 @@
+//! Describes the source that a run of instructions comes from.
+
+use dpc_core::table::{Attribution, Frame, KernelTable};
+
+use super::{ListingFrame, ListingHeading};
+
+impl ListingHeading {
+    pub(super) fn of(table: &KernelTable, attribution: &Attribution) -> Self {
+        let answer = attribution.answer;
+        Self {
+            file: answer.map(|position| table.file(position.file).path.clone()),
+            line: answer.map(|position| position.line),
+            function: answer.and_then(|position| table.function_name(position.function)).map(str::to_owned),
+            via: attribution.via,
+            frames: table.chain(attribution).map(|frame| listing_frame(table, frame)).collect(),
+            finding: debug_info_problem(table, attribution).map(str::to_owned),
+            text: None,
+        }
+    }
+}
+
+fn listing_frame(table: &KernelTable, frame: &Frame) -> ListingFrame {
+    let file = table.file(frame.file);
+    ListingFrame {
+        file: file.path.clone(),
+        line: frame.line,
+        function: table.function_name(frame.function).map(str::to_owned),
+        origin: file.origin,
+    }
+}
+
+/// The name of what is wrong with an attribution's debug info, if anything is.
+fn debug_info_problem(table: &KernelTable, attribution: &Attribution) -> Option<&'static str> {
+    if attribution.answer.is_none() {
+        Some(table.status(attribution).as_str())
+    } else if attribution.user_position().is_none() {
+        Some("no_user_line")
+    } else if table.chain(attribution).next().is_some_and(|innermost| innermost.line == 0) {
+        Some("line_zero")
+    } else {
+        None
+    }
+}

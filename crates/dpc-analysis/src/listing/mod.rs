@@ -1,0 +1,110 @@
+//! Lists a kernel's instructions in basic blocks, under headings that say which source lines they come from.
+
+mod annotations;
+mod blocks;
+mod control_flow;
+mod heading;
+mod text;
+
+use dpc_core::source::{Origin, Via};
+use dpc_core::table::KernelTable;
+use dpc_core::{Code, Diagnostic};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+pub use annotations::ListingAnnotations;
+
+const NO_ASSEMBLY: &str = "this backend gives no assembly, so there are no blocks; use the iga or ocloc backend";
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Listing {
+    pub kernel: String,
+    pub display_name: String,
+    pub image: u32,
+    pub device: String,
+    pub backend: String,
+    /// Without assembly, the whole kernel is one block.
+    pub has_assembly: bool,
+    /// The sum of all instructions' weights, if any has one.
+    pub weight: Option<f64>,
+    pub blocks: Vec<Block>,
+    /// The kernel's findings.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = ListingBlock)]
+pub struct Block {
+    /// The kernel offset of its first instruction, which also identifies it.
+    pub offset: u32,
+    pub predecessors: Vec<u32>,
+    /// A call has both its target and the instruction after it. Jumps through a register have no known target.
+    pub successors: Vec<u32>,
+    pub weight: Option<f64>,
+    pub instructions: Vec<ListingLine>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct ListingLine {
+    pub offset: u32,
+    pub size: u8,
+    /// Given at the start of a block, and wherever the answer or the chain changes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<ListingHeading>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub assembly: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub weight: Option<f64>,
+    /// How a comparison's other side differs here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mismatch: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ListingHeading {
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub function: Option<String>,
+    pub via: Via,
+    /// Innermost first.
+    pub frames: Vec<ListingFrame>,
+    /// What is wrong with the debug info from here on: `no_debug_info`, `no_line`, `no_user_line` or `line_zero`.
+    pub finding: Option<String>,
+    /// The line's text. Only the command line reads source files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ListingFrame {
+    pub file: String,
+    pub line: u32,
+    pub function: Option<String>,
+    pub origin: Origin,
+}
+
+/// Makes the listing of one kernel.
+pub fn listing(table: &KernelTable, annotations: &ListingAnnotations) -> Listing {
+    let has_assembly = !table.assembly.is_empty();
+    let blocks = blocks::basic_blocks(table, annotations);
+    let mut diagnostics = table.diagnostics.clone();
+    if !has_assembly && !table.rows.is_empty() {
+        diagnostics.push(Diagnostic::info(Code::NoAssembly, NO_ASSEMBLY));
+    }
+    Listing {
+        kernel: table.kernel.name.clone(),
+        display_name: table.display_name(),
+        image: table.kernel.image,
+        device: table.kernel.device.clone(),
+        backend: table.backend.clone(),
+        has_assembly,
+        weight: sum_weights(blocks.iter().filter_map(|block| block.weight)),
+        blocks,
+        diagnostics,
+    }
+}
+
+/// `None` if there are no weights, which is not the same as a weight of 0.
+fn sum_weights(weights: impl Iterator<Item = f64>) -> Option<f64> {
+    weights.reduce(|sum, weight| sum + weight)
+}

@@ -1,0 +1,105 @@
+//! Renders a listing for a terminal. Everything but labels and instructions is written as a comment.
+
+use dpc_core::source::{Via, path};
+
+use super::{Block, Listing, ListingHeading, ListingLine};
+use crate::{escape, percent};
+
+impl Listing {
+    pub fn text(&self) -> String {
+        let title = format!("// {} ({}, image {}, {})", self.display_name, self.device, self.image, self.backend);
+        let mut lines = vec![title];
+        for block in &self.blocks {
+            lines.push(String::new());
+            if self.has_assembly {
+                lines.push(self.block_label(block));
+            }
+            for instruction in &block.instructions {
+                if let Some(heading) = &instruction.source {
+                    lines.extend(heading_lines(heading));
+                }
+                lines.push(self.instruction_line(instruction));
+                if let Some(mismatch) = &instruction.mismatch {
+                    lines.push(format!("  // mismatch: {mismatch}"));
+                }
+            }
+        }
+        lines.iter().map(|line| escape::terminal(line.trim_end()).into_owned() + "\n").collect()
+    }
+
+    /// The block's label as the assembly writes it, with its edges and its share of the weight in a comment.
+    fn block_label(&self, block: &Block) -> String {
+        let mut details = Vec::new();
+        if !block.predecessors.is_empty() {
+            details.push(format!("from {}", label_list(&block.predecessors)));
+        }
+        if !block.successors.is_empty() {
+            details.push(format!("to {}", label_list(&block.successors)));
+        }
+        if block.weight.is_some() {
+            details.push(self.format_share(block.weight));
+        }
+        if details.is_empty() {
+            format!("L{}:", block.offset)
+        } else {
+            format!("L{}:  // {}", block.offset, details.join("; "))
+        }
+    }
+
+    fn instruction_line(&self, instruction: &ListingLine) -> String {
+        let has_weights = self.weight.is_some();
+        let share = if has_weights { format!("{:>7}", self.format_share(instruction.weight)) } else { String::new() };
+        let assembly = instruction.assembly.as_deref().unwrap_or_default();
+        format!("  {:#06x}{share}  {assembly}", instruction.offset)
+    }
+
+    /// `weight` as a percentage of the kernel's weight. It is empty if there is nothing to divide.
+    fn format_share(&self, weight: Option<f64>) -> String {
+        match weight.zip(self.weight) {
+            Some((part, whole)) if whole > 0.0 => percent(Some(part / whole)),
+            _ => String::new(),
+        }
+    }
+}
+
+fn label_list(offsets: &[u32]) -> String {
+    offsets.iter().map(|offset| format!("L{offset}")).collect::<Vec<_>>().join(", ")
+}
+
+/// The answer, then the inline chain if it says more than the answer, then the source text if it was read.
+fn heading_lines(heading: &ListingHeading) -> Vec<String> {
+    let mut lines = vec![answer_line(heading)];
+    let chain_says_more = match heading.frames.as_slice() {
+        [] => false,
+        [only] => Some(only.line) != heading.line,
+        _ => true,
+    };
+    if chain_says_more {
+        let frames: Vec<String> =
+            heading.frames.iter().map(|frame| format!("{}:{}", path::file_name(&frame.file), frame.line)).collect();
+        lines.push(format!("  //   {}", frames.join(" < ")));
+    }
+    if let Some(text) = &heading.text {
+        lines.push(format!("  //   | {}", text.replace('\t', "    ")));
+    }
+    lines
+}
+
+fn answer_line(heading: &ListingHeading) -> String {
+    let mut text = String::from("  //");
+    if let (Some(file), Some(line)) = (&heading.file, heading.line) {
+        text += &format!(" {file}:{line}");
+    }
+    if let Some(function) = &heading.function {
+        text += &format!(" in {function}");
+    }
+    text += match heading.via {
+        Via::Function => " (where the function is declared)",
+        Via::Call => " (the call that leads here)",
+        _ => "",
+    };
+    if let Some(problem) = &heading.finding {
+        text += &format!(" [{problem}]");
+    }
+    text
+}
