@@ -13,7 +13,6 @@ pub mod profile;
 pub mod quality;
 pub mod reference;
 pub mod scorecard;
-mod scorecard_text;
 
 /// `part` ÷ `whole` to six places, or `None` where there is nothing to judge.
 pub fn share(part: u64, whole: u64) -> Option<f64> {
