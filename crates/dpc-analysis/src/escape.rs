@@ -1,4 +1,4 @@
-//! Keeps users' text from becoming a formula, markup or a terminal command.
+//! Escapes users' text, so that it cannot become a spreadsheet formula, markup or a terminal command.
 
 use std::borrow::Cow;
 
@@ -9,7 +9,9 @@ pub fn csv_cell(text: &str) -> Cow<'_, str> {
     if looks_like_formula(text) { format!("'{text}").into() } else { text.into() }
 }
 
-/// Safe in a paragraph or a table cell, and neither a link, a mention nor an issue reference.
+/// Makes text safe in a Markdown paragraph or table cell.
+///
+/// A zero-width space (`&#8203;`) keeps it from becoming a link, a mention or an issue reference.
 pub fn markdown(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
@@ -27,12 +29,20 @@ pub fn markdown(text: &str) -> String {
     escaped.replace("://", ":&#8203;//")
 }
 
-/// Shows control characters instead of sending them.
+/// Replaces control characters with visible escapes, such as `\n`.
 pub fn terminal(text: &str) -> Cow<'_, str> {
     if !text.contains(char::is_control) {
         return text.into();
     }
-    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() {
+            escaped.extend(character.escape_default());
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped.into()
 }
 
 #[cfg(test)]

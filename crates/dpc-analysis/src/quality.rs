@@ -1,4 +1,4 @@
-//! How good a module's debug info is.
+//! Measures how complete a module's debug info is, for each kernel and overall.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -8,8 +8,8 @@ use dpc_core::table::{KernelSummary, KernelTable};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::grid::Grid;
-use super::{percent, share};
+use crate::grid::Grid;
+use crate::{percent, share};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Quality {
@@ -53,75 +53,95 @@ pub struct QualityFigures {
 }
 
 impl QualityFigures {
+    /// The figures of all `tables` together.
     pub fn of<'a>(tables: impl IntoIterator<Item = &'a KernelTable>) -> Self {
-        let (mut figures, mut lines, mut frames) = (Self::default(), BTreeSet::new(), 0);
+        let mut figures = Self::default();
+        let mut user_lines = BTreeSet::new();
+        let mut total_chain_depth = 0;
         for table in tables {
-            for (attribution, count) in table.attributions.iter().zip(table.instructions_per_attribution()) {
-                let (innermost, depth) = (table.chain(attribution).next(), table.chain(attribution).count() as u64);
-                let count_if = |condition: bool| if condition { count } else { 0 };
-                figures.instructions += count;
-                figures.with_line += count_if(innermost.is_some_and(|frame| frame.line > 0));
-                figures.line_zero += count_if(innermost.is_some_and(|frame| frame.line == 0));
-                figures.with_user_line += count_if(attribution.user_position().is_some());
-                figures.with_callers += count_if(!attribution.callers.is_empty());
+            for (attribution, instructions) in table.attributions.iter().zip(table.instructions_per_attribution()) {
+                figures.instructions += instructions;
+                match table.chain(attribution).next() {
+                    Some(innermost) if innermost.line > 0 => figures.with_line += instructions,
+                    Some(_) => figures.line_zero += instructions,
+                    None => {}
+                }
+                if let Some(position) = attribution.user_position() {
+                    figures.with_user_line += instructions;
+                    user_lines.insert((table.file(position.file).path.as_str(), position.line));
+                }
+                if !attribution.callers.is_empty() {
+                    figures.with_callers += instructions;
+                }
+                let depth = table.chain(attribution).count() as u64;
                 figures.max_chain_depth = figures.max_chain_depth.max(depth);
-                frames += depth * count;
-                lines.extend(attribution.user_position().map(|site| (table.file(site.file).path.as_str(), site.line)));
+                total_chain_depth += depth * instructions;
             }
         }
         Self {
-            user_lines: lines.len() as u64,
-            mean_chain_depth: share(frames, figures.with_line + figures.line_zero),
+            user_lines: user_lines.len() as u64,
+            mean_chain_depth: share(total_chain_depth, figures.with_line + figures.line_zero),
             line_coverage: share(figures.with_line, figures.instructions),
             user_attribution: share(figures.with_user_line, figures.instructions),
             ..figures
         }
     }
 
-    fn cells(&self) -> [String; 6] {
+    /// A row of [`Quality::grid`].
+    fn grid_row(&self, device: &str, kernel: &str) -> [String; 8] {
         [
+            device.to_owned(),
             self.instructions.to_string(),
             percent(self.line_coverage),
             self.line_zero.to_string(),
             percent(self.user_attribution),
             self.user_lines.to_string(),
             self.max_chain_depth.to_string(),
+            kernel.to_owned(),
         ]
+    }
+}
+
+impl KernelQuality {
+    fn of(table: &KernelTable) -> Self {
+        Self {
+            kernel: table.summary(),
+            producer: table.unit.as_ref().and_then(|unit| unit.producer.clone()),
+            dwarf_version: table.unit.as_ref().and_then(|unit| unit.dwarf_version),
+            figures: QualityFigures::of([table]),
+        }
     }
 }
 
 impl Quality {
     pub fn of(tables: &[Arc<KernelTable>], diagnostics: Vec<Diagnostic>) -> Self {
-        let kernel = |table: &Arc<KernelTable>| KernelQuality {
-            kernel: table.summary(),
-            producer: table.unit.as_ref().and_then(|unit| unit.producer.clone()),
-            dwarf_version: table.unit.as_ref().and_then(|unit| unit.dwarf_version),
-            figures: QualityFigures::of([&**table]),
-        };
-        let summary = QualityFigures::of(tables.iter().map(|table| &**table));
-        Self { summary, kernels: tables.iter().map(kernel).collect(), diagnostics }
+        Self {
+            summary: QualityFigures::of(tables.iter().map(Arc::as_ref)),
+            kernels: tables.iter().map(|table| KernelQuality::of(table)).collect(),
+            diagnostics,
+        }
     }
 
+    /// A table with a row for each kernel, then one for all of them.
     pub fn grid(&self) -> Grid {
         let mut grid =
             Grid::new(["device", "instructions", "with line", "line 0", "user", "user lines", "depth", "kernel"]);
-        let mut add = |device: &str, figures: &QualityFigures, name: &str| {
-            grid.row([device.to_owned()].into_iter().chain(figures.cells()).chain([name.to_owned()]));
-        };
-        self.kernels.iter().for_each(|row| add(&row.kernel.device, &row.figures, &row.kernel.display_name));
-        add("", &self.summary, "all kernels");
+        for KernelQuality { kernel, figures, .. } in &self.kernels {
+            grid.row(figures.grid_row(&kernel.device, &kernel.display_name));
+        }
+        grid.row(self.summary.grid_row("", "all kernels"));
         grid
     }
 
-    /// Each distinct compiler, with its DWARF version.
+    /// Describes each distinct compiler, with its DWARF version.
     pub fn producers(&self) -> BTreeSet<String> {
-        let describe = |row: &KernelQuality| {
-            Some(format!(
-                "DWARF {} from {}",
-                row.dwarf_version?,
-                row.producer.as_deref().unwrap_or("an unnamed compiler")
-            ))
-        };
-        self.kernels.iter().filter_map(describe).collect()
+        let mut producers = BTreeSet::new();
+        for kernel in &self.kernels {
+            if let Some(version) = kernel.dwarf_version {
+                let compiler = kernel.producer.as_deref().unwrap_or("an unnamed compiler");
+                producers.insert(format!("DWARF {version} from {compiler}"));
+            }
+        }
+        producers
     }
 }

@@ -102,7 +102,7 @@ fn describe_change(digest: &Digest, kernel: &KernelDigest, was: Option<String>) 
     }
 }
 
-/// Gives a kernel a key, or `None` if the rule does not apply to it. Kernels of one device pair if their keys are equal.
+/// Gives a kernel a key, or `None` if the rule does not apply. Kernels of one device pair if their keys are equal.
 type PairingRule = fn(&Digest, &KernelDigest) -> Option<String>;
 
 /// The most trusted rule is first.
