@@ -8,6 +8,7 @@ pub mod caller;
 pub mod extract;
 pub mod guard;
 mod known_parameters;
+mod listings;
 mod locations;
 mod openapi;
 pub mod params;

@@ -13,10 +13,10 @@ use utoipa::{IntoParams, ToSchema};
 
 use crate::api::caller::{Caller, InProject};
 use crate::api::extract::{JsonBody, Params, Path, Strict};
+use crate::api::listings::ListingStyle;
 use crate::api::locations::{self, LocationFormat, LocationPage, LocationStyle};
 use crate::api::params::{SelectorParams, Wait};
 use crate::api::problem::{ApiResult, bad_request};
-use crate::api::reply::ListingStyle;
 use crate::api::resolve_body::ResolveBody;
 use crate::api::state::App;
 use crate::ids::{ComparisonId, ContentId, JobId, Project};
