@@ -5,11 +5,13 @@
 
 mod access;
 mod api;
+mod architecture;
 mod backends;
 mod builds;
 mod containers;
 mod dashboard;
 mod dwarf;
+mod front_ends;
 mod lookup;
 mod manual;
 mod operations;

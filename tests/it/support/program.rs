@@ -56,6 +56,13 @@ pub fn run(args: &[&str]) -> RunOutput {
     run_command(Command::new(BINARY).args(args))
 }
 
+/// The exit status of a run whose standard output and standard error have lost their reader, as with `2>&1 | head`.
+pub fn status_with_closed_reader(args: &[&str]) -> Option<i32> {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    Command::new(BINARY).args(args).stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().code()
+}
+
 /// Runs as on a machine with neither outside tools nor Docker.
 pub fn run_without_tools(args: &[&str]) -> RunOutput {
     run_command(Command::new(BINARY).args(args).env("PATH", "/nonexistent"))

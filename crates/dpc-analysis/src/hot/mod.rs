@@ -10,11 +10,11 @@ use std::sync::Arc;
 use dpc_core::table::{AddressSpace, KernelTable};
 use dpc_core::{Code, Diagnostic, Error, Result};
 use serde::{Deserialize, Serialize};
+use totals::{ProfileTotals, WeightSum};
 use utoipa::ToSchema;
 
 use crate::alignment::{Aligned, Weighting};
 use crate::weighted_share;
-use totals::{ProfileTotals, WeightSum};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct HotLines {

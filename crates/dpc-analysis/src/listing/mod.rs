@@ -6,13 +6,12 @@ mod control_flow;
 mod heading;
 mod text;
 
+pub use annotations::ListingAnnotations;
 use dpc_core::source::{Origin, Via};
 use dpc_core::table::KernelTable;
 use dpc_core::{Code, Diagnostic};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-
-pub use annotations::ListingAnnotations;
 
 const NO_ASSEMBLY: &str = "this backend gives no assembly, so there are no blocks; use the iga or ocloc backend";
 

@@ -4,12 +4,12 @@ mod pair;
 mod render;
 mod run;
 
-pub use run::score;
 use std::sync::Arc;
 
 use dpc_core::Diagnostic;
 use dpc_core::backend::{BackendInfo, Provenance};
 use dpc_core::table::KernelTable;
+pub use run::score;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

@@ -11,10 +11,10 @@ mod v1;
 mod v1_convert;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use v1::{DigestV1, KernelReferenceV1};
 
 use super::digest::Digest;
 use super::kernel_reference::KernelReference;
-use v1::{DigestV1, KernelReferenceV1};
 
 impl Serialize for Digest {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
