@@ -1,4 +1,4 @@
-//! What each target does with its input, and what must hold afterwards.
+//! Has one function for each fuzz target. Each runs a parser on the input, and asserts what must hold afterwards.
 
 use std::path::Path;
 use std::sync::{Arc, LazyLock, Once};
@@ -15,13 +15,14 @@ use dpc_tools::Backends;
 use crate::replay::Replay;
 
 const LIMITS: UnpackLimits = UnpackLimits { unpacked: 4 << 20, ..UnpackLimits::DEFAULT };
-/// What the replayed tools are asked about.
-const ASKED: &[u8] = include_bytes!("../../testdata/modules/twins-bmg.zebin");
+/// The module that the replayed tools are asked about.
+const QUERIED_MODULE: &[u8] = include_bytes!("../../testdata/modules/twins-bmg.zebin");
 
 fn parse(bytes: &[u8]) -> Option<Module> {
     Module::parse(Bytes::copy_from_slice(bytes), &InMemory, LIMITS).ok()
 }
 
+/// The table of every kernel, or none if the backend fails.
 fn tables(module: &Module, backend: &dyn Backend) -> Vec<KernelTable> {
     static ONE_THREAD: Once = Once::new();
     ONE_THREAD
@@ -31,7 +32,7 @@ fn tables(module: &Module, backend: &dyn Backend) -> Vec<KernelTable> {
     run.map_or(Vec::new(), |run| table::attribute(run.kernels, &SourceRules::default(), backend.name()))
 }
 
-/// Every answer can be shown, and the stored form reads back the same.
+/// Checks that every answer can be shown, and that the stored form reads back the same.
 fn exercise(table: &KernelTable) {
     table.summary();
     for run in table.rows.chunk_by(|a, b| a.attribution == b.attribution) {
@@ -42,6 +43,13 @@ fn exercise(table: &KernelTable) {
     assert!(stored::decode(&stored).unwrap()[0] == *table, "the table changed in storage");
 }
 
+fn exercise_all(tables: &[KernelTable]) {
+    for table in tables {
+        exercise(table);
+    }
+}
+
+/// The input is any file. The images that a server would store must read back with the same code.
 pub fn containers(input: &[u8]) {
     let Some(module) = parse(input) else { return };
     if module.images.is_empty() {
@@ -54,58 +62,84 @@ pub fn containers(input: &[u8]) {
     assert!(code(&again) == code(&module), "the stored images read back as others");
 }
 
+/// The input is a module. Its tables must be usable, and its relinked files must parse.
 pub fn relocation(input: &[u8]) {
     let Some(module) = parse(input) else { return };
-    tables(&module, &Gimli).iter().for_each(exercise);
+    exercise_all(&tables(&module, &Gimli));
     for kernel in module.images.iter().filter_map(|image| image.kernels.first()) {
         if let Ok(relinked) = kernel.relink() {
-            elf::Elf::parse(&relinked.elf.into()).unwrap();
+            elf::ElfFile::parse(&relinked.elf.into()).unwrap();
         }
     }
 }
 
-/// The input is a kernel's code. Its first eight bytes also place two functions, and two loads of their addresses.
+/// The input is a kernel's code. Instructions must not overlap, and every call must be on an instruction.
 pub fn instructions(input: &[u8]) {
-    let Some(head) = input.first_chunk::<8>() else { return };
-    let at = |index: usize| u64::from(u16::from_le_bytes([head[2 * index], head[2 * index + 1]]));
-    let load = |symbol| elf::Relocation { offset: at(symbol + 1), kind: 2, symbol, addend: None };
-    let function = |name: &str, value| ZebinSymbol { name: name.into(), section: Some(0), value, is_function: true };
-    let mut parts = ZebinParts::default();
-    let relocations = vec![load(1), load(2)];
-    parts.sections.push(ZebinSection { name: ".text.k".into(), kind: 1, address: 0, data: input.into(), relocations });
-    let null = ZebinSymbol { name: String::new(), section: None, value: 0, is_function: false };
-    parts.symbols = vec![null, function("f", at(0)), function("g", at(1))];
-    let module = parse(&parts.write().unwrap()).unwrap();
+    let Some(zebin) = zebin_with_code(input) else { return };
+    let module = parse(&zebin).unwrap();
     let kernel = &module.images[0].kernels[0];
-    let (instructions, mut end) = (kernel.instructions(), 0);
+    let instructions = kernel.instructions();
+    let mut end = 0;
     for instruction in &instructions {
-        assert!(instruction.offset >= end && instruction.offset % 8 == 0);
-        end = instruction.offset + u32::from(instruction.size);
+        let start = instruction.offset.as_usize();
+        assert!(start >= end && start % 8 == 0);
+        end = instruction.end();
     }
-    assert!(end as usize <= input.len());
+    assert!(end <= input.len());
     for call in kernel.calls(&instructions).calls {
         assert!(instructions.binary_search_by_key(&call.offset, |instruction| instruction.offset).is_ok());
     }
-    tables(&module, &Gimli).iter().for_each(exercise);
+    exercise_all(&tables(&module, &Gimli));
 }
 
+/// A zebin with one kernel.
+///
+/// The code's first eight bytes also serve as four offsets: of two functions, and of two loads of their addresses.
+fn zebin_with_code(code: &[u8]) -> Option<Vec<u8>> {
+    const LOW_32: u32 = 2;
+    let head = code.first_chunk::<8>()?;
+    let [f_at, g_at, f_load_at, g_load_at] =
+        [0, 2, 4, 6].map(|at| u64::from(u16::from_le_bytes([head[at], head[at + 1]])));
+    let load = |symbol, offset| elf::ElfRelocation { offset, kind: LOW_32, symbol, addend: None };
+    let function = |name: &str, value| ZebinSymbol { name: name.into(), section: Some(0), value, is_function: true };
+    let null_symbol = ZebinSymbol { name: String::new(), section: None, value: 0, is_function: false };
+    let text = ZebinSection {
+        name: ".text.k".into(),
+        kind: elf::SHT_PROGBITS,
+        address: 0,
+        data: code.into(),
+        relocations: vec![load(1, f_load_at), load(2, g_load_at)],
+    };
+    let parts =
+        ZebinParts { sections: vec![text], symbols: vec![null_symbol, function("f", f_at), function("g", g_at)] };
+    Some(parts.write().unwrap())
+}
+
+/// The input is a stored table without its compression. One that is accepted must be usable.
+///
 /// With `DPC_FUZZ_SEEDS` set, the input is a module, and its tables are saved in that folder as seeds.
 pub fn encoding(input: &[u8]) {
-    if let Some((folder, module)) = std::env::var_os("DPC_FUZZ_SEEDS").and_then(|folder| Some((folder, parse(input)?)))
+    if let Some(folder) = std::env::var_os("DPC_FUZZ_SEEDS")
+        && let Some(module) = parse(input)
     {
         for table in tables(&module, &Gimli) {
             std::fs::write(Path::new(&folder).join(&table.fingerprint), stored::serialize(&table).unwrap()).unwrap();
         }
     }
-    stored::deserialize(input).iter().for_each(exercise);
+    if let Some(table) = stored::deserialize(input) {
+        exercise(&table);
+    }
 }
 
+/// The input is a reference file. Its rows must point at kernels and files that exist, and its weights must be finite.
 pub fn references(input: &[u8]) {
     let Ok(reference) = dpc_analysis::reference::parse(input) else { return };
     for row in &reference.rows {
         assert!((row.kernel as usize) < reference.kernels.len());
         let files = [Some(row.position), row.answer].into_iter().filter_map(|position| position?.file);
-        files.for_each(|file| assert!((file as usize) < reference.files.len()));
+        for file in files {
+            assert!((file as usize) < reference.files.len());
+        }
     }
     for column in &reference.weights {
         assert_eq!(column.values.len(), reference.rows.len());
@@ -113,15 +147,17 @@ pub fn references(input: &[u8]) {
     }
 }
 
-/// The first line names the backend, and the rest is what its tool prints. dwarfdump runs twice; a form feed parts them.
+/// The input's first line names a backend, and the rest is what its tool prints.
+///
+/// dwarfdump runs twice, and a form feed separates its two outputs.
 pub fn tool_output(input: &[u8]) {
-    static MODULE: LazyLock<Module> = LazyLock::new(|| parse(ASKED).unwrap());
-    let named = |name: &'static str| Some((name, input.strip_prefix(name.as_bytes())?.strip_prefix(b"\n")?));
-    let Some((name, rest)) = ["ocloc", "iga", "llvm", "libdw", "libdwarf", "command"].into_iter().find_map(named)
-    else {
-        return;
-    };
-    let printed = rest.splitn(if name == "libdwarf" { 2 } else { 1 }, |&byte| byte == 0x0c).map(Vec::from).collect();
+    const BACKENDS: [&str; 6] = ["ocloc", "iga", "llvm", "libdw", "libdwarf", "command"];
+    const FORM_FEED: u8 = 0x0c;
+    static MODULE: LazyLock<Module> = LazyLock::new(|| parse(QUERIED_MODULE).unwrap());
+    let split_at_name = |name: &'static str| Some((name, input.strip_prefix(name.as_bytes())?.strip_prefix(b"\n")?));
+    let Some((name, rest)) = BACKENDS.into_iter().find_map(split_at_name) else { return };
+    let runs = if name == "libdwarf" { 2 } else { 1 };
+    let printed = rest.splitn(runs, |&byte| byte == FORM_FEED).map(Vec::from).collect();
     let backends = Backends::with_runner(Arc::new(Replay { printed }));
-    tables(&MODULE, backends.get(name).unwrap()).iter().for_each(exercise);
+    exercise_all(&tables(&MODULE, backends.get(name).unwrap()));
 }

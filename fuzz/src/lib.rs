@@ -1,4 +1,4 @@
-//! Arbitrary bytes in; a panic out if a parser fails on them. README.md says how to run the targets.
+//! Feeds arbitrary bytes to the parsers, and panics if one fails on them. README.md says how to run the targets.
 
 mod checks;
 mod replay;

@@ -16,6 +16,14 @@ pub struct FileOffset(pub u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RuntimeAddress(pub u64);
 
+impl Offset {
+    /// The offset as an index into the kernel's code.
+    #[inline]
+    pub fn as_usize(self) -> usize {
+        self.0 as usize
+    }
+}
+
 impl RuntimeAddress {
     /// The 48 bits that the GPU uses. Tools differ in whether they extend the sign into the rest.
     #[doc(hidden)]

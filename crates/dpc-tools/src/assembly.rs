@@ -1,4 +1,4 @@
-//! IGA's assembly syntax, which iga64 and ocloc both print.
+//! Parses IGA's assembly syntax, which iga64 and ocloc both print.
 
 use dpc_core::backend::Supplier;
 use dpc_core::module::{Instruction, Kernel};
@@ -13,39 +13,18 @@ pub struct Disassembly {
 }
 
 impl Disassembly {
-    /// Adds the instruction at `offset`, unless it is padding, and gives its size. The listing's labels count from
-    /// `base` bytes before the kernel.
-    pub fn push(&mut self, offset: u32, line: &[u8], base: u64) -> Option<u8> {
-        let mut assembly = Assembly { text: String::with_capacity(line.len()), targets: Vec::new() };
-        let mut size = 16;
-        let mut in_comment = false;
-        for word in str::from_utf8(line).ok()?.split_ascii_whitespace() {
-            if !assembly.text.is_empty() {
-                assembly.text.push(' ');
-            }
-            in_comment |= word.starts_with("//");
-            match label(word.as_bytes())
-                .filter(|_| !in_comment)
-                .and_then(|at| u32::try_from(at.checked_sub(base)?).ok())
-            {
-                Some(target) => {
-                    assembly.text.push('L');
-                    assembly.text.push_str(itoa::Buffer::new().format(target));
-                    if !assembly.targets.contains(&Offset(target)) {
-                        assembly.targets.push(Offset(target));
-                    }
-                }
-                None => assembly.text.push_str(word),
-            }
-            if word.ends_with('}') && !in_comment && word.contains("Compacted") {
-                size = 8;
-            }
-        }
-        let follows = self.instructions.last().is_none_or(|last| last.offset + u32::from(last.size) <= offset);
-        if assembly.text.is_empty() || !follows {
+    /// Adds the instruction at `offset`, unless it is padding, and returns its size.
+    ///
+    /// The line's labels count from `base` bytes before the kernel. Returns `None` for a line that is empty or not
+    /// text, and for an instruction that overlaps the one before it.
+    pub fn push(&mut self, offset: Offset, line: &[u8], base: u64) -> Option<u8> {
+        let (assembly, size) = parse_instruction(str::from_utf8(line).ok()?, base);
+        let overlaps = self.instructions.last().is_some_and(|last| last.end() > offset.as_usize());
+        if assembly.text.is_empty() || overlaps {
             return None;
         }
-        if !assembly.text.starts_with("illegal") {
+        let is_padding = assembly.text.starts_with("illegal");
+        if !is_padding {
             self.instructions.push(Instruction { offset, size });
             self.assembly.push(assembly);
         }
@@ -53,16 +32,46 @@ impl Disassembly {
     }
 }
 
+/// Returns the instruction with single spaces and with kernel offsets in its labels, and its size in bytes.
+fn parse_instruction(line: &str, base: u64) -> (Assembly, u8) {
+    let mut assembly = Assembly { text: String::with_capacity(line.len()), targets: Vec::new() };
+    let mut is_compacted = false;
+    let mut in_comment = false;
+    for word in line.split_ascii_whitespace() {
+        if !assembly.text.is_empty() {
+            assembly.text.push(' ');
+        }
+        in_comment |= word.starts_with("//");
+        if !in_comment && let Some(target) = branch_target(word, base) {
+            assembly.text.push('L');
+            assembly.text.push_str(itoa::Buffer::new().format(target.0));
+            if !assembly.targets.contains(&target) {
+                assembly.targets.push(target);
+            }
+        } else {
+            assembly.text.push_str(word);
+        }
+        is_compacted |= !in_comment && word.ends_with('}') && word.contains("Compacted");
+    }
+    (assembly, if is_compacted { 8 } else { 16 })
+}
+
+/// The kernel offset that `word` refers to, if it is a label.
+fn branch_target(word: &str, base: u64) -> Option<Offset> {
+    let offset = parse_label(word.as_bytes())?.checked_sub(base)?;
+    Some(Offset(offset.try_into().ok()?))
+}
+
 /// The offset that a label such as `L680` stands for.
-pub fn label(word: &[u8]) -> Option<u64> {
+pub fn parse_label(word: &[u8]) -> Option<u64> {
     str::from_utf8(word.strip_prefix(b"L")?).ok()?.parse().ok()
 }
 
 /// A warning if a tool's instructions are not those of the built-in walk.
-pub fn disagreement(tool: &Supplier, kernel: &Kernel, theirs: &[Instruction]) -> Option<Diagnostic> {
+pub fn boundary_mismatch(tool: &Supplier, kernel: &Kernel, theirs: &[Instruction]) -> Option<Diagnostic> {
     let ours = kernel.instructions();
     let index = (0..ours.len().max(theirs.len())).find(|&index| ours.get(index) != theirs.get(index))?;
-    let offset = ours.get(index).into_iter().chain(theirs.get(index)).map(|found| found.offset).min()?;
+    let offset = ours.get(index).into_iter().chain(theirs.get(index)).map(|instruction| instruction.offset).min()?;
     let message = format!(
         "{} finds {} instructions and the built-in reader {}, and they first differ at {offset:#x}; this run uses the \
          tool's, so compare it with one of the default backend",
@@ -80,16 +89,16 @@ mod tests {
     #[test]
     fn labels_become_kernel_offsets_and_padding_is_left_out() {
         let mut code = Disassembly::default();
-        assert_eq!(code.push(0, b"(~f0.0) goto (16|M0)     L1056    L1088   ", 1024), Some(16));
-        assert_eq!(code.push(16, b"   mov (1|M0) r1.0<1>:d  0:w  {Compacted,I@1} // L1040", 1024), Some(8));
-        assert_eq!(code.push(24, b"        illegal   ", 1024), Some(16));
+        assert_eq!(code.push(Offset(0), b"(~f0.0) goto (16|M0)     L1056    L1088   ", 1024), Some(16));
+        assert_eq!(code.push(Offset(16), b"   mov (1|M0) r1.0<1>:d  0:w  {Compacted,I@1} // L1040", 1024), Some(8));
+        assert_eq!(code.push(Offset(24), b"        illegal   ", 1024), Some(16));
         assert_eq!(
             code.assembly[0],
             Assembly { text: "(~f0.0) goto (16|M0) L32 L64".into(), targets: vec![Offset(32), Offset(64)] }
         );
         assert!(code.assembly[1].targets.is_empty());
         assert_eq!(code.instructions.len(), 2);
-        assert_eq!(code.push(16, b"nop", 0), None, "it overlaps the one before");
+        assert_eq!(code.push(Offset(16), b"nop", 0), None, "it overlaps the one before");
     }
 
     #[test]
@@ -99,8 +108,8 @@ mod tests {
         let module = Module::parse(bytes.as_slice().into(), &InMemory, UnpackLimits::DEFAULT).unwrap();
         let (tool, kernel) = (Supplier::built_in(), &module.images[0].kernels[0]);
         let mut theirs = kernel.instructions();
-        assert_eq!(disagreement(&tool, kernel, &theirs), None);
+        assert_eq!(boundary_mismatch(&tool, kernel, &theirs), None);
         theirs.remove(1);
-        assert!(disagreement(&tool, kernel, &theirs).unwrap().message.contains("first differ at 0x10;"));
+        assert!(boundary_mismatch(&tool, kernel, &theirs).unwrap().message.contains("first differ at 0x10;"));
     }
 }

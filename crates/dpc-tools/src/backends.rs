@@ -30,11 +30,11 @@ impl Backends {
     pub fn with_runner(toolchain: Arc<dyn ToolRunner>) -> Self {
         let mut all: Vec<Box<dyn Backend>> = vec![
             Box::new(gimli::Gimli),
-            Box::new(ocloc::Ocloc(toolchain.clone())),
-            Box::new(iga::Iga(toolchain.clone())),
+            Box::new(ocloc::Ocloc { runner: toolchain.clone() }),
+            Box::new(iga::Iga { runner: toolchain.clone() }),
         ];
         all.extend(decoders::libraries(&toolchain).map(|decoder| Box::new(decoder) as Box<dyn Backend>));
-        all.push(Box::new(decoders::Command(toolchain.clone())));
+        all.push(Box::new(decoders::CommandBackend { runner: toolchain.clone() }));
         Self { all, toolchain }
     }
 

@@ -15,7 +15,7 @@ const COMPILE: &str = r#"set -e; rm -f out out.*; cat > in.spv
 ocloc compile -spirv_input -file in.spv -device "$1" -options "$2" -output out -output_no_suffix >&2
 for file in out.bin out.ar out; do [ ! -f $file ] || exec cat $file; done"#;
 
-/// One image for each of `modules`.
+/// Compiles each of `modules` to an image. Also returns the compiler's name and version.
 pub fn compile(
     toolchain: &dyn ToolRunner,
     modules: &[Bytes],
@@ -27,16 +27,16 @@ pub fn compile(
     let mut images = Vec::new();
     for spirv in modules {
         let options = if is_explicit_simd(spirv) { "-g -vc-codegen" } else { "-g" };
+        let command = ["sh", "-c", COMPILE, "sh", &device, options].map(OsStr::new);
+        let output = session.run("ocloc", &command, spirv)?;
         let mut image = Vec::new();
-        session
-            .run("ocloc", &["sh", "-c", COMPILE, "sh", &device, options].map(OsStr::new), spirv)?
-            .reader()
-            .read_to_end(&mut image)?;
+        output.reader().read_to_end(&mut image)?;
         images.push(image.into());
     }
     Ok((images, compiler))
 }
 
+/// The device's name as ocloc spells it. Anything that ocloc could take for a list or an option is refused.
 fn device_argument(device: &str) -> Result<String> {
     let name = device.trim().to_ascii_lowercase().replace('_', "-");
     let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte));
@@ -46,7 +46,9 @@ fn device_argument(device: &str) -> Result<String> {
     Err(Error::invalid(Code::BadDevice, "a device is one name or IP version as ocloc spells it, such as bmg or 20.1.0"))
 }
 
-/// ESIMD code needs the vector compiler. It says so among the capabilities, which follow the five-word header.
+/// Whether this is ESIMD code, which needs the vector compiler.
+///
+/// Such a module declares a capability for it. The capabilities follow the five-word header.
 fn is_explicit_simd(spirv: &[u8]) -> bool {
     const CAPABILITY: [u8; 4] = (2u32 << 16 | 17).to_le_bytes();
     const VECTOR_COMPUTE: [u8; 4] = 5617u32.to_le_bytes();

@@ -1,19 +1,24 @@
-//! Instructions, assembly and branch targets from Intel's disassembler. It reads no DWARF, so the lines are gimli's.
+//! The `iga` backend takes instructions, assembly and branch targets from Intel's disassembler.
+//!
+//! The disassembler reads no DWARF, so the lines come from gimli.
 
 use std::ffi::OsStr;
+use std::ops::Range;
 use std::sync::Arc;
 
 use dpc_core::backend::{Backend, BackendInfo, BackendRun, CancelToken, Provenance, Supplier, gimli};
 use dpc_core::module::{KernelId, Module};
 use dpc_core::table::DecodedKernel;
-use dpc_core::{Code, Error, Result};
+use dpc_core::{Code, Error, Offset, Result};
 use rayon::prelude::*;
 
-use super::assembly::{Disassembly, disagreement, label};
+use super::assembly::{Disassembly, boundary_mismatch, parse_label};
 use crate::runner::{Session, ToolRunner};
 use crate::tool::Tool;
 
-pub struct Iga(pub Arc<dyn ToolRunner>);
+pub struct Iga {
+    pub runner: Arc<dyn ToolRunner>,
+}
 
 impl Backend for Iga {
     fn name(&self) -> &str {
@@ -24,16 +29,16 @@ impl Backend for Iga {
         BackendInfo::new(
             self.name(),
             "instructions and assembly from Intel's iga64; lines from gimli",
-            self.0.version(Tool::Iga),
+            self.runner.version(Tool::Iga),
         )
     }
 
     fn check(&self) -> Result<()> {
-        self.0.check(Tool::Iga)
+        self.runner.check(Tool::Iga)
     }
 
     fn decode(&self, module: &Module, kernels: &[KernelId], cancel: &CancelToken) -> Result<BackendRun> {
-        let (mut session, tool) = self.0.open(Tool::Iga, cancel)?;
+        let (mut session, tool) = self.runner.open(Tool::Iga, cancel)?;
         let mut listings = Vec::new();
         let platform = |id: &KernelId| module.images[id.image].device.iga_platform;
         for group in kernels.chunk_by(|a, b| platform(a) == platform(b)) {
@@ -42,11 +47,11 @@ impl Backend for Iga {
         let usage = session.close();
         let decode = |(&id, listing): (&KernelId, Disassembly)| {
             cancel.check()?;
-            let differs = disagreement(&tool, module.kernel(id), &listing.instructions);
+            let mismatch = boundary_mismatch(&tool, module.kernel(id), &listing.instructions);
             let mut decoded = DecodedKernel::new(module, id, listing.instructions);
             decoded.assembly = listing.assembly;
             gimli::read_lines(module.kernel(id), &mut decoded);
-            decoded.diagnostics.extend(differs);
+            decoded.diagnostics.extend(mismatch);
             Ok(decoded)
         };
         let decoded = kernels.par_iter().zip(listings).map(decode).collect::<Result<_>>()?;
@@ -63,15 +68,7 @@ fn disassemble(session: &mut dyn Session, module: &Module, kernels: &[KernelId])
         let message = format!("no iga64 platform is known for the device `{}`; use another backend", device.name);
         Error::unusable(Code::UnsupportedInput, message)
     })?;
-    let (mut code, mut spans) = (Vec::new(), Vec::new());
-    for kernel in kernels.iter().map(|&id| module.kernel(id)) {
-        let start = code.len();
-        code.extend_from_slice(&kernel.code);
-        spans.push(start as u64..code.len() as u64);
-        // Padding is read 16 bytes at a time, and must not run into the next kernel.
-        let end = kernel.instructions().last().map_or(0, |last| last.offset as usize + usize::from(last.size));
-        code.resize(start + end + (kernel.code.len() - end).next_multiple_of(16), 0);
-    }
+    let JoinedCode { code, spans } = JoinedCode::new(module, kernels);
     let mut listings: Vec<Disassembly> = kernels.iter().map(|_| Disassembly::default()).collect();
     if code.is_empty() {
         return Ok(listings);
@@ -81,20 +78,57 @@ fn disassemble(session: &mut dyn Session, module: &Module, kernels: &[KernelId])
     let output = output.map_err(|error| error.about(format_args!("disassembling for {}", device.name)))?;
     let mut end = 0;
     output.lines(|line| {
-        let Some(rest) = line.strip_prefix(b"/* [") else {
-            let line = line.trim_ascii();
-            return (line.is_empty() || line.starts_with(b"//") || line.strip_suffix(b":").and_then(label).is_some())
-                .then_some(());
-        };
-        let (address, rest) = rest.split_at(memchr::memchr(b']', rest)?);
-        let address = u64::from_str_radix(str::from_utf8(address).ok()?, 16).ok()?;
-        let index = spans.partition_point(|span| span.start <= address).checked_sub(1)?;
-        let (base, text) = (spans[index].start, &rest[memchr::memchr(b'/', rest)? + 1..]);
-        end = address.checked_add(listings[index].push(u32::try_from(address - base).ok()?, text, base)?.into())?;
-        (address < spans[index].end).then_some(())
+        if is_filler(line) {
+            return Some(());
+        }
+        let (address, text) = split_address(line)?;
+        let kernel = spans.partition_point(|span| span.start <= address).checked_sub(1)?;
+        let span = &spans[kernel];
+        let offset = Offset(u32::try_from(address - span.start).ok()?);
+        let size = listings[kernel].push(offset, text, span.start)?;
+        end = address.checked_add(size.into())?;
+        span.contains(&address).then_some(())
     })?;
     if end != code.len() as u64 {
         return Err(output.garbled(format_args!("it covers {end} of {} bytes of code", code.len())));
     }
     Ok(listings)
+}
+
+/// The code of several kernels, back to back.
+struct JoinedCode {
+    code: Vec<u8>,
+    /// Where each kernel lies in `code`.
+    spans: Vec<Range<u64>>,
+}
+
+impl JoinedCode {
+    fn new(module: &Module, kernels: &[KernelId]) -> Self {
+        let mut code = Vec::new();
+        let mut spans = Vec::new();
+        for kernel in kernels.iter().map(|&id| module.kernel(id)) {
+            let start = code.len();
+            code.extend_from_slice(&kernel.code);
+            spans.push(start as u64..code.len() as u64);
+            // iga64 reads padding 16 bytes at a time, and must not run into the next kernel.
+            let instructions_end = kernel.instructions().last().map_or(0, |last| last.end());
+            let padding = (kernel.code.len() - instructions_end).next_multiple_of(16);
+            code.resize(start + instructions_end + padding, 0);
+        }
+        Self { code, spans }
+    }
+}
+
+/// Whether the line is blank, a comment or a label.
+fn is_filler(line: &[u8]) -> bool {
+    let line = line.trim_ascii();
+    line.is_empty() || line.starts_with(b"//") || line.strip_suffix(b":").and_then(parse_label).is_some()
+}
+
+/// Splits a line such as `/* [0040] */ mov ...` into the address and the instruction.
+fn split_address(line: &[u8]) -> Option<(u64, &[u8])> {
+    let rest = line.strip_prefix(b"/* [")?;
+    let (digits, rest) = rest.split_at(memchr::memchr(b']', rest)?);
+    let address = u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()?;
+    Some((address, &rest[memchr::memchr(b'/', rest)? + 1..]))
 }

@@ -1,4 +1,4 @@
-//! What a tool printed. It stays in a nameless file, since it can be many times the size of the module.
+//! Reads what a tool printed. The output stays in an unnamed file, since it can be many times the size of the module.
 
 use std::fmt::Display;
 use std::fs::File;
@@ -6,10 +6,13 @@ use std::io::{BufRead, BufReader, Read};
 
 use dpc_core::{Code, Error, Result};
 
-const EXCERPT: usize = 600;
+/// The most bytes of a tool's output that an error message quotes.
+const MAX_EXCERPT: usize = 600;
 
+/// The output of a tool that succeeded.
 pub struct Output {
     pub program: String,
+    /// Its standard output.
     pub file: File,
     /// The start of its standard error, on one line.
     pub messages: String,
@@ -26,7 +29,7 @@ impl Output {
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    /// Hands over each line without its end. `read` gives `None` for one that it cannot understand.
+    /// Calls `read` with each line, without its newline. `read` returns `None` for a line that it cannot understand.
     pub fn lines(&self, mut read: impl FnMut(&[u8]) -> Option<()>) -> Result<()> {
         let (mut reader, mut line) = (self.reader(), Vec::new());
         while reader.read_until(b'\n', &mut line)? > 0 {
@@ -38,15 +41,16 @@ impl Output {
         Ok(())
     }
 
+    /// The error for output that cannot be used. It quotes the tool's standard error.
     pub fn garbled(&self, what: impl Display) -> Error {
         let said = if self.messages.is_empty() { String::new() } else { format!("; it said: {}", self.messages) };
         Error::unusable(Code::ToolOutput, format!("the output of {} cannot be used: {what}{said}", self.program))
     }
 }
 
-/// The start of a tool's words, on one line and without control characters.
+/// The start of a tool's output, on one line and without control characters.
 pub fn excerpt(bytes: &[u8]) -> String {
-    let text = String::from_utf8_lossy(&bytes[..bytes.len().min(EXCERPT)]);
+    let text = String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_EXCERPT)]);
     let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-    lines.join(" | ").replace(char::is_control, " ") + if bytes.len() > EXCERPT { " ..." } else { "" }
+    lines.join(" | ").replace(char::is_control, " ") + if bytes.len() > MAX_EXCERPT { " ..." } else { "" }
 }

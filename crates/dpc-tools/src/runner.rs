@@ -1,4 +1,4 @@
-//! What backends need of whatever runs their tools. `toolchain` runs real processes, and a fuzzer replays output.
+//! Defines the traits through which backends run tools. `toolchain` runs real processes, and the fuzzer replays output.
 
 use dpc_core::backend::{BackendRun, CancelToken, Provenance, Supplier};
 use dpc_core::table::DecodedKernel;
@@ -9,7 +9,7 @@ use crate::tool::Tool;
 
 /// Finds tools, and opens sessions to run them in.
 pub trait ToolRunner: Send + Sync {
-    /// Fails with how to get the tool if it is missing. This starts nothing.
+    /// Fails if the tool is missing, with a message that says how to get it. This starts nothing.
     fn check(&self, tool: Tool) -> Result<()>;
 
     /// The tool's version, which may take running it.
@@ -30,17 +30,19 @@ pub trait Session {
     /// Writes a file in the working folder. The name is a constant, so it is never a user's.
     fn put(&mut self, name: &'static str, bytes: &[u8]) -> Result<()>;
 
-    /// Runs `command` with `input` on its standard input. Printing nothing is a failure. Messages call it `program`.
+    /// Runs `command` with `input` on its standard input. Printing nothing is a failure.
+    ///
+    /// `program` is the command's name in error messages.
     fn run(&mut self, program: &str, command: &[&std::ffi::OsStr], input: &[u8]) -> Result<Output>;
 
-    /// Passes on what a tool said although it succeeded.
+    /// Records a message that a tool printed although it succeeded. It becomes a diagnostic of the run.
     fn keep_message(&mut self, program: &str, said: &str);
 
     /// Removes the working folder, as dropping the session does.
     fn close(self: Box<Self>) -> Usage;
 }
 
-/// What a session's tools used, and what they said.
+/// The time and memory that a session's tools used, and their messages.
 #[derive(Clone, Debug, Default)]
 pub struct Usage {
     pub tool_seconds: f64,
@@ -52,7 +54,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// The result of a backend whose tools used this much.
+    /// Builds a backend's result, with this usage in its provenance.
     pub fn into_run(self, kernels: Vec<DecodedKernel>, mut provenance: Provenance) -> BackendRun {
         provenance.tool_seconds = self.tool_seconds;
         provenance.sandbox_seconds = self.sandbox_seconds;

@@ -1,4 +1,4 @@
-//! The outside programs that backends run.
+//! Lists the external programs that backends run.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tool {
@@ -12,18 +12,32 @@ pub enum Tool {
 impl Tool {
     pub const ALL: [Self; 5] = [Self::Ocloc, Self::Iga, Self::Llvm, Self::Libdw, Self::Libdwarf];
 
-    /// The program, the flag that makes it print its version, and its Debian packages.
-    pub fn facts(self) -> (&'static str, &'static str, &'static str) {
+    pub fn program(self) -> &'static str {
         match self {
-            Self::Ocloc => ("ocloc", "--version", "intel-ocloc libigc2 libigdfcl2"),
-            Self::Iga => ("iga64", "--help", "libigc2-tools"),
-            Self::Llvm => ("llvm-symbolizer", "--version", "llvm"),
-            Self::Libdw => ("eu-addr2line", "--version", "elfutils"),
-            Self::Libdwarf => ("dwarfdump", "-V", "dwarfdump"),
+            Self::Ocloc => "ocloc",
+            Self::Iga => "iga64",
+            Self::Llvm => "llvm-symbolizer",
+            Self::Libdw => "eu-addr2line",
+            Self::Libdwarf => "dwarfdump",
         }
     }
 
-    pub fn program(self) -> &'static str {
-        self.facts().0
+    /// The argument that makes the program print its version.
+    pub fn version_flag(self) -> &'static str {
+        match self {
+            Self::Ocloc | Self::Llvm | Self::Libdw => "--version",
+            Self::Iga => "--help",
+            Self::Libdwarf => "-V",
+        }
+    }
+
+    pub fn debian_packages(self) -> &'static str {
+        match self {
+            Self::Ocloc => "intel-ocloc libigc2 libigdfcl2",
+            Self::Iga => "libigc2-tools",
+            Self::Llvm => "llvm",
+            Self::Libdw => "elfutils",
+            Self::Libdwarf => "dwarfdump",
+        }
     }
 }

@@ -10,203 +10,270 @@ use aho_corasick::AhoCorasick;
 use bytes::Bytes;
 use object::read::archive::ArchiveFile;
 
-use super::elf::{self, Elf};
-use super::hint::{Hint, explain};
+use super::elf::{self, ElfFile};
+use super::hint::{FileHint, explain};
 use super::unpack::{self, Codec, GZIP_MAGIC, Scratch, UnpackLimits, Unpacker, ZSTD_MAGIC};
-use super::{Module, legacy, malformed, u32_at, zebin};
+use super::{Image, Module, legacy, malformed, spirv, zebin};
 use crate::{Code, Diagnostic, Error, Result, Setting, Severity};
 
-const ARCHIVE: &[u8] = b"!<arch>\n";
-const SPIRV: &[u8] = b"\x03\x02\x23\x07";
-const BITCODE: &[u8] = b"BC\xc0\xde";
-const MAGICS: [&[u8]; 7] = [elf::MAGIC, ARCHIVE, legacy::MAGIC, ZSTD_MAGIC, GZIP_MAGIC, SPIRV, BITCODE];
+pub const ARCHIVE_MAGIC: &[u8] = b"!<arch>\n";
+const BITCODE_MAGIC: &[u8] = b"BC\xc0\xde";
+const MAGICS: [&[u8]; 7] =
+    [elf::MAGIC, ARCHIVE_MAGIC, legacy::MAGIC, ZSTD_MAGIC, GZIP_MAGIC, spirv::MAGIC, BITCODE_MAGIC];
 /// Wrappers that need no reader of their own, since the images lie in them as they are.
 const BUNDLES: [&[u8]; 3] = [b"__CLANG_OFFLOAD_BUNDLE__", b"\x10\xff\x10\xad", b"MZ"];
-/// Trying a false start costs far more than its few bytes.
+/// The most magic numbers that may lead to nothing. Trying one costs far more than its few bytes.
 const MAX_FALSE_STARTS: usize = 20_000;
+/// The most unreadable images that get a diagnostic.
+const MAX_DAMAGE_REPORTED: usize = 8;
 
 static SEARCH: LazyLock<AhoCorasick> = LazyLock::new(|| AhoCorasick::new(MAGICS).expect("the patterns are fixed"));
 
-pub fn read(bytes: Bytes, space: &dyn Scratch, limits: UnpackLimits) -> Result<Module> {
+/// Collects every device image and SPIR-V module in `bytes`. Fails if there is none.
+pub fn read(bytes: Bytes, scratch: &dyn Scratch, limits: UnpackLimits) -> Result<Module> {
     if bytes.is_empty() {
         return Err(Error::unusable(Code::NotAModule, "the file is empty; send a zebin or a binary that holds one"));
     }
-    let unpacker = Unpacker::new(space, limits, bytes.len());
-    let mut walk = Walk { unpacker, module: Module::default(), damage: Vec::new(), hint: None, false_starts: 0 };
-    walk.file(&bytes, 0)?;
-    walk.module.unpacked = walk.unpacker.used;
-    if !walk.module.images.is_empty() && walk.module.kernel_ids().next().is_none() {
-        walk.module.images.clear();
-        walk.hint = walk.hint.max(Some(Hint::EmptyImage));
+    let mut finder = ImageFinder {
+        unpacker: Unpacker::new(scratch, limits, bytes.len()),
+        module: Module::default(),
+        damage: Vec::new(),
+        hint: None,
+        false_starts: 0,
+    };
+    finder.read_file(&bytes, 0)?;
+    let ImageFinder { unpacker, mut module, damage, mut hint, .. } = finder;
+    module.unpacked = unpacker.used;
+
+    let has_only_empty_images = !module.images.is_empty() && module.kernel_ids().next().is_none();
+    if has_only_empty_images {
+        module.images.clear();
+        hint = hint.max(Some(FileHint::EmptyImage));
     }
-    let Walk { mut module, damage, hint, .. } = walk;
-    if module.images.is_empty() && (module.spirv.is_empty() || !damage.is_empty() || hint > Some(Hint::Bitcode)) {
+    // SPIR-V alone makes a module, unless something shows that the file was meant to have images too.
+    let spirv_is_enough = !module.spirv.is_empty() && damage.is_empty() && hint <= Some(FileHint::Bitcode);
+    if module.images.is_empty() && !spirv_is_enough {
         return Err(damage.into_iter().next().unwrap_or_else(|| explain(hint, &bytes)));
     }
-    let skipped =
-        |error: Error| format!("an embedded image was skipped because {error}; rebuild or copy the file again");
-    let skipped = damage.into_iter().take(8).map(skipped);
-    module.diagnostics.extend(skipped.map(|message| Diagnostic::new(Severity::Error, Code::ImageUnreadable, message)));
+    for error in damage.into_iter().take(MAX_DAMAGE_REPORTED) {
+        let message = format!("an embedded image was skipped because {error}; rebuild or copy the file again");
+        module.diagnostics.push(Diagnostic::new(Severity::Error, Code::ImageUnreadable, message));
+    }
     Ok(module)
 }
 
-/// How much the place where bytes were found says about them.
+/// What is being searched. It decides whether a compressed stream is unpacked.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum ContainerPosition {
+enum SearchArea {
     /// A magic number may be chance, or belong to something else, so a stream must start like a container.
     Anywhere,
-    /// An archive's member: a stream at its start is opened whatever it holds.
+    /// An archive's member. A stream at its start is unpacked whatever it holds.
     Member,
-    /// A host's section for device code: so is any zstd frame.
+    /// A host file's section for device code. Any zstd frame in it is unpacked whatever it holds.
     DeviceSection,
 }
 
-struct Walk<'a> {
+/// The state of the search through one file and the containers nested in it.
+struct ImageFinder<'a> {
     unpacker: Unpacker<'a>,
     module: Module,
-    /// Embedded images that could not be read. They cost only themselves.
+    /// Why embedded images could not be read. The other images are still used.
     damage: Vec<Error>,
-    hint: Option<Hint>,
+    /// The strongest sign so far of what the file is.
+    hint: Option<FileHint>,
+    /// How many magic numbers led to nothing.
     false_starts: usize,
 }
 
-impl Walk<'_> {
-    /// Reads bytes that are a file by themselves, so that whatever their first bytes promise must hold.
-    fn file(&mut self, bytes: &Bytes, depth: u32) -> Result<()> {
+impl ImageFinder<'_> {
+    /// Reads bytes that are a file by themselves. Unlike a match in a search, they must be what their magic says.
+    fn read_file(&mut self, bytes: &Bytes, depth: u32) -> Result<()> {
         if bytes.starts_with(elf::MAGIC) && bytes.len() < 20 {
             return Err(malformed("the ELF header is incomplete"));
         }
-        let used =
-            if bytes.starts_with(ARCHIVE) { self.archive(bytes, depth, true)? } else { self.open(bytes, depth)? };
-        self.search(&bytes.slice(used..), depth, ContainerPosition::Anywhere)
+        let length = if bytes.starts_with(ARCHIVE_MAGIC) {
+            self.read_archive(bytes, depth, true)?
+        } else {
+            self.read_at_start(bytes, depth)?
+        };
+        self.search(&bytes.slice(length..), depth, SearchArea::Anywhere)
     }
 
-    /// Reads the container or image at the start of `bytes`, and gives its length: 0 if there is none.
-    fn open(&mut self, bytes: &Bytes, depth: u32) -> Result<usize> {
-        if let Some(codec) = codec(bytes) {
-            let (depth, mut rest) = (self.deeper(depth)?, &bytes[..]);
-            let plain = self.unpacker.unpack(codec, &mut rest)?;
-            // The stream itself is whole, and searching it again could find its images twice.
-            match self.file(&plain, depth) {
-                Err(error) if error.code == Code::MalformedModule => self.damage.push(error),
-                read => read?,
-            }
-            return Ok(bytes.len() - rest.len());
+    /// Reads the container or image at the start of `bytes`. Returns its length, or 0 if there is none.
+    fn read_at_start(&mut self, bytes: &Bytes, depth: u32) -> Result<usize> {
+        if let Some(codec) = codec_of(bytes) {
+            return self.read_compressed(codec, bytes, depth);
         }
         match elf::machine(bytes) {
             Some(zebin::MACHINE) => {
-                let image = zebin::read(&Elf::parse(bytes)?, &mut self.unpacker, &mut self.module.diagnostics)?;
-                let used = image.bytes.len();
-                self.module.images.push(image);
-                Ok(used)
+                let image = zebin::read(&ElfFile::parse(bytes)?, &mut self.unpacker, &mut self.module.diagnostics)?;
+                Ok(self.add_image(image))
             }
-            Some(_) => self.host(bytes, depth),
-            None if bytes.starts_with(ARCHIVE) => self.archive(bytes, depth, false),
+            Some(_) => self.read_host_file(bytes, depth),
+            None if bytes.starts_with(ARCHIVE_MAGIC) => self.read_archive(bytes, depth, false),
             None if legacy::is_debug_data(bytes) => {
                 let image = legacy::read(bytes, &mut self.unpacker)?;
-                let used = image.bytes.len();
-                self.module.images.push(image);
-                Ok(used)
+                Ok(self.add_image(image))
             }
-            None => Ok(self.intermediate(bytes)),
+            None => Ok(self.read_intermediate_code(bytes)),
         }
     }
 
-    fn intermediate(&mut self, bytes: &Bytes) -> usize {
-        if bytes.starts_with(BITCODE) {
-            self.hint = self.hint.max(Some(Hint::Bitcode));
-        }
-        let length = spirv_length(bytes).unwrap_or(0);
-        self.module.spirv.extend((length > 0).then(|| bytes.slice(..length)));
+    /// Returns the image's length.
+    fn add_image(&mut self, image: Image) -> usize {
+        let length = image.bytes.len();
+        self.module.images.push(image);
         length
     }
 
-    /// Opens whatever looks like an image or a container anywhere in `bytes`.
-    fn search(&mut self, bytes: &Bytes, depth: u32, place: ContainerPosition) -> Result<()> {
+    fn add_hint(&mut self, hint: FileHint) {
+        self.hint = self.hint.max(Some(hint));
+    }
+
+    fn read_compressed(&mut self, codec: Codec, bytes: &Bytes, depth: u32) -> Result<usize> {
+        let depth = self.nested_depth(depth)?;
+        let mut rest = &bytes[..];
+        let unpacked = self.unpacker.unpack(codec, &mut rest)?;
+        match self.read_file(&unpacked, depth) {
+            // The stream itself is whole, so it counts as read. Searching it again could find its images twice.
+            Err(error) if error.code == Code::MalformedModule => self.damage.push(error),
+            result => result?,
+        }
+        Ok(bytes.len() - rest.len())
+    }
+
+    /// Keeps SPIR-V, and takes note of LLVM bitcode.
+    fn read_intermediate_code(&mut self, bytes: &Bytes) -> usize {
+        if bytes.starts_with(BITCODE_MAGIC) {
+            self.add_hint(FileHint::Bitcode);
+        }
+        let Some(length) = spirv::module_length(bytes) else { return 0 };
+        self.module.spirv.push(bytes.slice(..length));
+        length
+    }
+
+    /// Reads whatever looks like an image or a container anywhere in `bytes`.
+    fn search(&mut self, bytes: &Bytes, depth: u32, area: SearchArea) -> Result<()> {
         let mut at = 0;
-        while let Some(found) = bytes.get(at..).filter(|rest| rest.len() > 8).and_then(|rest| SEARCH.find(rest)) {
-            let candidate = bytes.slice(at + found.start()..);
-            let content = codec(&candidate).map(|codec| unpack::peek(codec, &candidate));
-            let known = |head: &Vec<u8>| MAGICS.iter().chain(&BUNDLES).any(|magic| head.starts_with(magic));
-            let is_expected = match place {
-                ContainerPosition::Anywhere => false,
-                ContainerPosition::Member => candidate.len() == bytes.len(),
-                ContainerPosition::DeviceSection => candidate.starts_with(ZSTD_MAGIC),
+        while let Some(rest) = bytes.get(at..)
+            && rest.len() > 8
+            && let Some(magic) = SEARCH.find(rest)
+        {
+            let start = at + magic.start();
+            let candidate = bytes.slice(start..);
+            let is_expected = match area {
+                SearchArea::Anywhere => false,
+                SearchArea::Member => start == 0,
+                SearchArea::DeviceSection => candidate.starts_with(ZSTD_MAGIC),
             };
-            let used = match (is_expected || content.as_ref().is_none_or(known)).then(|| self.open(&candidate, depth)) {
-                Some(Ok(used)) => used,
-                Some(Err(error)) if error.code != Code::MalformedModule => return Err(error),
-                // Any program that reads ELF files or archives has their magic among its constants.
-                Some(Err(error)) if content.is_some() || is_image(&candidate) => {
-                    self.damage.push(error);
-                    0
-                }
-                _ => 0,
-            };
-            self.false_starts += usize::from(used == 0);
-            if self.false_starts > MAX_FALSE_STARTS {
-                let message = "the file has too many parts that only look like device images; send the image itself";
-                return Err(Error::too_large(Code::TooManyFalseImages, message));
+            let length = self.read_candidate(&candidate, depth, is_expected)?;
+            if length == 0 {
+                self.count_false_start()?;
             }
-            at += found.start() + used.max(1);
+            at = start + length.max(1);
         }
         Ok(())
     }
 
-    fn host(&mut self, bytes: &Bytes, depth: u32) -> Result<usize> {
-        let (host, depth) = (Elf::parse(bytes)?, self.deeper(depth)?);
-        self.hint = self.hint.max(Some(Hint::Host));
+    /// Reads what starts with a magic number that the search found. Returns its length, or 0 if it is unreadable.
+    ///
+    /// A compressed stream is unpacked only if it `is_expected` there, or if its content starts like a container.
+    fn read_candidate(&mut self, candidate: &Bytes, depth: u32, is_expected: bool) -> Result<usize> {
+        let codec = codec_of(candidate);
+        if let Some(codec) = codec
+            && !is_expected
+            && !starts_like_a_container(&unpack::peek(codec, candidate))
+        {
+            return Ok(0);
+        }
+        match self.read_at_start(candidate, depth) {
+            Err(error) if error.code == Code::MalformedModule => {
+                // Other failures are no damage: a program that reads ELF files or archives has their magic numbers
+                // among its constants.
+                if codec.is_some() || is_image(candidate) {
+                    self.damage.push(error);
+                }
+                Ok(0)
+            }
+            result => result,
+        }
+    }
+
+    fn count_false_start(&mut self) -> Result<()> {
+        self.false_starts += 1;
+        if self.false_starts > MAX_FALSE_STARTS {
+            let message = "the file has too many parts that only look like device images; send the image itself";
+            return Err(Error::too_large(Code::TooManyFalseImages, message));
+        }
+        Ok(())
+    }
+
+    /// Searches the sections of an ELF file that is not a device image.
+    fn read_host_file(&mut self, bytes: &Bytes, depth: u32) -> Result<usize> {
+        let host = ElfFile::parse(bytes)?;
+        let depth = self.nested_depth(depth)?;
+        self.add_hint(FileHint::Host);
         if host.section("Intel(R) OpenCL Device Binary").is_some() {
-            self.hint = self.hint.max(Some(Hint::LegacyWithoutDebug));
+            self.add_hint(FileHint::LegacyWithoutDebug);
         }
         for section in &host.sections {
-            let named = |part: &str| memchr::memmem::find(section.name, part.as_bytes()).is_some();
-            let is_for_device = named("spir64") || named(".llvm.offloading");
+            let name_contains = |text: &str| memchr::memmem::find(section.name, text.as_bytes()).is_some();
+            let is_for_device = name_contains("spir64") || name_contains(".llvm.offloading");
             if section.kind == elf::SHT_NOBITS && is_for_device {
-                self.hint = Some(Hint::SplitDebug);
+                self.add_hint(FileHint::SplitDebug);
             }
             // The host's own DWARF is most of a large library, and never holds an image.
             if !section.name.starts_with(b".debug_") && !section.name.starts_with(b".zdebug_") {
-                let place = if is_for_device { ContainerPosition::DeviceSection } else { ContainerPosition::Anywhere };
-                self.search(&bytes.slice_ref(section.data), depth, place)?;
+                let area = if is_for_device { SearchArea::DeviceSection } else { SearchArea::Anywhere };
+                self.search(&bytes.slice_ref(section.data), depth, area)?;
             }
         }
         Ok(if host.sections.is_empty() { 0 } else { host.extent })
     }
 
-    /// `is_file` says that nothing else follows. An embedded archive has no length of its own, so it ends where no
-    /// member's header follows.
-    fn archive(&mut self, bytes: &Bytes, depth: u32, is_file: bool) -> Result<usize> {
+    /// Searches the members of an `ar` archive.
+    ///
+    /// `is_whole_file` says that nothing else follows it. An embedded archive has no length of its own, so it ends
+    /// where no member's header follows.
+    fn read_archive(&mut self, bytes: &Bytes, depth: u32, is_whole_file: bool) -> Result<usize> {
         let archive = ArchiveFile::parse(&bytes[..]).map_err(|_| malformed("the archive's header is incomplete"))?;
-        let (depth, images) = (self.deeper(depth)?, self.module.images.len());
-        let (mut end, mut is_cut) = (ARCHIVE.len(), false);
+        let depth = self.nested_depth(depth)?;
+        let images_before = self.module.images.len();
+        let mut end = ARCHIVE_MAGIC.len();
+        let mut is_truncated = false;
         for member in archive.members() {
             let Ok(member) = member else {
-                let rest = &bytes[end..];
-                is_cut |= is_file && rest != b"\n" && rest.iter().take(60).all(|byte| (1..0x80).contains(byte));
+                is_truncated |= is_whole_file && looks_like_member_header(&bytes[end..]);
                 break;
             };
-            let data = member.data(&bytes[..]);
-            // A fat binary has padding only before an image.
-            is_cut =
-                data.is_err() || member.name().strip_prefix(b"pad_").is_some_and(|n| n.iter().all(u8::is_ascii_digit));
-            let Ok(data) = data else { break };
-            self.search(&bytes.slice_ref(data), depth, ContainerPosition::Member)?;
-            end = member.file_range().0 as usize + data.len();
+            let Ok(data) = member.data(&bytes[..]) else {
+                is_truncated = true;
+                break;
+            };
+            // A fat binary has padding only before an image, so it cannot end with this member.
+            is_truncated = is_padding_member(member.name());
+            self.search(&bytes.slice_ref(data), depth, SearchArea::Member)?;
+            let (data_offset, _) = member.file_range();
+            end = data_offset as usize + data.len();
         }
-        let error = malformed("an archive member is incomplete");
-        if is_cut && is_file {
-            return Err(error);
+        if is_truncated {
+            let error = malformed("an archive member is incomplete");
+            if is_whole_file {
+                return Err(error);
+            }
+            if self.module.images.len() > images_before {
+                self.damage.push(error);
+            }
         }
-        self.damage.extend((is_cut && self.module.images.len() > images).then_some(error));
         Ok(end)
     }
 
-    fn deeper(&self, depth: u32) -> Result<u32> {
-        let most = self.unpacker.limits.nesting;
-        if depth >= most {
+    /// The depth inside a container that lies at `depth`. Fails past the limit.
+    fn nested_depth(&self, depth: u32) -> Result<u32> {
+        let limit = self.unpacker.limits.nesting;
+        if depth >= limit {
             let message = format!(
-                "containers are nested more than {most} deep; unpack the file or raise {}",
+                "containers are nested more than {limit} deep; unpack the file or raise {}",
                 Setting::MaxNesting
             );
             return Err(Error::too_large(Code::NestedTooDeep, message));
@@ -215,45 +282,37 @@ impl Walk<'_> {
     }
 }
 
-fn codec(bytes: &[u8]) -> Option<Codec> {
+fn codec_of(bytes: &[u8]) -> Option<Codec> {
     if unpack::is_zstd(bytes) { Some(Codec::Zstd) } else { bytes.starts_with(GZIP_MAGIC).then_some(Codec::Gzip) }
+}
+
+fn starts_like_a_container(bytes: &[u8]) -> bool {
+    MAGICS.iter().chain(&BUNDLES).any(|magic| bytes.starts_with(magic))
 }
 
 fn is_image(bytes: &[u8]) -> bool {
     elf::machine(bytes) == Some(zebin::MACHINE) || legacy::is_debug_data(bytes)
 }
 
-/// SPIR-V states no length, so its instructions are walked up to the last `OpFunctionEnd`.
-fn spirv_length(bytes: &[u8]) -> Option<usize> {
-    const HEADER: usize = 20;
-    const CAPABILITY: u32 = 0x0002_0011;
-    const FUNCTION_END: u32 = 0x0001_0038;
-    if !bytes.starts_with(SPIRV) || u32_at(bytes, HEADER)? != CAPABILITY {
-        return None;
-    }
-    let (mut at, mut end) = (HEADER, None);
-    while let Some(word) = u32_at(bytes, at).filter(|word| word >> 16 > 0 && word.to_le_bytes() != SPIRV) {
-        if bytes[at..].starts_with(elf::MAGIC) || is_zstd_or_archive(&bytes[at..]) {
-            break;
-        }
-        at += (word >> 16) as usize * 4;
-        if word == FUNCTION_END {
-            end = Some(at);
-        }
-    }
-    end
+/// A member's header is 60 bytes of ASCII. A lone newline only pads the member before it.
+fn looks_like_member_header(bytes: &[u8]) -> bool {
+    bytes != b"\n" && bytes.iter().take(60).all(|byte| (1..0x80).contains(byte))
 }
 
-fn is_zstd_or_archive(bytes: &[u8]) -> bool {
-    bytes.starts_with(ZSTD_MAGIC) || bytes.starts_with(ARCHIVE)
+fn is_padding_member(name: &[u8]) -> bool {
+    name.strip_prefix(b"pad_").is_some_and(|number| number.iter().all(u8::is_ascii_digit))
 }
 
+/// Writes an `ar` archive whose members are named `image0`, `image1` and so on.
 pub fn write_archive<'a>(members: impl Iterator<Item = &'a Bytes>, out: &mut dyn Write) -> io::Result<()> {
-    out.write_all(ARCHIVE)?;
+    out.write_all(ARCHIVE_MAGIC)?;
     for (index, member) in members.enumerate() {
+        // The header has the name, date, owner, group, mode and size.
         writeln!(out, "{:<16}{:<12}{:<6}{:<6}{:<8}{:<10}`", format!("image{index}/"), 0, 0, 0, 644, member.len())?;
         out.write_all(member)?;
-        out.write_all(&b"\n"[..member.len() % 2])?;
+        if member.len() % 2 == 1 {
+            out.write_all(b"\n")?;
+        }
     }
     Ok(())
 }

@@ -1,24 +1,27 @@
-//! DWARF sections with Intel's relocations, which are applied while reading so that nothing is copied.
+//! Gives gimli an image's DWARF sections. Intel's relocations are applied while reading, so that nothing is copied.
+//!
+//! Several kernels can share one DWARF. A kernel's *slot* is its position among them.
 
 use std::sync::OnceLock;
 
 use bytes::Bytes;
 use gimli::{EndianSlice, LittleEndian, RelocateReader, SectionId};
 
-use super::elf::{Elf, Section, Symbol};
-use super::fixes::{Fix, Fixes, Target, Targets};
+use super::elf::{ElfFile, ElfSection, ElfSymbol};
 use super::malformed;
-use super::pairing::{self, InOrder, Pairing, UnitAt};
+use super::pairing::{self, UnitLocation, UnitPairing, UnitsInOrder};
+use super::relocations::{Relocation, RelocationTable, RelocationTarget, SymbolTargets};
 use super::unpack::{Codec, Unpacker};
 use crate::Result;
 
-/// Where other kernels seem to lie while one is read: past any kernel's end, and within a 32-bit address.
-const ELSEWHERE: u64 = 1 << 31;
-/// Run-time addresses come both as 48 bits and sign-extended.
+/// All kernels start at address 0, so while one is read the others' addresses are moved by this much. That is past any
+/// kernel's end, and still within a 32-bit address.
+const OTHER_KERNELS_SHIFT: u64 = 1 << 31;
+/// The significant bits of a run-time address. Such addresses come both as 48 bits and sign-extended.
 pub const ADDRESS_MASK: u64 = (1 << 48) - 1;
 
 /// The sections that lines and inline chains are made from.
-const NEEDED: [SectionId; 9] = [
+const LOOKUP_SECTIONS: [SectionId; 9] = [
     SectionId::DebugInfo,
     SectionId::DebugAbbrev,
     SectionId::DebugLine,
@@ -29,22 +32,23 @@ const NEEDED: [SectionId; 9] = [
     SectionId::DebugRanges,
     SectionId::DebugRngLists,
 ];
-/// Copied into a relinked file too, so that the variables in it stay valid.
-const CARRIED: [SectionId; 2] = [SectionId::DebugLoc, SectionId::DebugLocLists];
+/// No lookup reads these. They are copied into a relinked file, so that the variables in it stay valid.
+const VARIABLE_SECTIONS: [SectionId; 2] = [SectionId::DebugLoc, SectionId::DebugLocLists];
 
 /// One kernel's code, as the DWARF's addresses refer to it.
 #[derive(Clone)]
-pub struct Text {
+pub struct TextSection {
     pub name: String,
+    /// The section's index in the ELF file.
     pub section: usize,
     pub code: Bytes,
     pub load_address: Option<u64>,
 }
 
-impl Text {
-    pub fn new(name: String, file: &Elf<'_>, index: usize) -> Self {
+impl TextSection {
+    pub fn new(name: String, file: &ElfFile<'_>, index: usize) -> Self {
         let section = &file.sections[index];
-        let load_address = Some(section.address).filter(|&address| address != 0);
+        let load_address = (section.address != 0).then_some(section.address);
         Self { name, section: index, code: file.bytes.slice_ref(section.data), load_address }
     }
 
@@ -55,51 +59,55 @@ impl Text {
     }
 }
 
-pub struct DebugSection {
+/// One DWARF section, unpacked, with its relocations.
+pub struct DwarfSection {
     pub id: SectionId,
-    /// Its position in the file.
+    /// The section's index in the ELF file.
     pub index: usize,
     pub data: Bytes,
-    pub fixes: Fixes,
+    pub relocations: RelocationTable,
 }
 
 /// The DWARF of one ELF file, and the kernels that it may describe.
 pub struct DebugObject {
-    pub(super) texts: Vec<Text>,
-    pub(super) sections: Vec<DebugSection>,
+    /// Indexed by slot.
+    pub(super) texts: Vec<TextSection>,
+    pub(super) sections: Vec<DwarfSection>,
     pub(super) is_64: bool,
     pub(super) has_nameless_symbols: bool,
-    /// Relocations of an unknown type, or outside their section.
+    /// How many relocations have an unknown type, or lie outside their section.
     pub(super) skipped_relocations: usize,
-    in_order: OnceLock<Option<InOrder>>,
-    pairing: OnceLock<Pairing>,
+    /// The quick way to find a kernel's unit, if the DWARF has the usual layout.
+    in_order: OnceLock<Option<UnitsInOrder>>,
+    /// The general way, which is computed only if the quick one fails.
+    pairing: OnceLock<UnitPairing>,
 }
 
-pub type Reader<'a> = RelocateReader<EndianSlice<'a, LittleEndian>, Relocator<'a>>;
+/// A gimli reader that applies relocations as it reads.
+pub type DwarfReader<'a> = RelocateReader<EndianSlice<'a, LittleEndian>, Relocator<'a>>;
 
 impl DebugObject {
     pub(super) fn read(
-        file: &Elf<'_>,
-        symbols: &[Symbol<'_>],
-        texts: Vec<Text>,
+        file: &ElfFile<'_>,
+        symbols: &[ElfSymbol<'_>],
+        texts: Vec<TextSection>,
         unpacker: &mut Unpacker<'_>,
     ) -> Result<Self> {
-        let targets = Targets::new(file, symbols, &texts);
-        let (mut sections, mut skipped_relocations) = (Vec::new(), 0);
-        for id in NEEDED.into_iter().chain(CARRIED) {
-            let is_it = |section: &Section<'_>| {
-                let name = section.name.strip_prefix(b".z").or(section.name.strip_prefix(b"."));
-                name == Some(&id.name().as_bytes()[1..]) && !section.data.is_empty()
-            };
-            if let Some(index) = file.sections.iter().position(is_it) {
-                let data = plain_bytes(file, &file.sections[index], unpacker)?;
-                let fixes = Fixes::read(file, index, &data, &targets, &texts);
-                skipped_relocations += if NEEDED.contains(&id) { fixes.skipped } else { 0 };
-                sections.push(DebugSection { id, index, data, fixes });
+        let targets = SymbolTargets::new(file, symbols, &texts);
+        let mut sections = Vec::new();
+        let mut skipped_relocations = 0;
+        for id in LOOKUP_SECTIONS.into_iter().chain(VARIABLE_SECTIONS) {
+            let Some(index) = file.sections.iter().position(|section| is_dwarf_section(section, id)) else { continue };
+            let data = unpacked_data(file, &file.sections[index], unpacker)?;
+            let relocations = RelocationTable::read(file, index, &data, &targets, &texts);
+            if LOOKUP_SECTIONS.contains(&id) {
+                skipped_relocations += relocations.skipped;
             }
+            sections.push(DwarfSection { id, index, data, relocations });
         }
-        let has_nameless_symbols =
-            sections.iter().any(|section| section.fixes.all().any(|fix| fix.target == Target::Nameless));
+        let has_nameless_symbols = sections
+            .iter()
+            .any(|section| section.relocations.all().any(|relocation| relocation.target == RelocationTarget::Nameless));
         Ok(Self {
             texts,
             sections,
@@ -111,47 +119,49 @@ impl DebugObject {
         })
     }
 
-    pub(super) fn section(&self, id: SectionId) -> Option<&DebugSection> {
+    pub(super) fn section(&self, id: SectionId) -> Option<&DwarfSection> {
         self.sections.iter().find(|section| section.id == id)
     }
 
-    fn pairing(&self) -> &Pairing {
+    fn pairing(&self) -> &UnitPairing {
         self.pairing.get_or_init(|| pairing::pair(self))
     }
 
     /// The units that describe the kernel in `slot`.
-    pub fn units(&self, slot: usize) -> &[UnitAt] {
-        let in_order = self.in_order.get_or_init(|| InOrder::find(self)).as_ref();
-        in_order.and_then(|units| units.units(self, slot)).unwrap_or_else(|| &self.pairing().units_of[slot])
+    pub fn units(&self, slot: usize) -> &[UnitLocation] {
+        let in_order = self.in_order.get_or_init(|| UnitsInOrder::find(self)).as_ref();
+        in_order.and_then(|units| units.units(self, slot)).unwrap_or_else(|| &self.pairing().units_by_slot[slot])
     }
 
-    /// Why a kernel that has no unit may have been meant to have one.
-    pub fn lost_units(&self) -> Option<&str> {
-        self.pairing().trouble.as_deref()
+    /// Why some unit could not be paired with a kernel. A kernel that has no unit may then have been meant to have one.
+    pub fn pairing_failure(&self) -> Option<&str> {
+        self.pairing().failure.as_deref()
     }
 
     /// The DWARF as seen from the kernel in `slot`. [`Self::offset`] turns its addresses into that kernel's offsets.
-    pub fn dwarf(&self, slot: usize) -> gimli::Dwarf<Reader<'_>> {
+    pub fn dwarf(&self, slot: usize) -> gimli::Dwarf<DwarfReader<'_>> {
         self.dwarf_with(slot, |_, relocator| relocator)
     }
 
+    /// Like [`Self::dwarf`], with each section's relocator wrapped by `wrap`.
     pub(super) fn dwarf_with<'a, T: gimli::Relocate + Clone + std::fmt::Debug>(
         &'a self,
         slot: usize,
         wrap: impl Fn(SectionId, Relocator<'a>) -> T,
     ) -> gimli::Dwarf<RelocateReader<EndianSlice<'a, LittleEndian>, T>> {
-        let origin = self.texts.get(slot).and_then(|text| text.load_address).unwrap_or(0);
+        let load_address = self.texts.get(slot).and_then(|text| text.load_address).unwrap_or(0);
         let load = |id: SectionId| -> std::result::Result<_, std::convert::Infallible> {
             let section = self.section(id);
-            let data = section.map_or(&[][..], |found| &found.data);
-            let relocator = Relocator { fixes: section.map(|found| &found.fixes), slot: slot as u32, origin };
+            let data = section.map_or(&[][..], |section| &section.data);
+            let relocations = section.map(|section| &section.relocations);
+            let relocator = Relocator { relocations, slot: slot as u32, load_address };
             Ok(RelocateReader::new(EndianSlice::new(data, LittleEndian), wrap(id, relocator)))
         };
         let Ok(dwarf) = gimli::Dwarf::load(load);
         dwarf
     }
 
-    /// An address outside the kernel gives an offset past its end.
+    /// Turns a DWARF address into an offset in the kernel. An address outside the kernel gives an offset past its end.
     pub fn offset(&self, slot: usize, address: u64) -> u64 {
         address.wrapping_sub(self.texts[slot].load_address.unwrap_or(0)) & ADDRESS_MASK
     }
@@ -161,21 +171,23 @@ impl DebugObject {
     }
 }
 
+/// Applies one section's relocations, as seen from the kernel in `slot`.
 #[derive(Clone, Copy, Debug)]
 pub struct Relocator<'a> {
-    fixes: Option<&'a Fixes>,
+    relocations: Option<&'a RelocationTable>,
     slot: u32,
-    origin: u64,
+    /// 0 for a kernel that was not loaded.
+    load_address: u64,
 }
 
 impl Relocator<'_> {
     pub fn is_nameless(&self, offset: usize) -> bool {
-        self.fix(offset).is_some_and(|fix| fix.target == Target::Nameless)
+        self.relocation(offset).is_some_and(|relocation| relocation.target == RelocationTarget::Nameless)
     }
 
     #[inline]
-    fn fix(&self, offset: usize) -> Option<Fix> {
-        self.fixes?.at(offset)
+    fn relocation(&self, offset: usize) -> Option<Relocation> {
+        self.relocations?.at(offset)
     }
 }
 
@@ -183,30 +195,48 @@ impl Relocator<'_> {
 impl gimli::Relocate for Relocator<'_> {
     #[inline]
     fn relocate_address(&self, offset: usize, value: u64) -> gimli::Result<u64> {
-        let Some(fix) = self.fix(offset) else { return Ok(value) };
-        let is_here = fix.target == Target::Nameless || fix.target == Target::Kernel(self.slot);
-        Ok(self.origin.wrapping_add(fix.value).wrapping_add(if is_here { 0 } else { ELSEWHERE }))
+        let Some(relocation) = self.relocation(offset) else { return Ok(value) };
+        let is_this_kernel =
+            relocation.target == RelocationTarget::Nameless || relocation.target == RelocationTarget::Kernel(self.slot);
+        let shift = if is_this_kernel { 0 } else { OTHER_KERNELS_SHIFT };
+        Ok(self.load_address.wrapping_add(relocation.value).wrapping_add(shift))
     }
 
     #[inline]
     fn relocate_offset(&self, offset: usize, value: usize) -> gimli::Result<usize> {
-        Ok(self.fix(offset).map_or(value, |fix| fix.value as usize))
+        Ok(self.relocation(offset).map_or(value, |relocation| relocation.value as usize))
     }
 }
 
-fn plain_bytes(file: &Elf<'_>, section: &Section<'_>, unpacker: &mut Unpacker<'_>) -> Result<Bytes> {
+/// Whether `section` is the DWARF section `id`, as `.debug_*` or as `.zdebug_*`, and is not empty.
+fn is_dwarf_section(section: &ElfSection<'_>, id: SectionId) -> bool {
+    let bare_name = section.name.strip_prefix(b".z").or(section.name.strip_prefix(b"."));
+    bare_name == Some(&id.name().as_bytes()[1..]) && !section.data.is_empty()
+}
+
+/// A section's content. It may be compressed in ELF's own way, or in the older GNU way of `.zdebug_*` sections.
+fn unpacked_data(file: &ElfFile<'_>, section: &ElfSection<'_>, unpacker: &mut Unpacker<'_>) -> Result<Bytes> {
+    const ELFCOMPRESS_ZLIB: u32 = 1;
+    const ELFCOMPRESS_ZSTD: u32 = 2;
     let name = String::from_utf8_lossy(section.name);
-    let gnu = section.data.strip_prefix(b"ZLIB").and_then(|rest| rest.split_first_chunk());
-    let (codec, size, mut data) = match (file.compressed(section)?, gnu) {
-        (Some(header), _) if header.method == 1 => (Codec::Zlib, header.size, header.data),
-        (Some(header), _) if header.method == 2 => (Codec::Zstd, header.size, header.data),
-        (Some(header), _) => return Err(malformed(format!("{name} has the unknown compression {}", header.method))),
-        (None, Some((size, data))) if name.starts_with(".z") => (Codec::Zlib, u64::from_be_bytes(*size), data),
-        (None, _) => return Ok(file.bytes.slice_ref(section.data)),
+    let (codec, size, mut data) = if let Some(header) = file.compressed(section)? {
+        let codec = match header.method {
+            ELFCOMPRESS_ZLIB => Codec::Zlib,
+            ELFCOMPRESS_ZSTD => Codec::Zstd,
+            method => return Err(malformed(format!("{name} has the unknown compression {method}"))),
+        };
+        (codec, header.size, header.data)
+    } else if name.starts_with(".z")
+        && let Some(rest) = section.data.strip_prefix(b"ZLIB")
+        && let Some((size, data)) = rest.split_first_chunk()
+    {
+        (Codec::Zlib, u64::from_be_bytes(*size), data)
+    } else {
+        return Ok(file.bytes.slice_ref(section.data));
     };
-    let plain = unpacker.unpack(codec, &mut data)?;
-    if plain.len() as u64 != size {
-        return Err(malformed(format!("{name} unpacks to {} bytes and not the {size} that it states", plain.len())));
+    let unpacked = unpacker.unpack(codec, &mut data)?;
+    if unpacked.len() as u64 != size {
+        return Err(malformed(format!("{name} unpacks to {} bytes and not the {size} that it states", unpacked.len())));
     }
-    Ok(plain)
+    Ok(unpacked)
 }

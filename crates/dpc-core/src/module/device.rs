@@ -1,4 +1,6 @@
-//! Which GPU an image was compiled for.
+//! Names the GPU that an image was compiled for.
+
+use std::ops::RangeInclusive;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Device {
@@ -10,59 +12,112 @@ pub struct Device {
     pub iga_platform: Option<&'static str>,
 }
 
-/// Name, architecture, first and last release, core family, IGA platform. A core's first row names an image that
-/// states no IP version.
-const DEVICES: &[(&str, u32, u32, u32, u32, &str)] = &[
-    ("skl", 9, 0, 0, 12, "9"),
-    ("kbl", 9, 1, 1, 12, "9"),
-    ("cfl", 9, 2, 2, 12, "9"),
-    ("icllp", 11, 0, 0, 15, "11"),
-    ("ehl", 11, 2, 2, 16, "11"),
-    ("tgllp", 12, 0, 0, 18, "12p1"),
-    ("tgllp", 12, 0, 0, 17, "12p1"),
-    ("rkl", 12, 1, 1, 18, "12p1"),
-    ("adl-s", 12, 2, 2, 18, "12p1"),
-    ("adl-p", 12, 3, 3, 18, "12p1"),
-    ("adl-n", 12, 4, 4, 18, "12p1"),
-    ("dg1", 12, 10, 10, 18, "12p1"),
-    ("dg2", 12, 55, 57, 0xc07, "12p71"),
-    ("mtl", 12, 70, 71, 0xc07, "12p71"),
-    ("arl", 12, 74, 74, 0xc07, "12p71"),
-    ("pvc", 12, 60, 61, 0xc08, "12p72"),
-    ("bmg", 20, 1, 2, 0xc09, "xe2"),
-    ("lnl", 20, 4, 4, 0xc09, "xe2"),
-    ("ptl", 30, 0, 1, 0x1e00, "xe3"),
-    ("wcl", 30, 3, 3, 0x1e00, "xe3"),
-    ("nvl", 30, 4, 5, 0x1e00, "xe3"),
-    ("cri", 35, 11, 11, 0x2300, "xe3pxpc"),
-    ("nvl-p", 35, 10, 10, 0x2300, "xe3pxpc"),
+struct KnownDevice {
+    name: &'static str,
+    /// The first number of the IP version.
+    architecture: u32,
+    /// The second number of the IP version.
+    releases: RangeInclusive<u32>,
+    core_family: u32,
+    iga_platform: &'static str,
+}
+
+const fn known(
+    name: &'static str,
+    architecture: u32,
+    releases: RangeInclusive<u32>,
+    core_family: u32,
+    iga_platform: &'static str,
+) -> KnownDevice {
+    KnownDevice { name, architecture, releases, core_family, iga_platform }
+}
+
+/// An image that states no IP version is named by the first row of its core family.
+const DEVICES: &[KnownDevice] = &[
+    known("skl", 9, 0..=0, 12, "9"),
+    known("kbl", 9, 1..=1, 12, "9"),
+    known("cfl", 9, 2..=2, 12, "9"),
+    known("icllp", 11, 0..=0, 15, "11"),
+    known("ehl", 11, 2..=2, 16, "11"),
+    known("tgllp", 12, 0..=0, 18, "12p1"),
+    known("tgllp", 12, 0..=0, 17, "12p1"),
+    known("rkl", 12, 1..=1, 18, "12p1"),
+    known("adl-s", 12, 2..=2, 18, "12p1"),
+    known("adl-p", 12, 3..=3, 18, "12p1"),
+    known("adl-n", 12, 4..=4, 18, "12p1"),
+    known("dg1", 12, 10..=10, 18, "12p1"),
+    known("dg2", 12, 55..=57, 0xc07, "12p71"),
+    known("mtl", 12, 70..=71, 0xc07, "12p71"),
+    known("arl", 12, 74..=74, 0xc07, "12p71"),
+    known("pvc", 12, 60..=61, 0xc08, "12p72"),
+    known("bmg", 20, 1..=2, 0xc09, "xe2"),
+    known("lnl", 20, 4..=4, 0xc09, "xe2"),
+    known("ptl", 30, 0..=1, 0x1e00, "xe3"),
+    known("wcl", 30, 3..=3, 0x1e00, "xe3"),
+    known("nvl", 30, 4..=5, 0x1e00, "xe3"),
+    known("cri", 35, 11..=11, 0x2300, "xe3pxpc"),
+    known("nvl-p", 35, 10..=10, 0x2300, "xe3pxpc"),
 ];
 
+/// The version of a GPU's design, which an image states as one packed number.
+#[derive(Clone, Copy)]
+struct IpVersion {
+    architecture: u32,
+    release: u32,
+    revision: u32,
+}
+
+impl IpVersion {
+    /// 0 means that the image states no version.
+    fn unpack(packed: u32) -> Option<Self> {
+        (packed != 0).then_some(Self {
+            architecture: packed >> 22,
+            release: (packed >> 14) & 0xff,
+            revision: packed & 0x3f,
+        })
+    }
+
+    fn known_device(self) -> Option<&'static KnownDevice> {
+        DEVICES
+            .iter()
+            .find(|device| device.architecture == self.architecture && device.releases.contains(&self.release))
+    }
+}
+
 impl Device {
-    /// The IP version decides where there is one: a core family has several devices.
-    pub fn identify(ip_version: Option<u32>, core: Option<u32>) -> Self {
-        let parts = ip_version.filter(|&ip| ip != 0).map(|ip| (ip >> 22, (ip >> 14) & 0xff, ip & 0x3f));
-        let version = parts.map(|(architecture, release, revision)| format!("{architecture}.{release}.{revision}"));
-        let by_version = parts.and_then(|(architecture, release, _)| {
-            DEVICES.iter().find(|row| row.1 == architecture && (row.2..=row.3).contains(&release))
-        });
-        let by_core = DEVICES.iter().find(|row| Some(row.4) == core);
-        let name = match (by_version, &version, by_core, core) {
-            (Some(row), ..) | (None, None, Some(row), _) => row.0.to_owned(),
-            (None, Some(version), ..) => version.clone(),
-            (None, None, None, Some(core)) => format!("core-{core:#x}"),
-            (None, None, None, None) => "unknown".to_owned(),
+    /// Names a device. The IP version decides where there is one, since a core family has several devices.
+    pub fn identify(ip_version: Option<u32>, core_family: Option<u32>) -> Self {
+        let ip_version = ip_version.and_then(IpVersion::unpack);
+        let version = ip_version.map(|ip| format!("{}.{}.{}", ip.architecture, ip.release, ip.revision));
+        let by_version = ip_version.and_then(IpVersion::known_device);
+        let by_core_family = DEVICES.iter().find(|device| Some(device.core_family) == core_family);
+        let name = if let Some(device) = by_version {
+            device.name.to_owned()
+        } else if let Some(version) = &version {
+            version.clone()
+        } else if let Some(device) = by_core_family {
+            device.name.to_owned()
+        } else if let Some(core_family) = core_family {
+            format!("core-{core_family:#x}")
+        } else {
+            "unknown".to_owned()
         };
-        Self { name, version, iga_platform: by_version.or(by_core).map(|row| row.5) }
+        Self { name, version, iga_platform: by_version.or(by_core_family).map(|device| device.iga_platform) }
     }
 
     /// Whether a user means this device: by name, by a stepping such as `bmg-g21`, or by IP version.
     pub fn is_called(name: &str, version: Option<&str>, wanted: &str) -> bool {
         let wanted = wanted.trim().to_ascii_lowercase().replace('_', "-");
-        let is_listed = DEVICES.iter().any(|row| row.0 == wanted);
-        let extends = |long: &str, short: &str, by: char| long.strip_prefix(short).is_some_and(|s| s.starts_with(by));
-        wanted == name
-            || (!is_listed && extends(&wanted, name, '-'))
-            || version.is_some_and(|version| version == wanted || extends(version, &wanted, '.'))
+        // `nvl-p` looks like a stepping of `nvl`, but is a device of its own.
+        let is_known_device = DEVICES.iter().any(|device| device.name == wanted);
+        let is_stepping = !is_known_device && starts_with_component(&wanted, name, '-');
+        let is_version =
+            version.is_some_and(|version| version == wanted || starts_with_component(version, &wanted, '.'));
+        wanted == name || is_stepping || is_version
     }
+}
+
+/// Whether `text` starts with `prefix` and then `separator`.
+fn starts_with_component(text: &str, prefix: &str, separator: char) -> bool {
+    text.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(separator))
 }

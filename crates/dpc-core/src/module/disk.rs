@@ -1,4 +1,4 @@
-//! Large inputs stay on disk and are mapped, so that they cost no heap.
+//! Keeps large inputs on disk and maps them into memory, so that they cost no heap.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -11,7 +11,7 @@ use crate::module::Scratch;
 /// Unpacked data up to this size stays in memory.
 const IN_MEMORY: u64 = 32 << 20;
 
-/// A file's bytes. One that cannot be mapped, such as a pipe, is copied to `scratch` first.
+/// Maps a file into memory. A file that cannot be mapped, such as a pipe, is copied to `scratch` first.
 pub fn map(mut file: &File, scratch: &DiskScratch) -> io::Result<Bytes> {
     let metadata = file.metadata()?;
     if !metadata.is_file() || metadata.len() == 0 {
@@ -22,7 +22,7 @@ pub fn map(mut file: &File, scratch: &DiskScratch) -> io::Result<Bytes> {
     Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(file)? }))
 }
 
-/// Unpacks into memory, and past a size into a file that has no name and goes with its last user.
+/// Stores small data in memory, and large data in an unnamed file that is deleted when its bytes are dropped.
 #[derive(Clone)]
 pub struct DiskScratch {
     pub folder: PathBuf,
@@ -37,7 +37,8 @@ impl Default for DiskScratch {
 impl Scratch for DiskScratch {
     fn store(&self, source: &mut dyn Read) -> io::Result<Bytes> {
         let mut head = Vec::new();
-        if (source.take(IN_MEMORY).read_to_end(&mut head)? as u64) < IN_MEMORY {
+        let head_length = source.take(IN_MEMORY).read_to_end(&mut head)?;
+        if (head_length as u64) < IN_MEMORY {
             head.shrink_to_fit();
             return Ok(head.into());
         }

@@ -1,10 +1,10 @@
-//! What to tell someone whose file holds no kernels.
+//! Explains why a file holds no kernels, and which file to send instead.
 
 use crate::{Code, Error};
 
 /// What a file without device code seems to be, from the weakest sign to the strongest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Hint {
+pub enum FileHint {
     Host,
     EmptyImage,
     Bitcode,
@@ -12,25 +12,26 @@ pub enum Hint {
     SplitDebug,
 }
 
-pub fn explain(hint: Option<Hint>, bytes: &[u8]) -> Error {
+/// The error for a file in which no device code was found.
+pub fn explain(hint: Option<FileHint>, bytes: &[u8]) -> Error {
     let (code, message) = match hint {
-        Some(Hint::SplitDebug) => (
+        Some(FileHint::SplitDebug) => (
             Code::SplitDebugFile,
             "this is a split debug file (objcopy --only-keep-debug), which loses the GPU code and its DWARF; \
              send the binary itself, which keeps both even when stripped",
         ),
-        Some(Hint::Bitcode) => (
+        Some(FileHint::Bitcode) => (
             Code::NotDeviceLinked,
             "this holds LLVM bitcode that is not device-linked yet; send the linked executable or library, \
              or compile with -fno-sycl-rdc",
         ),
-        Some(Hint::LegacyWithoutDebug) => {
+        Some(FileHint::LegacyWithoutDebug) => {
             (Code::NoDebugInfo, "this legacy binary has no debug section; rebuild it with -g, or send its .dbg file")
         }
-        Some(Hint::EmptyImage) => {
+        Some(FileHint::EmptyImage) => {
             (Code::NoDeviceCode, "the device image holds no kernels; send the module that the kernels are linked into")
         }
-        Some(Hint::Host) => (
+        Some(FileHint::Host) => (
             Code::NoDeviceCode,
             "this binary holds no Intel GPU code; send the executable or library that the kernels are linked into",
         ),

@@ -1,18 +1,23 @@
-//! Instruction boundaries, which need no disassembler on any generation from Gen9 to Xe3P.
+//! Finds instruction boundaries. That needs no disassembler on any generation from Gen9 to Xe3P.
+
+use std::ops::Range;
 
 use sha2::{Digest, Sha256};
 
+use crate::Offset;
+
+/// Where one machine instruction lies in its kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Instruction {
-    /// Distance in bytes from the kernel's first instruction.
-    pub offset: u32,
+    pub offset: Offset,
     /// 8 if compacted, otherwise 16.
     pub size: u8,
 }
 
+/// The opcode of padding.
 const ILLEGAL: u8 = 0;
 const SEND: u8 = 0x31;
-/// From Gen12 on. Older code has no trailing marks, and its registers are not followed.
+/// The opcode from Gen12 on. Older code has no build marks (see [`fingerprint`]), and its registers are not followed.
 pub const MOV: u8 = 0x61;
 
 pub fn opcode(instruction: &[u8]) -> u8 {
@@ -20,47 +25,65 @@ pub fn opcode(instruction: &[u8]) -> u8 {
 }
 
 impl Instruction {
+    /// The index of the first byte after the instruction.
+    #[inline]
+    pub fn end(self) -> usize {
+        self.offset.as_usize() + usize::from(self.size)
+    }
+
+    /// The instruction's bytes. One that lies outside `code` reads as padding.
     pub fn bytes(self, code: &[u8]) -> &[u8] {
-        let start = self.offset as usize;
-        code.get(start..start + usize::from(self.size)).unwrap_or(&[0; 8])
+        code.get(self.offset.as_usize()..self.end()).unwrap_or(&[0; 8])
     }
 }
 
+/// Yields every whole instruction of `code`, and skips the padding.
 pub fn walk(code: &[u8]) -> impl Iterator<Item = Instruction> + '_ {
     let mut next = 0;
     std::iter::from_fn(move || {
         loop {
-            let (offset, compacted) = (next, code.get(next + 3)? & 0x20 != 0);
-            let size = if compacted { 8 } else { 16 };
+            let start = next;
+            let is_compacted = code.get(start + 3)? & 0x20 != 0;
+            let size = if is_compacted { 8 } else { 16 };
             next += usize::from(size);
-            if opcode(code.get(offset..next)?) != ILLEGAL {
-                return Some(Instruction { offset: offset.try_into().ok()?, size });
+            if opcode(code.get(start..next)?) != ILLEGAL {
+                return Some(Instruction { offset: Offset(start.try_into().ok()?), size });
             }
         }
     })
 }
 
-/// `mov null, imm`: the destination is in the architecture file with number 0, and the source is immediate.
-fn is_mark(instruction: &[u8]) -> bool {
-    matches!(instruction, [MOV, _, _, _, _, source, file, 0, _, _, _, _, _, _, _, _] if source & 0x40 != 0 && file & 4 == 0)
+/// Whether the instruction is `mov null, imm`. The null register is number 0 of the architecture register file.
+fn is_build_mark(instruction: &[u8]) -> bool {
+    let [MOV, _, _, _, _, source, register_file, 0, _, _, _, _, _, _, _, _] = instruction else { return false };
+    let is_immediate = source & 0x40 != 0;
+    let is_architecture_register = register_file & 4 == 0;
+    is_immediate && is_architecture_register
 }
 
-/// Hashes the code with two things blanked: the fields that the loader patches, and the four marks after a send that
-/// ends the thread, which carry a hash of the build and the kernel's position in it.
-pub fn fingerprint(code: &[u8], patched: impl Iterator<Item = (usize, usize)>) -> String {
-    let mut plain = code.to_vec();
-    for (at, width) in patched {
-        plain.iter_mut().skip(at).take(width).for_each(|byte| *byte = 0);
+/// Hashes the code, with two things set to zero that differ between builds of the same kernel:
+///
+/// - the `relocated` fields, which the loader fills in;
+/// - the values of the build marks. These are four `mov`s after a send that ends the thread, and they carry a hash of
+///   the build and the kernel's position in it.
+pub fn fingerprint(code: &[u8], relocated: impl Iterator<Item = Range<usize>>) -> String {
+    let mut masked = code.to_vec();
+    for field in relocated {
+        if let Some(bytes) = masked.get_mut(field.start..field.end.min(code.len())) {
+            bytes.fill(0);
+        }
     }
     let mut end = 0;
     for instruction in walk(code) {
-        end = instruction.offset as usize + usize::from(instruction.size);
+        end = instruction.end();
         if opcode(instruction.bytes(code)) == SEND
-            && let Some(marks) = plain.get_mut(end..end + 64)
-            && marks.chunks(16).all(is_mark)
+            && let Some(marks) = masked.get_mut(end..end + 64)
+            && marks.chunks(16).all(is_build_mark)
         {
-            marks.chunks_mut(16).for_each(|mark| mark[12..].fill(0));
+            for mark in marks.chunks_mut(16) {
+                mark[12..].fill(0);
+            }
         }
     }
-    hex::encode(&Sha256::digest(&plain[..end])[..16])
+    hex::encode(&Sha256::digest(&masked[..end])[..16])
 }

@@ -1,44 +1,49 @@
-//! Bytes in; device images and their kernels out.
+//! Finds the device images in a file, and the kernels in each image.
 //!
 //! A [`Module`] is any file that a build produces. It holds [`Image`]s, each compiled for one device, and those hold
 //! [`Kernel`]s. Nothing here opens a path: the caller supplies the bytes and the [`Scratch`] to unpack into.
 
-mod addresses;
+mod address_owners;
 mod calls;
 mod container;
 mod debug;
 mod device;
 pub mod disk;
 pub mod elf;
-mod fixes;
 mod hint;
 mod instructions;
 mod legacy;
 mod pairing;
-mod parts;
 mod relink;
+mod relocations;
+mod spirv;
+mod unit_spans;
 mod unpack;
 mod ze_info;
 mod zebin;
+mod zebin_parts;
+mod zebin_writer;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
-pub use calls::Calls;
+pub use calls::{Calls, FunctionEntry};
 pub use container::write_archive;
-pub use debug::{ADDRESS_MASK, DebugObject, Reader};
+pub use debug::{ADDRESS_MASK, DebugObject, DwarfReader};
 pub use device::Device;
 pub use instructions::Instruction;
-pub use pairing::UnitAt;
-pub use parts::{ZebinParts, ZebinSection, ZebinSymbol};
+pub use pairing::UnitLocation;
 pub use relink::Relinked;
 pub use unpack::{InMemory, Scratch, UnpackLimits};
+pub use zebin_parts::{ZebinParts, ZebinSection, ZebinSymbol};
 
-use crate::{Code, Diagnostic, Error, Result, Setting, Severity};
+use crate::{Code, Diagnostic, Error, FileOffset, Result, RuntimeAddress, Setting, Severity};
 
 /// The text section that holds the functions which several kernels call. It is listed as a kernel.
 pub const SHARED_FUNCTIONS: &str = "Intel_Symbol_Table_Void_Program";
 
+/// The device code that one file holds.
 #[derive(Default)]
 pub struct Module {
     pub images: Vec<Image>,
@@ -49,12 +54,14 @@ pub struct Module {
     pub unpacked: u64,
 }
 
+/// The two formats in which Intel's compilers write device code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ImageFormat {
     Zebin,
     Legacy,
 }
 
+/// The kernels that were compiled together for one device.
 pub struct Image {
     pub format: ImageFormat,
     pub device: Device,
@@ -63,20 +70,21 @@ pub struct Image {
     pub kernels: Vec<Kernel>,
 }
 
+/// One kernel's machine code, with the debug information that may describe it.
 pub struct Kernel {
     pub name: String,
     pub code: Bytes,
     /// Where the code starts in the image's bytes.
-    pub file_offset: u64,
+    pub file_offset: FileOffset,
     /// Set in an image that the driver returned at run time.
-    pub load_address: Option<u64>,
+    pub load_address: Option<RuntimeAddress>,
     /// The DWARF that may describe this kernel. A zebin's kernels share one; a legacy kernel has its own.
     pub debug: Arc<DebugObject>,
-    /// This kernel's position among those that `debug` describes.
+    /// This kernel's position among those that `debug` describes. The methods of [`DebugObject`] take it.
     pub slot: usize,
     /// The kernels of this image that refer to a function in this one.
     pub callers: Vec<usize>,
-    links: calls::Links,
+    links: calls::CodeLinks,
     info: Arc<ze_info::ZeInfo>,
 }
 
@@ -89,8 +97,8 @@ pub struct KernelId {
 
 impl Module {
     /// Finds every device image in `bytes`. DWARF is not decoded yet.
-    pub fn parse(bytes: Bytes, space: &dyn Scratch, limits: UnpackLimits) -> Result<Self> {
-        let mut module = container::read(bytes, space, limits)?;
+    pub fn parse(bytes: Bytes, scratch: &dyn Scratch, limits: UnpackLimits) -> Result<Self> {
+        let mut module = container::read(bytes, scratch, limits)?;
         if module.images.is_empty() {
             module.diagnostics.push(Diagnostic::new(Severity::Warning, Code::SpirvOnly, spirv_only_message()));
         }
@@ -102,28 +110,32 @@ impl Module {
         if self.images.is_empty() { Err(Error::unusable(Code::SpirvOnly, spirv_only_message())) } else { Ok(()) }
     }
 
+    /// Every kernel, in module order.
     pub fn kernel_ids(&self) -> impl Iterator<Item = KernelId> + '_ {
-        let ids =
-            |(image, found): (usize, &Image)| (0..found.kernels.len()).map(move |index| KernelId { image, index });
-        self.images.iter().enumerate().flat_map(ids)
+        let kernel_counts = self.images.iter().map(|image| image.kernels.len());
+        kernel_counts.enumerate().flat_map(|(image, count)| (0..count).map(move |index| KernelId { image, index }))
     }
 
     pub fn kernel(&self, id: KernelId) -> &Kernel {
         &self.images[id.image].kernels[id.index]
     }
 
-    /// `wanted`, and every kernel whose calls can lead into one of them, in module order.
+    /// Returns `wanted` and every kernel whose calls can lead into one of them, in module order.
     pub fn with_callers(&self, wanted: &[KernelId]) -> Vec<KernelId> {
-        let mut found: std::collections::BTreeSet<KernelId> = wanted.iter().copied().collect();
+        let mut found: BTreeSet<KernelId> = wanted.iter().copied().collect();
         let mut pending = wanted.to_vec();
         while let Some(id) = pending.pop() {
-            let callers = self.kernel(id).callers.iter().map(|&index| KernelId { index, ..id });
-            pending.extend(callers.filter(|caller| found.insert(*caller)));
+            for &index in &self.kernel(id).callers {
+                let caller = KernelId { image: id.image, index };
+                if found.insert(caller) {
+                    pending.push(caller);
+                }
+            }
         }
         found.into_iter().collect()
     }
 
-    /// The device images and SPIR-V alone, as an archive that reads back with the same image numbers.
+    /// Writes only the device images and the SPIR-V, as an archive that reads back with the same image numbers.
     pub fn write_device_parts(&self, out: &mut dyn std::io::Write) -> std::io::Result<()> {
         container::write_archive(self.images.iter().map(|image| &image.bytes).chain(&self.spirv), out)
     }
@@ -137,19 +149,20 @@ impl Kernel {
 
     /// Equal for two kernels exactly when their code is, whatever the build's flags, hash and kernel order.
     pub fn fingerprint(&self) -> String {
-        instructions::fingerprint(&self.code, self.links.patched())
+        instructions::fingerprint(&self.code, self.links.relocated_ranges())
     }
 
-    /// From the image's own description, for a kernel whose DWARF does not have it.
+    /// The SIMD width that the image's `.ze_info` states. It serves for a kernel whose DWARF states none.
     pub fn simd_width(&self) -> Option<u32> {
         self.info.simd_width(&self.name)
     }
 
+    /// Finds the kernel's subroutines and the calls that they make.
     pub fn calls(&self, instructions: &[Instruction]) -> Calls {
         calls::find(&self.code, instructions, &self.links)
     }
 
-    /// A plain ELF with this kernel and all others that share its DWARF.
+    /// Writes a plain ELF file with this kernel and all others that share its DWARF.
     pub fn relink(&self) -> Result<Relinked> {
         relink::write(&self.debug)
     }
@@ -167,6 +180,7 @@ fn malformed(what: impl std::fmt::Display) -> Error {
     Error::unusable(Code::MalformedModule, format!("the module is truncated or damaged: {what}"))
 }
 
+/// Reads a little-endian `u32`, if all of it is within `bytes`.
 fn u32_at(bytes: &[u8], at: usize) -> Option<u32> {
     Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?))
 }

@@ -1,224 +1,249 @@
-//! Which unit describes which kernel.
+//! Pairs each DWARF unit with the kernel that it describes.
 //!
 //! All kernels lie at address 0, so addresses cannot tell. A relocation symbol that kept its name can. The remaining
 //! units go to the remaining kernels in order, or by function name where their numbers differ.
 
-use std::ops::Range;
-
 use gimli::{Reader as _, SectionId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::debug::{DebugObject, Reader};
-use super::fixes::Target;
-use super::u32_at;
+use super::debug::DebugObject;
+use super::relocations::RelocationTarget;
+use super::unit_spans::{self, SectionSpan, contribution_at, contributions, is_type_unit, parse_unit};
 
+/// Where the DWARF for some code starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum UnitAt {
+pub enum UnitLocation {
     /// A compile unit, by its offset in `.debug_info`.
-    Info(usize),
+    CompileUnit(usize),
     /// A line table that no unit refers to, by its offset in `.debug_line`.
-    Lines(usize),
+    LineTable(usize),
 }
 
-pub struct Pairing {
-    /// By kernel slot.
-    pub units_of: Vec<Vec<UnitAt>>,
-    pub trouble: Option<String>,
+impl UnitLocation {
+    fn offset(self) -> usize {
+        match self {
+            Self::CompileUnit(offset) | Self::LineTable(offset) => offset,
+        }
+    }
 }
 
-/// A unit that no named symbol places.
-struct Stray {
-    unit: UnitAt,
-    /// The first slot past the kernels of the units before it.
-    after: usize,
+/// The units of every kernel.
+pub struct UnitPairing {
+    pub units_by_slot: Vec<Vec<UnitLocation>>,
+    /// Why some unit was left without a kernel.
+    pub failure: Option<String>,
 }
 
-/// The usual layout, in which the k-th unit is the k-th kernel's and all names say so. It is found from the relocations
-/// alone, since following the units' lengths touches a page of each, which is a fifth of one lookup.
-pub struct InOrder(Vec<UnitAt>);
+/// A unit none of whose relocations names a kernel.
+struct NamelessUnit {
+    unit: UnitLocation,
+    /// The slot after the kernels that the last named unit before it describes.
+    first_possible_slot: usize,
+}
 
-impl InOrder {
+/// The usual layout, in which the k-th unit is the k-th kernel's and all names say so.
+///
+/// It is found from the relocations alone. Following the units' lengths would touch a page of each unit, which takes a
+/// fifth of the time of one lookup.
+pub struct UnitsInOrder {
+    by_slot: Vec<UnitLocation>,
+}
+
+impl UnitsInOrder {
+    /// `None` if the relocations show another layout.
     pub fn find(object: &DebugObject) -> Option<Self> {
-        let mut fixes = object.section(SectionId::DebugInfo)?.fixes.all();
-        // A header's one relocation is for its abbreviations, and stands at 6, or at 8 from DWARF 5 on.
-        let header = fixes.next().filter(|first| matches!(first.offset, 6 | 8))?;
-        let (mut units, mut is_named) = (vec![UnitAt::Info(0)], vec![false; object.texts.len()]);
-        for fix in fixes {
-            if (fix.symbol, fix.kind) == (header.symbol, header.kind) {
-                units.push(UnitAt::Info((fix.offset - header.offset) as usize));
-            } else if let Target::Kernel(slot) = fix.target {
-                is_named[Some(slot as usize).filter(|slot| slot + 1 == units.len())?] = true;
+        let mut relocations = object.section(SectionId::DebugInfo)?.relocations.all();
+        // A unit header has one relocation, for its abbreviations. It is at offset 6, or at 8 from DWARF 5 on.
+        let first_header = relocations.next().filter(|first| matches!(first.offset, 6 | 8))?;
+        let mut units = vec![UnitLocation::CompileUnit(0)];
+        let mut is_named = vec![false; object.texts.len()];
+        for relocation in relocations {
+            if relocation.symbol == first_header.symbol && relocation.kind == first_header.kind {
+                units.push(UnitLocation::CompileUnit((relocation.offset - first_header.offset) as usize));
+            } else if let RelocationTarget::Kernel(slot) = relocation.target {
+                let current_unit = units.len() - 1;
+                if slot as usize != current_unit {
+                    return None;
+                }
+                is_named[current_unit] = true;
             }
         }
-        (units.len() == object.texts.len() && named_elsewhere(object).all(|slot| is_named[slot])).then_some(Self(units))
+        let is_usual =
+            units.len() == object.texts.len() && slots_named_outside_units(object).all(|slot| is_named[slot]);
+        is_usual.then_some(Self { by_slot: units })
     }
 
-    /// `None` unless the unit's own header bears this out.
-    pub fn units(&self, object: &DebugObject, slot: usize) -> Option<&[UnitAt]> {
+    /// The kernel's one unit. `None` unless its header confirms that it has code and ends where the next unit starts.
+    pub fn units(&self, object: &DebugObject, slot: usize) -> Option<&[UnitLocation]> {
         let data = &object.section(SectionId::DebugInfo)?.data;
-        let start = |slot: usize| self.0.get(slot).map_or(data.len(), |&(UnitAt::Info(at) | UnitAt::Lines(at))| at);
-        let is_whole = contribution(data, start(slot))?.end == start(slot + 1);
-        (is_whole && !is_type_unit(object, start(slot))).then(|| &self.0[slot..=slot])
+        let start_of = |slot: usize| self.by_slot.get(slot).map_or(data.len(), |unit| unit.offset());
+        let ends_at_next = contribution_at(data, start_of(slot))?.end == start_of(slot + 1);
+        (ends_at_next && !is_type_unit(object, start_of(slot))).then(|| &self.by_slot[slot..=slot])
     }
 }
 
-pub fn pair(object: &DebugObject) -> Pairing {
-    let mut pairing = Pairing { units_of: vec![Vec::new(); object.texts.len()], trouble: None };
-    let (units, complete) = contributions(object, SectionId::DebugInfo);
-    if !complete {
-        pairing.trouble = Some(".debug_info ends in the middle of a unit".into());
+/// Pairs units with kernels in any layout.
+pub fn pair(object: &DebugObject) -> UnitPairing {
+    let mut pairing = UnitPairing { units_by_slot: vec![Vec::new(); object.texts.len()], failure: None };
+    let debug_info = contributions(object, SectionId::DebugInfo);
+    if !debug_info.is_complete {
+        pairing.failure = Some(".debug_info ends in the middle of a unit".into());
     }
-    let is_code = |span: &Range<usize>| !is_type_unit(object, span.start);
-    let units: Vec<UnitAt> = units.into_iter().filter(is_code).map(|span| UnitAt::Info(span.start)).collect();
-    place(object, &units, &mut pairing);
-    if complete && pairing.units_of.iter().any(Vec::is_empty) {
-        let dwarf = object.dwarf(0);
-        let used: Option<FxHashSet<usize>> = units.iter().map(|&unit| line_table(&dwarf, unit)).collect();
-        let tables = contributions(object, SectionId::DebugLine).0.into_iter().map(|span| span.start);
-        let is_orphan = |table: &usize| used.as_ref().is_some_and(|used| !used.contains(table));
-        place(object, &tables.filter(is_orphan).map(UnitAt::Lines).collect::<Vec<_>>(), &mut pairing);
+    let starts = debug_info.ranges.iter().map(|range| range.start);
+    let units: Vec<UnitLocation> =
+        starts.filter(|&at| !is_type_unit(object, at)).map(UnitLocation::CompileUnit).collect();
+    pairing.assign(object, &units);
+    if debug_info.is_complete && pairing.units_by_slot.iter().any(Vec::is_empty) {
+        pairing.assign(object, &line_tables_without_unit(object, &units));
     }
     pairing
 }
 
-fn place(object: &DebugObject, units: &[UnitAt], pairing: &mut Pairing) {
-    let (mut strays, mut after) = (Vec::new(), 0);
-    for (&unit, slots) in units.iter().zip(named_kernels(object, units)) {
-        slots.iter().for_each(|&slot| pairing.units_of[slot].push(unit));
-        match slots.last() {
-            Some(last) => after = last + 1,
-            None => strays.push(Stray { unit, after }),
+/// The line tables that none of `units` refers to. There are none if a unit is broken, since it may own any table.
+fn line_tables_without_unit(object: &DebugObject, units: &[UnitLocation]) -> Vec<UnitLocation> {
+    let dwarf = object.dwarf(0);
+    let mut referenced = FxHashSet::default();
+    for &unit in units {
+        let Some(unit) = parse_unit(&dwarf, unit) else { return Vec::new() };
+        if let Some(program) = unit.line_program {
+            referenced.insert(program.header().offset().0);
         }
     }
-    let free: Vec<usize> = (0..object.texts.len()).filter(|&slot| pairing.units_of[slot].is_empty()).collect();
-    if strays.len() == free.len() {
-        free.iter().zip(&strays).for_each(|(&slot, stray)| pairing.units_of[slot].push(stray.unit));
-        return;
+    let starts = contributions(object, SectionId::DebugLine).ranges.into_iter().map(|range| range.start);
+    starts.filter(|at| !referenced.contains(at)).map(UnitLocation::LineTable).collect()
+}
+
+impl UnitPairing {
+    /// Gives each unit to the kernels that its relocations name, and the nameless units to the kernels that remain.
+    fn assign(&mut self, object: &DebugObject, units: &[UnitLocation]) {
+        let mut nameless = Vec::new();
+        let mut first_possible_slot = 0;
+        for (&unit, slots) in units.iter().zip(slots_named_by_units(object, units)) {
+            for &slot in &slots {
+                self.units_by_slot[slot].push(unit);
+            }
+            match slots.last() {
+                Some(last) => first_possible_slot = last + 1,
+                None => nameless.push(NamelessUnit { unit, first_possible_slot }),
+            }
+        }
+        let free_slots: Vec<usize> =
+            (0..object.texts.len()).filter(|&slot| self.units_by_slot[slot].is_empty()).collect();
+        if nameless.len() == free_slots.len() {
+            for (&slot, nameless) in free_slots.iter().zip(&nameless) {
+                self.units_by_slot[slot].push(nameless.unit);
+            }
+        } else {
+            self.assign_unequal(object, &nameless, &free_slots);
+        }
     }
-    let mut by_name: FxHashMap<&str, Option<usize>> = FxHashMap::default();
-    for &slot in &free {
-        // A name that two kernels share tells nothing.
-        by_name.entry(&object.texts[slot].name).and_modify(|found| *found = None).or_insert(Some(slot));
-    }
-    for group in strays.chunk_by(|a, b| a.after == b.after) {
-        // The free kernels between this group's named neighbours.
-        let first = free.partition_point(|&slot| slot < group[0].after);
-        let gap = free[first..].iter().zip(group[0].after..).take_while(|(slot, next)| *slot == next);
-        let gap = gap.take(group.len() + 1).count();
-        for (position, stray) in group.iter().enumerate() {
-            let named = || function_names(object, stray.unit).iter().find_map(|name| *by_name.get(&**name)?);
-            match (gap == group.len()).then(|| free[first + position]).or_else(named) {
-                Some(slot) => pairing.units_of[slot].push(stray.unit),
-                None if object.texts.len() == 1 => pairing.units_of[0].push(stray.unit),
-                None => pairing.trouble = Some("a unit names no kernel, and its position does not tell".into()),
+
+    /// Pairs nameless units with free kernels when their numbers differ.
+    ///
+    /// A run of nameless units is paired by position if just as many kernels are free between its named neighbours.
+    /// Otherwise the names of a unit's functions decide.
+    fn assign_unequal(&mut self, object: &DebugObject, nameless: &[NamelessUnit], free_slots: &[usize]) {
+        let mut slot_by_name: FxHashMap<&str, Option<usize>> = FxHashMap::default();
+        for &slot in free_slots {
+            // A name that two kernels share identifies neither.
+            slot_by_name.entry(&object.texts[slot].name).and_modify(|shared| *shared = None).or_insert(Some(slot));
+        }
+        for run in nameless.chunk_by(|a, b| a.first_possible_slot == b.first_possible_slot) {
+            let first_slot = run[0].first_possible_slot;
+            let free_from_here = &free_slots[free_slots.partition_point(|&slot| slot < first_slot)..];
+            let consecutive = free_from_here.iter().zip(first_slot..).take_while(|&(&slot, expected)| slot == expected);
+            let run_fits = consecutive.take(run.len() + 1).count() == run.len();
+            for (position, &NamelessUnit { unit, .. }) in run.iter().enumerate() {
+                let slot = if run_fits {
+                    Some(first_slot + position)
+                } else {
+                    function_names(object, unit).iter().find_map(|name| *slot_by_name.get(name.as_str())?)
+                };
+                match slot {
+                    Some(slot) => self.units_by_slot[slot].push(unit),
+                    None if object.texts.len() == 1 => self.units_by_slot[0].push(unit),
+                    None => self.failure = Some("a unit names no kernel, and its position does not tell".into()),
+                }
             }
         }
     }
 }
 
-/// The length-prefixed parts of a section, and whether they reach its end.
-fn contributions(object: &DebugObject, id: SectionId) -> (Vec<Range<usize>>, bool) {
-    let data = object.section(id).map_or(&[][..], |section| &section.data);
-    let (mut spans, mut at) = (Vec::new(), 0);
-    while let Some(span) = contribution(data, at) {
-        at = span.end;
-        // Zeros are padding.
-        spans.extend((span.len() > 4).then_some(span));
-    }
-    (spans, data.len() - at < 4)
-}
-
-fn contribution(data: &[u8], at: usize) -> Option<Range<usize>> {
-    let length = match u32_at(data, at)? {
-        u32::MAX => usize::try_from(u64::from_le_bytes(*data.get(at + 4..)?.first_chunk()?)).ok()?.checked_add(12)?,
-        length => length as usize + 4,
+/// For each unit, the sorted slots of the kernels that its relocations name.
+fn slots_named_by_units(object: &DebugObject, units: &[UnitLocation]) -> Vec<Vec<usize>> {
+    let named_in_unit = |unit: UnitLocation| slots_named_in(object, unit_spans::own_span(object, unit)?);
+    let named_in_references = |unit: UnitLocation| {
+        unit_spans::referenced_spans(object, unit).into_iter().flatten().find_map(|span| slots_named_in(object, span))
     };
-    Some(at..at.checked_add(length).filter(|&end| end <= data.len())?)
-}
-
-fn is_type_unit(object: &DebugObject, at: usize) -> bool {
-    let header = object.section(SectionId::DebugInfo).and_then(|section| section.data.get(at + 4..at + 7));
-    matches!(header, Some([5, 0, 2 | 6]))
-}
-
-fn open<'a>(dwarf: &gimli::Dwarf<Reader<'a>>, unit: UnitAt) -> Option<gimli::Unit<Reader<'a>>> {
-    let UnitAt::Info(at) = unit else { return None };
-    dwarf.unit(dwarf.unit_header(gimli::DebugInfoOffset(at)).ok()?).ok()
-}
-
-/// `None` for a broken unit, which may own any table.
-fn line_table(dwarf: &gimli::Dwarf<Reader<'_>>, unit: UnitAt) -> Option<usize> {
-    Some(open(dwarf, unit)?.line_program.map_or(usize::MAX, |program| program.header().offset().0))
-}
-
-/// The parts of each section that belong to `unit`. The first needs no parsing, and is usually enough.
-fn spans(object: &DebugObject, unit: UnitAt) -> impl Iterator<Item = (SectionId, Range<usize>)> + '_ {
-    let own = match unit {
-        UnitAt::Info(at) => (SectionId::DebugInfo, at),
-        UnitAt::Lines(at) => (SectionId::DebugLine, at),
-    };
-    let referred = std::iter::once_with(move || open(&object.dwarf(0), unit)).flatten().flat_map(|unit| {
-        let lines = unit.line_program.as_ref().map(|program| (SectionId::DebugLine, program.header().offset().0));
-        let header_size = usize::from(unit.encoding().format.initial_length_size()) + 4;
-        let addresses = unit.addr_base.0.checked_sub(header_size).map(|at| (SectionId::DebugAddr, at));
-        lines.into_iter().chain(addresses)
-    });
-    std::iter::once(own).chain(referred).filter_map(|(id, at)| Some((id, contribution(&object.section(id)?.data, at)?)))
-}
-
-/// The kernels that each unit's symbols name.
-fn named_kernels(object: &DebugObject, units: &[UnitAt]) -> Vec<Vec<usize>> {
-    let in_span = |(id, span): (SectionId, Range<usize>)| {
-        let mut slots: Vec<usize> = Vec::new();
-        for fix in object.section(id)?.fixes.within(span) {
-            if let Target::Kernel(slot) = fix.target
-                && slots.last() != Some(&(slot as usize))
-            {
-                slots.push(slot as usize);
+    let mut named: Vec<Vec<usize>> = units.iter().map(|&unit| named_in_unit(unit).unwrap_or_default()).collect();
+    // Parsing every nameless unit would take most of the time of a single lookup, so it is done only if it can help.
+    if !own_names_suffice(object, &named) {
+        for (&unit, slots) in units.iter().zip(&mut named) {
+            if slots.is_empty() {
+                *slots = named_in_references(unit).unwrap_or_default();
             }
         }
-        slots.sort_unstable();
-        slots.dedup();
-        (!slots.is_empty()).then_some(slots)
-    };
-    let named = |unit: UnitAt, parts: usize| spans(object, unit).take(parts).find_map(in_span).unwrap_or_default();
-    let direct: Vec<Vec<usize>> = units.iter().map(|&unit| named(unit, 1)).collect();
-    // Opening every nameless unit would be most of a single lookup.
-    if is_settled(object, &direct) {
-        return direct;
     }
-    units.iter().zip(direct).map(|(&unit, own)| if own.is_empty() { named(unit, usize::MAX) } else { own }).collect()
+    named
+}
+
+/// The sorted slots of the kernels that the relocations in `span` name. `None` if they name none.
+fn slots_named_in(object: &DebugObject, span: SectionSpan) -> Option<Vec<usize>> {
+    let mut slots: Vec<usize> = Vec::new();
+    for relocation in object.section(span.section)?.relocations.within(span.range) {
+        if let RelocationTarget::Kernel(slot) = relocation.target
+            && slots.last() != Some(&(slot as usize))
+        {
+            slots.push(slot as usize);
+        }
+    }
+    slots.sort_unstable();
+    slots.dedup();
+    (!slots.is_empty()).then_some(slots)
 }
 
 /// Whether there is a kernel left for each nameless unit, and the other sections only repeat what the units name.
-fn is_settled(object: &DebugObject, named: &[Vec<usize>]) -> bool {
-    let mut claims = vec![0_isize; object.texts.len()];
-    named.iter().flatten().for_each(|&slot| claims[slot] += 1);
-    let free = claims.iter().filter(|&&count| count == 0).count();
-    named_elsewhere(object).for_each(|slot| claims[slot] -= 1);
-    free == named.iter().filter(|slots| slots.is_empty()).count() && claims.iter().all(|&count| count >= 0)
+fn own_names_suffice(object: &DebugObject, named: &[Vec<usize>]) -> bool {
+    // For each kernel, how many units name it, less how often the other sections do.
+    let mut balance = vec![0_isize; object.texts.len()];
+    for &slot in named.iter().flatten() {
+        balance[slot] += 1;
+    }
+    let free_kernels = balance.iter().filter(|&&count| count == 0).count();
+    let nameless_units = named.iter().filter(|slots| slots.is_empty()).count();
+    for slot in slots_named_outside_units(object) {
+        balance[slot] -= 1;
+    }
+    free_kernels == nameless_units && balance.iter().all(|&count| count >= 0)
 }
 
-/// The kernel of each named relocation in the sections that units refer to.
-fn named_elsewhere(object: &DebugObject) -> impl Iterator<Item = usize> {
-    let others = [SectionId::DebugLine, SectionId::DebugAddr].into_iter().filter_map(|id| object.section(id));
-    others.flat_map(|section| section.fixes.all()).filter_map(|fix| match fix.target {
-        Target::Kernel(slot) => Some(slot as usize),
+/// The kernel of each named relocation in `.debug_line` and `.debug_addr`.
+fn slots_named_outside_units(object: &DebugObject) -> impl Iterator<Item = usize> {
+    let sections = [SectionId::DebugLine, SectionId::DebugAddr].into_iter().filter_map(|id| object.section(id));
+    sections.flat_map(|section| section.relocations.all()).filter_map(|relocation| match relocation.target {
+        RelocationTarget::Kernel(slot) => Some(slot as usize),
         _ => None,
     })
 }
 
-/// The names of a unit's top-level functions that have code.
-fn function_names(object: &DebugObject, unit: UnitAt) -> Vec<String> {
-    let (dwarf, mut names) = (object.dwarf(0), Vec::new());
-    let Some(unit) = open(&dwarf, unit) else { return names };
+/// The linkage names and plain names of a unit's functions that have code.
+fn function_names(object: &DebugObject, unit: UnitLocation) -> Vec<String> {
+    let dwarf = object.dwarf(0);
+    let Some(unit) = parse_unit(&dwarf, unit) else { return Vec::new() };
+    let mut names = Vec::new();
     let mut entries = unit.entries();
     while let Ok(Some(entry)) = entries.next_dfs() {
         let has_code = entry.has_attr(gimli::DW_AT_low_pc) || entry.has_attr(gimli::DW_AT_ranges);
-        if entry.tag() == gimli::DW_TAG_subprogram && has_code {
-            let values = [gimli::DW_AT_linkage_name, gimli::DW_AT_name].map(|name| entry.attr_value(name));
-            let texts = values.into_iter().flatten().filter_map(|value| dwarf.attr_string(&unit, value).ok());
-            names.extend(texts.filter_map(|text| Some(text.to_string_lossy().ok()?.into_owned())));
+        if entry.tag() != gimli::DW_TAG_subprogram || !has_code {
+            continue;
+        }
+        for attribute in [gimli::DW_AT_linkage_name, gimli::DW_AT_name] {
+            if let Some(value) = entry.attr_value(attribute)
+                && let Ok(bytes) = dwarf.attr_string(&unit, value)
+                && let Ok(name) = bytes.to_string_lossy()
+            {
+                names.push(name.into_owned());
+            }
         }
     }
     names
@@ -236,8 +261,8 @@ mod tests {
             let bytes = std::fs::read(entry.unwrap().path()).unwrap();
             let Ok(module) = Module::parse(bytes.into(), &InMemory, UnpackLimits::DEFAULT) else { continue };
             for object in module.images.iter().map(|image| &image.kernels[0].debug) {
-                let (Some(in_order), walked) = (InOrder::find(object), pair(object)) else { continue };
-                for (slot, units) in walked.units_of.iter().enumerate() {
+                let Some(in_order) = UnitsInOrder::find(object) else { continue };
+                for (slot, units) in pair(object).units_by_slot.iter().enumerate() {
                     assert_eq!(in_order.units(object, slot), Some(&units[..]));
                     answered += 1;
                 }

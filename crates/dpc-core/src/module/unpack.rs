@@ -1,4 +1,4 @@
-//! Decompression within a budget.
+//! Decompresses gzip, zlib and zstd streams, within limits on the unpacked size.
 
 use std::io::{self, Read};
 
@@ -13,6 +13,7 @@ pub trait Scratch: Sync {
     fn store(&self, source: &mut dyn Read) -> io::Result<Bytes>;
 }
 
+/// A [`Scratch`] that keeps everything on the heap.
 pub struct InMemory;
 
 impl Scratch for InMemory {
@@ -23,6 +24,7 @@ impl Scratch for InMemory {
     }
 }
 
+/// Limits that stop a small module from unpacking to an enormous one.
 #[derive(Clone, Copy, Debug)]
 pub struct UnpackLimits {
     /// Bytes unpacked from one module, over all its layers.
@@ -49,39 +51,45 @@ pub enum Codec {
     Zstd,
 }
 
+/// Unpacks all streams of one module, and counts their bytes against one budget.
 pub struct Unpacker<'a> {
-    space: &'a dyn Scratch,
+    scratch: &'a dyn Scratch,
     pub limits: UnpackLimits,
+    /// The budget in bytes: the lower of the absolute limit and the limit by ratio.
     allowed: u64,
+    /// Bytes unpacked so far.
     pub used: u64,
 }
 
 impl<'a> Unpacker<'a> {
-    pub fn new(space: &'a dyn Scratch, limits: UnpackLimits, module_size: usize) -> Self {
+    pub fn new(scratch: &'a dyn Scratch, limits: UnpackLimits, module_size: usize) -> Self {
         let by_ratio = limits.expansion.saturating_mul(module_size as u64).max(ALWAYS_ALLOWED);
-        Self { space, limits, allowed: by_ratio.min(limits.unpacked), used: 0 }
+        Self { scratch, limits, allowed: by_ratio.min(limits.unpacked), used: 0 }
     }
 
     /// Unpacks the stream that `input` starts with, and moves `input` past it.
     pub fn unpack(&mut self, codec: Codec, input: &mut &[u8]) -> Result<Bytes> {
-        let left = self.allowed - self.used;
-        let mut stream = Stream { codec, input, frame: None, failure: None };
-        let mut capped = (&mut stream).take(left.saturating_add(1));
-        let kept = self.space.store(&mut capped);
+        let remaining = self.allowed - self.used;
+        let mut stream = CompressedStream::new(codec, input);
+        // One byte more than the budget is read, to tell a stream that just fits from one that is too long.
+        let cap = remaining.saturating_add(1);
+        let mut capped = (&mut stream).take(cap);
+        let stored = self.scratch.store(&mut capped);
+        let bytes_read = cap - capped.limit();
         // A stream that fails in the end has cost as much as one that does not.
-        self.used += left.min(left.saturating_add(1) - capped.limit());
+        self.used += remaining.min(bytes_read);
         if let Some(cause) = stream.failure {
             return Err(malformed(format!("compressed data cannot be unpacked ({cause})")));
         }
-        let bytes = kept?;
-        if bytes.len() as u64 > left {
-            return Err(self.refusal());
+        let bytes = stored?;
+        if bytes.len() as u64 > remaining {
+            return Err(self.limit_error());
         }
         *input = stream.input;
         Ok(bytes)
     }
 
-    fn refusal(&self) -> Error {
+    fn limit_error(&self) -> Error {
         let UnpackLimits { unpacked, expansion, .. } = self.limits;
         if self.allowed == unpacked {
             let message = format!("the module unpacks to more than {unpacked} bytes; raise {}", Setting::MaxUnpacked);
@@ -95,12 +103,16 @@ impl<'a> Unpacker<'a> {
     }
 }
 
-/// The first bytes of a stream, or none if it is not one.
+/// Unpacks the first bytes of a stream. The result is empty if `input` is not a valid stream.
 pub fn peek(codec: Codec, input: &[u8]) -> Vec<u8> {
-    // Enough for the largest block, and no more, since any number of empty ones may come first.
-    let (mut head, input) = (Vec::new(), &input[..input.len().min(1 << 18)]);
-    let read = Stream { codec, input, frame: None, failure: None }.take(32).read_to_end(&mut head);
-    read.map(|_| head).unwrap_or_default()
+    // The largest block fits in this. The input is cut there because any number of empty blocks may come first.
+    const MAX_INPUT: usize = 1 << 18;
+    let stream = CompressedStream::new(codec, &input[..input.len().min(MAX_INPUT)]);
+    let mut head = Vec::new();
+    match stream.take(32).read_to_end(&mut head) {
+        Ok(_) => head,
+        Err(_) => Vec::new(),
+    }
 }
 
 pub const GZIP_MAGIC: &[u8] = b"\x1f\x8b\x08";
@@ -111,50 +123,73 @@ pub fn is_zstd(input: &[u8]) -> bool {
     input.starts_with(ZSTD_MAGIC) || matches!(input, [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..])
 }
 
-enum Frame<'a> {
+/// The decoder of one compressed frame.
+enum FrameDecoder<'a> {
     Gzip(flate2::bufread::GzDecoder<&'a [u8]>),
     Zlib(flate2::bufread::ZlibDecoder<&'a [u8]>),
     Zstd(zstd::Decoder<'static, &'a [u8]>),
 }
 
-/// Frames that follow each other directly. Unlike the libraries' own readers it stops at other data without an error,
-/// because a host file's section goes on after the stream.
-struct Stream<'a> {
+/// Reads compressed frames that follow each other directly.
+///
+/// Unlike the libraries' own readers it stops at other data without an error, because a host file's section goes on
+/// after the stream.
+struct CompressedStream<'a> {
     codec: Codec,
     input: &'a [u8],
-    frame: Option<Frame<'a>>,
-    /// Tells a fault in the data from one in the space that it is unpacked into.
+    frame: Option<FrameDecoder<'a>>,
+    /// Set if the compressed data is at fault. An error without it came from the scratch storage.
     failure: Option<String>,
 }
 
-impl Stream<'_> {
+impl<'a> FrameDecoder<'a> {
+    fn new(codec: Codec, input: &'a [u8]) -> io::Result<Self> {
+        Ok(match codec {
+            Codec::Gzip => Self::Gzip(flate2::bufread::GzDecoder::new(input)),
+            Codec::Zlib => Self::Zlib(flate2::bufread::ZlibDecoder::new(input)),
+            Codec::Zstd => {
+                let mut decoder = zstd::Decoder::with_buffer(input)?.single_frame();
+                decoder.window_log_max(WINDOW_LOG)?;
+                Self::Zstd(decoder)
+            }
+        })
+    }
+}
+
+impl<'a> CompressedStream<'a> {
+    fn new(codec: Codec, input: &'a [u8]) -> Self {
+        Self { codec, input, frame: None, failure: None }
+    }
+
     fn read_frames(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
-            let frame = match (&mut self.frame, self.codec) {
-                (Some(frame), _) => frame,
-                (none, Codec::Gzip) => none.insert(Frame::Gzip(flate2::bufread::GzDecoder::new(self.input))),
-                (none, Codec::Zlib) => none.insert(Frame::Zlib(flate2::bufread::ZlibDecoder::new(self.input))),
-                (none, Codec::Zstd) => {
-                    let mut decoder = zstd::Decoder::with_buffer(self.input)?.single_frame();
-                    decoder.window_log_max(WINDOW_LOG)?;
-                    none.insert(Frame::Zstd(decoder))
-                }
+            let frame = match &mut self.frame {
+                Some(frame) => frame,
+                unopened => unopened.insert(FrameDecoder::new(self.codec, self.input)?),
             };
-            let (count, rest, more) = match frame {
-                Frame::Gzip(frame) => (frame.read(buffer)?, *frame.get_ref(), frame.get_ref().starts_with(GZIP_MAGIC)),
-                Frame::Zlib(frame) => (frame.read(buffer)?, *frame.get_ref(), false),
-                Frame::Zstd(frame) => (frame.read(buffer)?, *frame.get_ref(), is_zstd(frame.get_ref())),
+            let (count, rest) = match frame {
+                FrameDecoder::Gzip(decoder) => (decoder.read(buffer)?, *decoder.get_ref()),
+                FrameDecoder::Zlib(decoder) => (decoder.read(buffer)?, *decoder.get_ref()),
+                FrameDecoder::Zstd(decoder) => (decoder.read(buffer)?, *decoder.get_ref()),
             };
             self.input = rest;
-            if count > 0 || !more || buffer.is_empty() {
+            if count > 0 || buffer.is_empty() || !self.another_frame_follows() {
                 return Ok(count);
             }
             self.frame = None;
         }
     }
+
+    fn another_frame_follows(&self) -> bool {
+        match self.codec {
+            Codec::Gzip => self.input.starts_with(GZIP_MAGIC),
+            Codec::Zlib => false,
+            Codec::Zstd => is_zstd(self.input),
+        }
+    }
 }
 
-impl Read for Stream<'_> {
+impl Read for CompressedStream<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.read_frames(buffer).inspect_err(|error| self.failure = Some(error.to_string()))
     }

@@ -1,4 +1,4 @@
-//! What a zebin's `.ze_info` says of its kernels. It is read only if it is asked for.
+//! Reads the kernels' SIMD widths from a zebin's `.ze_info` section, the first time that one is asked for.
 
 use std::sync::OnceLock;
 
@@ -21,23 +21,28 @@ impl ZeInfo {
     }
 }
 
-/// Two keys of machine-written YAML are searched for, because parsing the
-/// document would take longer than all the rest of a lookup.
+/// The SIMD width of each kernel, by name.
+///
+/// The section is machine-written YAML. Only two keys are searched for, because parsing the document would take longer
+/// than all the rest of a lookup.
 fn simd_widths(info: &[u8]) -> FxHashMap<Vec<u8>, u32> {
     const NAME: &[u8] = b"\n  - name:";
     const WIDTH: &[u8] = b" simd_size:";
-    let value = |at: usize| info[at..].split(|&byte| byte == b'\n').next().unwrap_or_default().trim_ascii();
-    let (names, widths) = (memchr::memmem::FinderRev::new(NAME), memchr::memmem::find_iter(info, WIDTH));
-    let (mut found, mut searched) = (FxHashMap::default(), 0);
-    for at in widths {
-        if let Some(name_at) = names.rfind(&info[searched..at])
-            && let Some(width) = str::from_utf8(value(at + WIDTH.len())).ok().and_then(|text| text.parse().ok())
+    let rest_of_line = |at: usize| info[at..].split(|&byte| byte == b'\n').next().unwrap_or_default().trim_ascii();
+    let name_finder = memchr::memmem::FinderRev::new(NAME);
+    let mut widths = FxHashMap::default();
+    let mut previous_width_at = 0;
+    for width_at in memchr::memmem::find_iter(info, WIDTH) {
+        // A width belongs to the last name between the previous width and itself.
+        if let Some(distance) = name_finder.rfind(&info[previous_width_at..width_at])
+            && let Ok(width) = str::from_utf8(rest_of_line(width_at + WIDTH.len()))
+            && let Ok(width) = width.parse()
         {
-            let name = value(searched + name_at + NAME.len());
+            let name = rest_of_line(previous_width_at + distance + NAME.len());
             let unquoted = name.strip_prefix(b"'").and_then(|name| name.strip_suffix(b"'"));
-            found.entry(unquoted.unwrap_or(name).to_vec()).or_insert(width);
+            widths.entry(unquoted.unwrap_or(name).to_vec()).or_insert(width);
         }
-        searched = at;
+        previous_width_at = width_at;
     }
-    found
+    widths
 }

@@ -1,41 +1,79 @@
-//! A zebin: an ELF file with one `.text.<kernel>` section per kernel, all at address 0 until it is loaded.
+//! Reads a zebin: an ELF file with one `.text.<kernel>` section per kernel, all at address 0 until it is loaded.
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::calls::{Entry, Links, Patch};
-use super::debug::{DebugObject, Text};
-use super::elf::{self, Elf, Symbol};
-use super::fixes::{HIGH_32, field_width};
+use super::calls::{CodeLinks, CodeRelocation, FunctionEntry};
+use super::debug::{DebugObject, TextSection};
+use super::elf::{ElfFile, ElfRelocation, ElfSymbol};
+use super::relocations::{HIGH_32, field_width};
 use super::unpack::Unpacker;
 use super::ze_info::ZeInfo;
 use super::{Device, Image, ImageFormat, Kernel, SHARED_FUNCTIONS, u32_at};
-use crate::{Code, Diagnostic, Result, Severity};
+use crate::{Code, Diagnostic, FileOffset, Offset, Result, RuntimeAddress, Severity};
 
+/// `e_machine` of a zebin.
 pub const MACHINE: u16 = 205;
+/// The section whose notes say which device the image is for.
+pub const DEVICE_NOTES: &str = ".note.intelgt.compat";
 
-pub fn read(file: &Elf<'_>, unpacker: &mut Unpacker<'_>, diagnostics: &mut Vec<Diagnostic>) -> Result<Image> {
-    let text = |(index, section): (usize, &elf::Section<'_>)| {
-        let name = match section.name.strip_prefix(b".text")? {
-            [] if !section.data.is_empty() => SHARED_FUNCTIONS.into(),
-            [b'.', name @ ..] => String::from_utf8_lossy(name).into_owned(),
-            _ => return None,
-        };
-        Some(Text::new(name, file, index))
-    };
-    let texts: Vec<Text> = file.sections.iter().enumerate().filter_map(text).collect();
+pub fn read(file: &ElfFile<'_>, unpacker: &mut Unpacker<'_>, diagnostics: &mut Vec<Diagnostic>) -> Result<Image> {
+    let texts = text_sections(file);
     let symbols = file.symbols()?;
-    let links = links(file, &symbols, &texts);
-    let mut callers = vec![Vec::new(); texts.len()];
-    for from in &links {
-        for (callee, _) in from.patches.iter().filter_map(|patch| patch.function) {
-            if callee != from.kernel && callers[callee].last() != Some(&from.kernel) {
-                callers[callee].push(from.kernel);
+    let links = code_links(file, &symbols, &texts);
+    let callers = callers_by_kernel(&links);
+    let debug = Arc::new(DebugObject::read(file, &symbols, texts, unpacker)?);
+    add_relocation_diagnostics(&debug, diagnostics);
+    let ze_info = file.section(".ze_info").map(|section| file.bytes.slice_ref(section.data));
+    let info = Arc::new(ZeInfo::new(ze_info.unwrap_or_default()));
+
+    let mut kernels = Vec::with_capacity(links.len());
+    for (links, callers) in links.into_iter().zip(callers) {
+        let text = &debug.texts[links.kernel];
+        kernels.push(Kernel {
+            name: text.name.clone(),
+            code: text.code.clone(),
+            file_offset: FileOffset(file.sections[text.section].offset),
+            load_address: text.load_address.map(RuntimeAddress),
+            debug: debug.clone(),
+            slot: links.kernel,
+            callers,
+            links,
+            info: info.clone(),
+        });
+    }
+    Ok(Image { format: ImageFormat::Zebin, device: device(file), bytes: file.bytes.slice(..file.extent), kernels })
+}
+
+/// The sections that hold code, in file order. A plain `.text` holds the functions that kernels share.
+fn text_sections(file: &ElfFile<'_>) -> Vec<TextSection> {
+    let mut texts = Vec::new();
+    for (index, section) in file.sections.iter().enumerate() {
+        let name = match section.name.strip_prefix(b".text") {
+            Some([]) if !section.data.is_empty() => SHARED_FUNCTIONS.into(),
+            Some([b'.', name @ ..]) => String::from_utf8_lossy(name).into_owned(),
+            _ => continue,
+        };
+        texts.push(TextSection::new(name, file, index));
+    }
+    texts
+}
+
+/// For each kernel, the other kernels that refer to one of its functions.
+fn callers_by_kernel(links: &[CodeLinks]) -> Vec<Vec<usize>> {
+    let mut callers = vec![Vec::new(); links.len()];
+    for caller in links {
+        for callee in caller.relocations.iter().filter_map(|relocation| relocation.function) {
+            if callee.kernel != caller.kernel && callers[callee.kernel].last() != Some(&caller.kernel) {
+                callers[callee.kernel].push(caller.kernel);
             }
         }
     }
-    let debug = Arc::new(DebugObject::read(file, &symbols, texts, unpacker)?);
+    callers
+}
+
+fn add_relocation_diagnostics(debug: &DebugObject, diagnostics: &mut Vec<Diagnostic>) {
     if debug.has_nameless_symbols && !diagnostics.iter().any(|found| found.code == Code::NamelessSymbols) {
         let message = "some relocation symbols have no name, so their units were paired with kernels by position; \
             this varies from compile to compile and needs no action";
@@ -49,72 +87,85 @@ pub fn read(file: &Elf<'_>, unpacker: &mut Unpacker<'_>, diagnostics: &mut Vec<D
         );
         diagnostics.push(Diagnostic::new(Severity::Error, Code::RelocationsSkipped, message));
     }
-    let text = file.section(".ze_info").map(|section| file.bytes.slice_ref(section.data));
-    let info = Arc::new(ZeInfo::new(text.unwrap_or_default()));
-    let kernel = |((text, links), callers): ((&Text, Links), Vec<usize>)| Kernel {
-        name: text.name.clone(),
-        code: text.code.clone(),
-        file_offset: file.sections[text.section].offset,
-        load_address: text.load_address,
-        debug: debug.clone(),
-        slot: links.kernel,
-        callers,
-        links,
-        info: info.clone(),
-    };
-    let kernels = debug.texts.iter().zip(links).zip(callers).map(kernel).collect();
-    Ok(Image { format: ImageFormat::Zebin, device: device(file), bytes: file.bytes.slice(..file.extent), kernels })
 }
 
-fn device(file: &Elf<'_>) -> Device {
-    const CORE: u32 = 2;
+fn device(file: &ElfFile<'_>) -> Device {
+    const CORE_FAMILY: u32 = 2;
     const IP_VERSION: u32 = 6;
-    let notes = file.section(".note.intelgt.compat").map_or(&[][..], |section| section.data);
-    let note = |wanted: u32| {
-        let mut at = 0;
-        loop {
-            let value_at = at + 12 + (u32_at(notes, at)? as usize).next_multiple_of(4);
-            if u32_at(notes, at + 8)? == wanted {
-                return u32_at(notes, value_at);
-            }
-            at = value_at + (u32_at(notes, at + 4)? as usize).next_multiple_of(4);
-        }
-    };
-    Device::identify(note(IP_VERSION), note(CORE))
+    let notes = file.section(DEVICE_NOTES).map_or(&[][..], |section| section.data);
+    Device::identify(note_value(notes, IP_VERSION), note_value(notes, CORE_FAMILY))
 }
 
-fn links(file: &Elf<'_>, symbols: &[Symbol<'_>], texts: &[Text]) -> Vec<Links> {
-    let kernel_of = |section: usize| texts.binary_search_by_key(&section, |text| text.section).ok();
-    let entry = |symbol: &Symbol<'_>| -> Option<Entry> {
-        let kernel = kernel_of(symbol.section).filter(|_| symbol.is_function)?;
-        Some((kernel, texts[kernel].offset_of(symbol.value).try_into().ok()?))
-    };
-    let mut links: Vec<Links> = (0..texts.len()).map(|kernel| Links { kernel, ..Links::default() }).collect();
-    let mut defined = FxHashMap::default();
-    for (symbol, (kernel, offset)) in symbols.iter().filter_map(|symbol| Some((symbol, entry(symbol)?))) {
-        links[kernel].functions.push(offset);
-        defined.insert(symbol.name, (kernel, offset));
+/// The value of the first ELF note of this type.
+///
+/// A note has the size of its name, the size of its value and its type, and then the name and the value, both padded.
+fn note_value(notes: &[u8], note_type: u32) -> Option<u32> {
+    let mut at = 0;
+    loop {
+        let name_size = u32_at(notes, at)? as usize;
+        let value_size = u32_at(notes, at + 4)? as usize;
+        let value_at = at + 12 + name_size.next_multiple_of(4);
+        if u32_at(notes, at + 8)? == note_type {
+            return u32_at(notes, value_at);
+        }
+        at = value_at + value_size.next_multiple_of(4);
+    }
+}
+
+/// The position of the kernel whose code is the section with this index.
+fn kernel_of_section(texts: &[TextSection], section: usize) -> Option<usize> {
+    texts.binary_search_by_key(&section, |text| text.section).ok()
+}
+
+/// Where the function starts, if the symbol defines one.
+fn defined_function(symbol: &ElfSymbol<'_>, texts: &[TextSection]) -> Option<FunctionEntry> {
+    if !symbol.is_function {
+        return None;
+    }
+    let kernel = kernel_of_section(texts, symbol.section)?;
+    let offset = texts[kernel].offset_of(symbol.value).try_into().ok()?;
+    Some(FunctionEntry { kernel, offset: Offset(offset) })
+}
+
+/// Collects each kernel's functions and relocations.
+fn code_links(file: &ElfFile<'_>, symbols: &[ElfSymbol<'_>], texts: &[TextSection]) -> Vec<CodeLinks> {
+    let mut links: Vec<CodeLinks> =
+        (0..texts.len()).map(|kernel| CodeLinks { kernel, ..CodeLinks::default() }).collect();
+    let mut function_by_name = FxHashMap::default();
+    for symbol in symbols {
+        if let Some(function) = defined_function(symbol, texts) {
+            links[function.kernel].functions.push(function.offset);
+            function_by_name.insert(symbol.name, function);
+        }
     }
     // A relocation may use an undefined symbol with the name of a defined one.
-    let functions: Vec<Option<Entry>> =
-        symbols.iter().map(|symbol| entry(symbol).or_else(|| defined.get(symbol.name).copied())).collect();
+    let function_by_symbol: Vec<Option<FunctionEntry>> = symbols
+        .iter()
+        .map(|symbol| defined_function(symbol, texts).or_else(|| function_by_name.get(symbol.name).copied()))
+        .collect();
+    let function_of = |relocation: &ElfRelocation| match relocation.kind {
+        HIGH_32 => None,
+        _ => function_by_symbol.get(relocation.symbol).copied().flatten(),
+    };
+
     for table in &file.sections {
-        let kernel = kernel_of(table.info);
-        if kernel.is_none() && !file.sections.get(table.info).is_some_and(|section| section.name.starts_with(b".data"))
-        {
-            continue;
-        }
-        for relocation in file.relocations(table) {
-            let function = functions.get(relocation.symbol).copied().flatten().filter(|_| relocation.kind != HIGH_32);
-            match (kernel, u32::try_from(relocation.offset), function) {
-                (Some(kernel), Ok(offset), _) => {
-                    links[kernel].patches.push(Patch { offset, width: field_width(relocation.kind), function });
-                }
-                (None, _, Some((kernel, offset))) => links[kernel].in_data.push(offset),
-                _ => {}
+        if let Some(kernel) = kernel_of_section(texts, table.info) {
+            for relocation in file.relocations(table) {
+                let Ok(offset) = u32::try_from(relocation.offset) else { continue };
+                links[kernel].relocations.push(CodeRelocation {
+                    offset: Offset(offset),
+                    width: field_width(relocation.kind),
+                    function: function_of(&relocation),
+                });
+            }
+        } else if file.sections.get(table.info).is_some_and(|section| section.name.starts_with(b".data")) {
+            for function in file.relocations(table).filter_map(|relocation| function_of(&relocation)) {
+                links[function.kernel].referenced_from_data.push(function.offset);
             }
         }
     }
-    links.iter_mut().for_each(|links| links.patches.sort_by_key(|patch| patch.offset));
+    for kernel in &mut links {
+        kernel.relocations.sort_by_key(|relocation| relocation.offset);
+    }
     links
 }

@@ -1,4 +1,4 @@
-//! Which frame of a chain is the answer.
+//! Chooses the frame of an inline chain that is reported as the answer.
 
 use serde::{Deserialize, Serialize};
 
@@ -33,8 +33,8 @@ impl Via {
     }
 }
 
-/// What the choice needs to know of a frame.
-pub struct Candidate<'a> {
+/// What [`choose`] needs to know about a frame.
+pub struct CandidateFrame<'a> {
     pub file: &'a SourceFile,
     pub line: u32,
     /// Where its function is declared.
@@ -42,24 +42,36 @@ pub struct Candidate<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Choice {
+pub struct ChosenFrame {
     /// Position in the chain, innermost first.
     pub frame: usize,
     /// Never `Call`, which takes more than the chain to find.
     pub via: Via,
 }
 
-/// `None` where no frame has a line and the user wrote none of the functions.
-pub fn choose(chain: &[Candidate<'_>]) -> Option<Choice> {
-    let users = |file_of: &dyn Fn(&Candidate<'_>) -> Option<(Origin, bool)>| {
-        let in_project = chain.iter().position(|frame| file_of(frame) == Some((Origin::User, true)));
-        in_project.or_else(|| chain.iter().position(|frame| file_of(frame) == Some((Origin::User, false))))
-    };
-    if let Some(frame) = users(&|frame| (frame.line > 0).then_some((frame.file.origin, frame.file.in_project))) {
-        return Some(Choice { frame, via: if frame == 0 { Via::Direct } else { Via::Inline } });
+/// Chooses from a chain whose innermost frame is first. In order of preference:
+///
+/// 1. a frame at a line of the user's;
+/// 2. a frame in a function that the user declared;
+/// 3. any frame that has a line.
+///
+/// Returns `None` where no frame has a line and the user wrote none of the functions.
+pub fn choose(chain: &[CandidateFrame<'_>]) -> Option<ChosenFrame> {
+    if let Some(frame) = innermost_user_frame(chain, |frame| (frame.line > 0).then_some(frame.file)) {
+        return Some(ChosenFrame { frame, via: if frame == 0 { Via::Direct } else { Via::Inline } });
     }
-    if let Some(frame) = users(&|frame| frame.declared_in.map(|file| (file.origin, file.in_project))) {
-        return Some(Choice { frame, via: Via::Function });
+    if let Some(frame) = innermost_user_frame(chain, |frame| frame.declared_in) {
+        return Some(ChosenFrame { frame, via: Via::Function });
     }
-    chain.iter().position(|frame| frame.line > 0).map(|frame| Choice { frame, via: Via::None })
+    chain.iter().position(|frame| frame.line > 0).map(|frame| ChosenFrame { frame, via: Via::None })
+}
+
+/// The first frame for which `file_of` gives a file of the user's. Files under a project root are preferred.
+fn innermost_user_frame<'a>(
+    chain: &[CandidateFrame<'a>],
+    file_of: impl Fn(&CandidateFrame<'a>) -> Option<&'a SourceFile>,
+) -> Option<usize> {
+    let user_file = |frame: &CandidateFrame<'a>| file_of(frame).filter(|file| file.origin == Origin::User);
+    let in_project = chain.iter().position(|frame| user_file(frame).is_some_and(|file| file.in_project));
+    in_project.or_else(|| chain.iter().position(|frame| user_file(frame).is_some()))
 }

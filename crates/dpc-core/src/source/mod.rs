@@ -1,8 +1,10 @@
-//! Paths and frames in; their origin and the user's location out. No DWARF and no I/O.
+//! Decides which source files are the user's, and which frame of an inline chain to report.
+//!
+//! Nothing here reads DWARF or opens a file.
 
 mod choice;
 mod origin;
 pub mod path;
 
-pub use choice::{Candidate, Via, choose};
+pub use choice::{CandidateFrame, Via, choose};
 pub use origin::{Origin, OriginRule, PathMap, SourceFile, SourceRules};

@@ -1,4 +1,4 @@
-//! Whose a source file is.
+//! Classifies a source file as the user's, the system's or generated, and applies a project's path maps.
 
 use std::str::FromStr;
 use std::sync::LazyLock;
@@ -57,15 +57,26 @@ const BUILT_IN: &[(Origin, &[&str])] = &[
     ]),
 ];
 
-/// The SYCL headers proper. A project may have a folder of this name too, so it is judged by where it stands.
+/// The folder of the SYCL headers. A project may have a folder of this name too, so its location decides.
 const SYCL_HEADERS: &str = "/include/sycl/";
 
-static PATTERNS: LazyLock<Vec<(WildMatch, &str, Origin)>> = LazyLock::new(|| {
-    let compile = |pattern: &'static str, origin: Origin| {
-        let literal = pattern.split(['*', '?']).max_by_key(|part| part.len()).unwrap_or("");
-        (WildMatch::new(pattern), literal, origin)
-    };
-    BUILT_IN.iter().flat_map(|&(origin, patterns)| patterns.iter().map(move |text| compile(text, origin))).collect()
+/// One pattern of [`BUILT_IN`], compiled.
+struct BuiltInRule {
+    pattern: WildMatch,
+    /// The pattern's longest run without wildcards. Searching for it first rejects most paths cheaply.
+    literal: &'static str,
+    origin: Origin,
+}
+
+static BUILT_IN_RULES: LazyLock<Vec<BuiltInRule>> = LazyLock::new(|| {
+    let mut rules = Vec::new();
+    for &(origin, patterns) in BUILT_IN {
+        for pattern in patterns {
+            let literal = pattern.split(['*', '?']).max_by_key(|run| run.len()).unwrap_or("");
+            rules.push(BuiltInRule { pattern: WildMatch::new(pattern), literal, origin });
+        }
+    }
+    rules
 });
 
 /// A project's own rule, which goes before the built-in ones.
@@ -83,11 +94,10 @@ impl FromStr for OriginRule {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let parts = text.rsplit_once('=').and_then(|(pattern, name)| {
-            let origins = [Origin::User, Origin::System, Origin::Generated];
-            Some((pattern, origins.into_iter().find(|origin| origin.as_str().eq_ignore_ascii_case(name))?))
-        });
-        let (pattern, origin) = parts.ok_or("write PATTERN=user, PATTERN=system or PATTERN=generated")?;
+        const USAGE: &str = "write PATTERN=user, PATTERN=system or PATTERN=generated";
+        let (pattern, name) = text.rsplit_once('=').ok_or(USAGE)?;
+        let origins = [Origin::User, Origin::System, Origin::Generated];
+        let origin = origins.into_iter().find(|origin| origin.as_str().eq_ignore_ascii_case(name)).ok_or(USAGE)?;
         Ok(Self { pattern: pattern.into(), origin })
     }
 }
@@ -133,6 +143,7 @@ pub struct SourceFile {
     /// Folder and name as the DWARF has them.
     pub raw: String,
     pub origin: Origin,
+    /// It is the user's, and lies under a project root.
     pub in_project: bool,
 }
 
@@ -146,56 +157,79 @@ impl SourceRules {
         self
     }
 
-    /// `build_folder` is the unit's normalised `comp_dir`.
+    /// Classifies the file whose path in the DWARF is `raw`. `build_folder` is the unit's normalised `comp_dir`.
     pub fn classify(&self, raw: &str, build_folder: &str) -> SourceFile {
-        let built = path::normalize(raw);
-        let mapped = self.map(&built);
-        let forms = [built.as_str(), mapped.as_str()];
-        let roots = self.project_roots.iter().map(|root| path::normalize(root));
-        let inside =
-            roots.filter_map(|root| forms.iter().find_map(|form| path::below(form, &root))).min_by_key(|r| r.len());
-        let excludes = self.excludes.iter().map(|pattern| (pattern, Origin::System));
-        let mut own = self.origin_rules.iter().map(|rule| (&rule.pattern, rule.origin)).chain(excludes);
-        let own = own.find(|(pattern, _)| forms.iter().any(|form| covers(pattern, form))).map(|rule| rule.1);
-        let origin = own.unwrap_or_else(|| built_in(raw, &built, inside, build_folder));
-        SourceFile { in_project: origin == Origin::User && inside.is_some(), path: mapped, raw: raw.to_owned(), origin }
+        let normalized = path::normalize(raw);
+        let mapped = self.map(&normalized);
+        // A project's roots and rules may be written for the path before or after mapping.
+        let spellings = [normalized.as_str(), mapped.as_str()];
+        let below_root = self.below_project_root(spellings);
+        let origin = self
+            .origin_by_project_rules(spellings)
+            .unwrap_or_else(|| origin_by_built_in_rules(raw, &normalized, below_root, build_folder));
+        let in_project = origin == Origin::User && below_root.is_some();
+        SourceFile { path: mapped, raw: raw.to_owned(), origin, in_project }
+    }
+
+    /// The part of a path below the deepest project root that holds it.
+    fn below_project_root<'a>(&self, spellings: [&'a str; 2]) -> Option<&'a str> {
+        self.project_roots
+            .iter()
+            .map(|root| path::normalize(root))
+            .filter_map(|root| spellings.iter().find_map(|spelling| path::below(spelling, &root)))
+            .min_by_key(|rest| rest.len())
+    }
+
+    /// The first origin rule that matches decides, and then the excludes.
+    fn origin_by_project_rules(&self, spellings: [&str; 2]) -> Option<Origin> {
+        let matches = |pattern: &str| spellings.iter().any(|spelling| pattern_covers(pattern, spelling));
+        if let Some(rule) = self.origin_rules.iter().find(|rule| matches(&rule.pattern)) {
+            return Some(rule.origin);
+        }
+        self.excludes.iter().any(|pattern| matches(pattern)).then_some(Origin::System)
     }
 
     /// Rewrites a normalised path by the map with the longest folder that holds it.
-    pub fn map(&self, built: &str) -> String {
-        let fits =
-            self.path_maps.iter().filter_map(|map| Some((map, path::below(built, &path::normalize(&map.from))?)));
-        let best = fits.min_by_key(|(_, rest)| rest.len());
-        best.map_or_else(|| built.to_owned(), |(map, rest)| path::normalize(&path::join(&map.to, rest)))
+    pub fn map(&self, normalized: &str) -> String {
+        let matching =
+            self.path_maps.iter().filter_map(|map| Some((map, path::below(normalized, &path::normalize(&map.from))?)));
+        match matching.min_by_key(|(_, rest)| rest.len()) {
+            Some((map, rest)) => path::normalize(&path::join(&map.to, rest)),
+            None => normalized.to_owned(),
+        }
     }
 }
 
-fn covers(pattern: &str, file: &str) -> bool {
+/// Whether a project's pattern matches `file`, or a folder that holds it.
+fn pattern_covers(pattern: &str, file: &str) -> bool {
     let pattern = path::normalize(pattern);
-    let (anchor, file) = if path::is_absolute(&pattern) { ("", file.to_owned()) } else { ("*/", format!("/{file}")) };
-    ["", "/*"].iter().any(|rest| WildMatch::new_case_insensitive(&format!("{anchor}{pattern}{rest}")).matches(&file))
+    // A relative pattern may start at any folder.
+    let (prefix, file) = if path::is_absolute(&pattern) { ("", file.to_owned()) } else { ("*/", format!("/{file}")) };
+    let matches = |suffix: &str| WildMatch::new_case_insensitive(&format!("{prefix}{pattern}{suffix}")).matches(&file);
+    matches("") || matches("/*")
 }
 
-/// Under a project root only the part below it is judged, so that where the project lies never counts against it.
-fn built_in(raw: &str, built: &str, inside_root: Option<&str>, build_folder: &str) -> Origin {
-    let judged = match inside_root {
-        None if path::is_absolute(built) => built.to_lowercase(),
-        relative => format!("./{}", relative.unwrap_or(built).to_lowercase()),
+/// Under a project root only the part below it is matched, so that where the project lies never counts against it.
+fn origin_by_built_in_rules(raw: &str, normalized: &str, below_root: Option<&str>, build_folder: &str) -> Origin {
+    let subject = match below_root {
+        Some(relative) => format!("./{}", relative.to_lowercase()),
+        None if path::is_absolute(normalized) => normalized.to_lowercase(),
+        None => format!("./{}", normalized.to_lowercase()),
     };
-    let detour = if raw.contains("..") { raw.replace('\\', "/").to_lowercase() } else { String::new() };
-    // A project may be built in its own `bin` folder, and reach its headers from there.
-    let is_own_detour = path::file_name(build_folder) == "bin" && raw.starts_with(build_folder);
-    let matches = |(pattern, literal, _): &&(WildMatch, &str, Origin)| {
-        let text = if literal.contains("..") && !is_own_detour { &detour } else { &judged };
-        text.contains(literal) && pattern.matches(text)
-    };
-    if let Some(rule) = PATTERNS.iter().find(matches) {
-        return rule.2;
+    // Normalising removes `..`, so the patterns that have one are matched against the raw path.
+    let raw_subject = if raw.contains("..") { raw.replace('\\', "/").to_lowercase() } else { String::new() };
+    // A project may be built in its own `bin` folder, and reach its headers from there as a compiler does.
+    let is_from_own_bin = path::file_name(build_folder) == "bin" && raw.starts_with(build_folder);
+    for rule in BUILT_IN_RULES.iter() {
+        let text = if rule.literal.contains("..") && !is_from_own_bin { &raw_subject } else { &subject };
+        if text.contains(rule.literal) && rule.pattern.matches(text) {
+            return rule.origin;
+        }
     }
-    let is_beside_the_build =
-        |prefix: &str| prefix == "." || path::below(&build_folder.to_lowercase(), prefix).is_some();
-    match judged.split_once(SYCL_HEADERS) {
-        Some((prefix, _)) if inside_root.is_none() && !is_beside_the_build(prefix) => Origin::System,
+    // `include/sycl` is the project's own if the build took place below the folder that holds it.
+    let holds_the_build = |folder: &str| folder == "." || path::below(&build_folder.to_lowercase(), folder).is_some();
+    match subject.split_once(SYCL_HEADERS) {
+        Some((folder, _)) if below_root.is_none() && !holds_the_build(folder) => Origin::System,
         _ => Origin::User,
     }
 }

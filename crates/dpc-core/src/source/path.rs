@@ -1,4 +1,6 @@
-//! Paths as labels. They may come from any host, so the rules of the one that runs this never apply.
+//! Joins, normalises and compares source paths as plain text.
+//!
+//! A path may come from a build on any operating system, so the rules of the one that runs this never apply.
 
 /// Whether `path` starts with a Windows drive, as in `C:/`.
 pub fn has_drive(path: &str) -> bool {
@@ -8,14 +10,16 @@ pub fn has_drive(path: &str) -> bool {
 /// The path after a `host:` prefix, if there is one.
 fn after_host(path: &str) -> Option<&str> {
     let (host, rest) = path.split_once(':')?;
-    (host.len() > 1 && !host.contains(['/', '\\']) && (rest.starts_with('/') || has_drive(rest))).then_some(rest)
+    // A single letter is a drive.
+    let is_host = host.len() > 1 && !host.contains(['/', '\\']);
+    (is_host && (rest.starts_with('/') || has_drive(rest))).then_some(rest)
 }
 
 pub fn is_absolute(path: &str) -> bool {
     path.starts_with(['/', '\\']) || has_drive(path) || after_host(path).is_some()
 }
 
-/// `name` below `folder`, unless it is absolute.
+/// Puts `folder` before `name`, unless `name` is absolute.
 pub fn join(folder: &str, name: &str) -> String {
     if folder.is_empty() || is_absolute(name) { name.to_owned() } else { format!("{folder}/{name}") }
 }
@@ -23,33 +27,43 @@ pub fn join(folder: &str, name: &str) -> String {
 /// The one folder that a `comp_dir` means: without a host, and the first of a colon-separated list.
 pub fn compilation_folder(raw: &str) -> &str {
     let path = after_host(raw).unwrap_or(raw);
-    let is_separator = |&(at, _): &(usize, &str)| !has_drive(path.get(at.saturating_sub(1)..).unwrap_or("")) || at > 1;
-    path.match_indices(":/").find(is_separator).map_or(path, |(at, _)| &path[..at])
+    let is_drive_colon = |at: usize| at == 1 && has_drive(path);
+    let first_separator = path.match_indices(":/").map(|(at, _)| at).find(|&at| !is_drive_colon(at));
+    first_separator.map_or(path, |at| &path[..at])
 }
 
-/// Forward slashes, no `.` or `..` except a relative path's leading `..`, and nothing before a drive or after a host.
+/// Gives a path one form, so that paths can be compared.
+///
+/// The result has forward slashes, and no `.` or `..` except a relative path's leading `..`. A `host:` prefix is
+/// dropped, and so is anything before a drive.
 pub fn normalize(raw: &str) -> String {
     let slashed = raw.replace('\\', "/");
     let path = after_host(&slashed).unwrap_or(&slashed);
     // A tool on Unix takes `C:/x` for a relative path and puts a folder before it.
     let drive = path.rmatch_indices('/').map(|(at, _)| &path[at + 1..]).find(|rest| has_drive(rest));
     let path = drive.unwrap_or(path);
-    let root = match path {
-        _ if has_drive(path) => &path[..3],
-        _ if raw.starts_with("\\\\") || (path.starts_with("//") && !path.starts_with("///")) => "//",
-        _ if path.starts_with('/') => "/",
-        _ => "",
+    let root = if has_drive(path) {
+        &path[..3]
+    } else if raw.starts_with("\\\\") || (path.starts_with("//") && !path.starts_with("///")) {
+        // A network share.
+        "//"
+    } else if path.starts_with('/') {
+        "/"
+    } else {
+        ""
     };
-    let mut parts: Vec<&str> = Vec::new();
-    for part in path.get(root.len()..).unwrap_or("").split('/') {
-        match part {
+    let mut components: Vec<&str> = Vec::new();
+    for component in path.get(root.len()..).unwrap_or("").split('/') {
+        match component {
             "" | "." => {}
-            ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
+            ".." if components.last().is_some_and(|last| *last != "..") => {
+                components.pop();
+            }
             ".." if !root.is_empty() => {}
-            part => parts.push(part),
+            component => components.push(component),
         }
     }
-    [root, &parts.join("/")].concat()
+    [root, &components.join("/")].concat()
 }
 
 /// What is left of the normalised `path` below the normalised `folder`. The empty folder holds all relative paths.
@@ -58,9 +72,11 @@ pub fn below<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
         return (!is_absolute(path)).then_some(path);
     }
     let (head, rest) = path.split_at_checked(folder.len())?;
-    let same = if has_drive(path) { head.eq_ignore_ascii_case(folder) } else { head == folder };
-    let rest = if folder.ends_with('/') || rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') };
-    rest.filter(|_| same)
+    let is_same_folder = if has_drive(path) { head.eq_ignore_ascii_case(folder) } else { head == folder };
+    if !is_same_folder {
+        return None;
+    }
+    if folder.ends_with('/') || rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
 }
 
 pub fn file_name(path: &str) -> &str {

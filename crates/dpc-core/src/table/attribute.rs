@@ -1,56 +1,65 @@
-//! From chains to answers.
+//! Attributes each instruction to a line of the user's: by its inline chain, or else by the calls that lead to it.
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::call_sites::{self, Reach};
+use super::call_sites::{self, SubroutineCallers, UserCallSite};
 use super::chains::Interned;
 use super::{
-    Attribution, DecodedKernel, FEW_KERNELS, FileId, FileLine, Function, FunctionId, InstructionRow, KernelTable,
-    SourcePosition, diagnostics,
+    Attribution, DecodedKernel, FEW_KERNELS, FileId, FileLine, Frame, FrameId, Function, FunctionId, InstructionRow,
+    KernelTable, SourcePosition, diagnostics,
 };
-use crate::Offset;
-use crate::module::{Calls, KernelId};
-use crate::source::{Candidate, Origin, SourceFile, SourceRules, Via, choose};
+use crate::module::{Calls, KernelId, SHARED_FUNCTIONS};
+use crate::source::{CandidateFrame, Origin, SourceFile, SourceRules, Via, choose};
 
-/// A table whose places know their chains alone, and what is needed to follow calls into it.
-pub(super) struct Draft {
+/// A table whose attributions come from inline chains alone, with what is needed to follow calls into it.
+pub(super) struct DraftTable {
     pub id: KernelId,
     pub calls: Calls,
     pub table: KernelTable,
 }
 
 /// Makes a table of each kernel. For `via: call` to be sound, `kernels` must hold every caller of each of them.
-pub fn attribute(kernels: Vec<DecodedKernel>, rules: &SourceRules, backend: &str) -> Vec<KernelTable> {
-    // Kernels mostly share their files, and judging a path costs more than all else here.
-    let mut judged: FxHashMap<String, FxHashMap<String, SourceFile>> = FxHashMap::default();
-    let mut with_files = Vec::with_capacity(kernels.len());
-    for mut decoded in kernels {
-        let folder = decoded.unit.as_ref().map_or("", |unit| &unit.build_folder);
-        let known = judged.entry(folder.to_owned()).or_default();
-        let judge = |raw: String| known.entry(raw).or_insert_with_key(|raw| rules.classify(raw, folder)).clone();
-        let files = std::mem::take(&mut decoded.chains.files).values.into_iter().map(judge).collect();
-        with_files.push((decoded, files));
-    }
-    let draft = |(decoded, files)| draft(decoded, files, backend);
-    let mut drafts: Vec<Draft> = if with_files.len() > FEW_KERNELS {
-        with_files.into_par_iter().map(draft).collect()
+pub fn attribute(mut kernels: Vec<DecodedKernel>, rules: &SourceRules, backend: &str) -> Vec<KernelTable> {
+    let files = classify_files(&mut kernels, rules);
+    let draft = |(decoded, files)| draft_table(decoded, files, backend);
+    let mut drafts: Vec<DraftTable> = if kernels.len() > FEW_KERNELS {
+        kernels.into_par_iter().zip(files).map(draft).collect()
     } else {
-        with_files.into_iter().map(draft).collect()
+        kernels.into_iter().zip(files).map(draft).collect()
     };
     for image in drafts.chunk_by_mut(|a, b| a.id.image == b.id.image) {
-        let reaches = call_sites::follow(image);
-        image.iter_mut().zip(reaches).for_each(|(draft, reach)| answer_by_calls(draft, &reach));
+        let callers_by_kernel = call_sites::find_callers(image);
+        for (draft, callers) in image.iter_mut().zip(callers_by_kernel) {
+            attribute_by_calls(draft, &callers);
+        }
     }
-    let finish = |Draft { mut table, .. }: Draft| {
-        table.definition = definition(&table);
+    let mut tables = Vec::with_capacity(drafts.len());
+    for DraftTable { mut table, .. } in drafts {
+        table.definition = kernel_definition(&table);
         diagnostics::complete(&mut table);
-        table
-    };
-    drafts.into_iter().map(finish).collect()
+        tables.push(table);
+    }
+    tables
 }
 
-fn draft(decoded: DecodedKernel, files: Vec<SourceFile>, backend: &str) -> Draft {
+/// Takes the raw paths out of each kernel, and returns each kernel's classified files.
+fn classify_files(kernels: &mut [DecodedKernel], rules: &SourceRules) -> Vec<Vec<SourceFile>> {
+    // By build folder and then by raw path. Kernels mostly share their files, and classifying a path costs more than
+    // all else here.
+    let mut cache: FxHashMap<String, FxHashMap<String, SourceFile>> = FxHashMap::default();
+    let mut files_by_kernel = Vec::with_capacity(kernels.len());
+    for decoded in kernels {
+        let folder = decoded.unit.as_ref().map_or("", |unit| &unit.build_folder);
+        let cache = cache.entry(folder.to_owned()).or_default();
+        let classify = |raw: String| cache.entry(raw).or_insert_with_key(|raw| rules.classify(raw, folder)).clone();
+        let raw_paths = std::mem::take(&mut decoded.chains.files).values;
+        files_by_kernel.push(raw_paths.into_iter().map(classify).collect());
+    }
+    files_by_kernel
+}
+
+fn draft_table(decoded: DecodedKernel, files: Vec<SourceFile>, backend: &str) -> DraftTable {
     let mut table = KernelTable {
         kernel: decoded.kernel,
         fingerprint: decoded.fingerprint,
@@ -68,101 +77,131 @@ fn draft(decoded: DecodedKernel, files: Vec<SourceFile>, backend: &str) -> Draft
         debug_twin: None,
         recompiled: None,
     };
-    let mut attribution_of = vec![None; table.frames.len() + 1];
+    // Each chain is attributed once. Index 0 is for instructions without a chain, and the rest follow the frames' ids.
+    let mut attribution_by_chain = vec![None; table.frames.len() + 1];
     for (instruction, chain) in decoded.instructions.iter().zip(decoded.chain_of) {
-        let attribution = *attribution_of[chain.map_or(0, |id| id.0 as usize + 1)].get_or_insert_with(|| {
-            let attribution =
-                answer_by_chain(&table, Attribution { chain, answer: None, via: Via::None, callers: Vec::new() });
-            table.attributions.push(attribution);
+        let index = chain.map_or(0, |id| id.0 as usize + 1);
+        let attribution = *attribution_by_chain[index].get_or_insert_with(|| {
+            table.attributions.push(attribute_by_chain(&table, chain));
             table.attributions.len() as u32 - 1
         });
-        table.rows.push(InstructionRow { offset: Offset(instruction.offset), size: instruction.size, attribution });
+        table.rows.push(InstructionRow { offset: instruction.offset, size: instruction.size, attribution });
     }
-    Draft { id: decoded.id, calls: decoded.calls, table }
+    DraftTable { id: decoded.id, calls: decoded.calls, table }
 }
 
+/// Where a function is declared.
 fn declaration(table: &KernelTable, function: Option<FunctionId>) -> Option<SourcePosition> {
-    table.functions[function?.0 as usize].declared.map(|FileLine { file, line }| SourcePosition {
-        file,
-        line,
-        column: 0,
-        function,
-    })
+    let FileLine { file, line } = table.functions[function?.0 as usize].declared?;
+    Some(SourcePosition { file, line, column: 0, function })
 }
 
-fn answer_by_chain(table: &KernelTable, attribution: Attribution) -> Attribution {
-    let candidate = |frame: &super::Frame| Candidate {
+fn attribute_by_chain(table: &KernelTable, chain: Option<FrameId>) -> Attribution {
+    let mut attribution = Attribution { chain, answer: None, via: Via::None, callers: Vec::new() };
+    let candidate = |frame: &Frame| CandidateFrame {
         file: table.file(frame.file),
         line: frame.line,
-        declared_in: declaration(table, frame.function).map(|site| table.file(site.file)),
+        declared_in: declaration(table, frame.function).map(|position| table.file(position.file)),
     };
-    let Some(choice) = choose(&table.chain(&attribution).map(candidate).collect::<Vec<_>>()) else {
-        return attribution;
-    };
-    let answer = table.chain(&attribution).nth(choice.frame).and_then(|frame| match choice.via {
-        Via::Function => declaration(table, frame.function),
-        _ => Some(frame.position()),
-    });
-    Attribution { answer, via: choice.via, ..attribution }
+    let candidates: Vec<_> = table.chain(&attribution).map(candidate).collect();
+    if let Some(chosen) = choose(&candidates) {
+        let frame = table.chain(&attribution).nth(chosen.frame);
+        attribution.via = chosen.via;
+        attribution.answer = match chosen.via {
+            Via::Function => frame.and_then(|frame| declaration(table, frame.function)),
+            _ => frame.map(Frame::position),
+        };
+    }
+    attribution
 }
 
-/// Gives the instructions that no user frame explains the user sites that lead to their subroutine.
-fn answer_by_calls(draft: &mut Draft, reaches: &[Reach]) {
-    let table = &mut draft.table;
-    if reaches.iter().all(|reach| reach.sites.is_empty()) {
+/// Attributes the instructions that have no user frame to the user's calls that lead to their subroutine.
+fn attribute_by_calls(draft: &mut DraftTable, callers_by_subroutine: &[SubroutineCallers]) {
+    if callers_by_subroutine.iter().all(|callers| callers.call_sites.is_empty()) {
         return;
     }
-    let (before, mut attributions) = (std::mem::take(&mut table.attributions), Interned::default());
-    let mut known: FxHashMap<(usize, u32), u32> = FxHashMap::default();
+    let table = &mut draft.table;
+    // One chain can occur in subroutines that have different callers, so the attributions are numbered anew.
+    let old_attributions = std::mem::take(&mut table.attributions);
+    let mut new_attributions = Interned::default();
+    let mut new_index_of = FxHashMap::default();
     for index in 0..table.rows.len() {
         let row = table.rows[index];
-        let subroutine = draft.calls.starts.partition_point(|&start| start <= row.offset.0) - 1;
-        table.rows[index].attribution = *known.entry((subroutine, row.attribution)).or_insert_with(|| {
-            let (mut attribution, reach) = (before[row.attribution as usize].clone(), &reaches[subroutine]);
+        let subroutine = draft.calls.subroutine_at(row.offset);
+        table.rows[index].attribution = *new_index_of.entry((subroutine, row.attribution)).or_insert_with(|| {
+            let mut attribution = old_attributions[row.attribution as usize].clone();
             if attribution.via == Via::None {
-                attribution.callers = reach.sites.iter().map(|site| adopt(table, site)).collect();
-                // Code with no row stays a miss, though its callers are listed.
-                if attribution.callers.len() == 1 && !reach.from_launch && attribution.chain.is_some() {
-                    (attribution.answer, attribution.via) = (attribution.callers.pop(), Via::Call);
-                }
+                add_callers(table, &mut attribution, &callers_by_subroutine[subroutine]);
             }
-            attributions.add(attribution)
+            new_attributions.add(attribution)
         });
     }
-    table.attributions = attributions.values;
+    table.attributions = new_attributions.values;
 }
 
-/// A site that may be in another kernel, in this table's own numbering.
-fn adopt(table: &mut KernelTable, site: &call_sites::UserSite) -> SourcePosition {
-    fn position<T: PartialEq + Clone>(list: &mut Vec<T>, value: &T) -> u32 {
-        list.iter().position(|known| known == value).unwrap_or_else(|| {
-            list.push(value.clone());
-            list.len() - 1
-        }) as u32
+/// Lists the callers in `attribution`. If one call is the only way into the subroutine, it becomes the answer instead.
+fn add_callers(table: &mut KernelTable, attribution: &mut Attribution, callers: &SubroutineCallers) {
+    attribution.callers = callers.call_sites.iter().map(|call_site| import_call_site(table, call_site)).collect();
+    let has_one_way_in = attribution.callers.len() == 1 && !callers.has_path_without_user_line;
+    // Code with no row stays without an answer, though its callers are listed.
+    if has_one_way_in && attribution.chain.is_some() {
+        attribution.answer = attribution.callers.pop();
+        attribution.via = Via::Call;
     }
-    let function = site.function.clone().map(|name| Function { name, declared: None });
+}
+
+/// Gives a call site, which may be in another kernel, ids in this table's own lists of files and functions.
+fn import_call_site(table: &mut KernelTable, call_site: &UserCallSite) -> SourcePosition {
+    let function = call_site.function.clone().map(|name| Function { name, declared: None });
     SourcePosition {
-        file: FileId(position(&mut table.files, &site.file)),
-        line: site.line,
-        column: site.column,
-        function: function.map(|function| FunctionId(position(&mut table.functions, &function))),
+        file: FileId(find_or_push(&mut table.files, &call_site.file)),
+        line: call_site.line,
+        column: call_site.column,
+        function: function.map(|function| FunctionId(find_or_push(&mut table.functions, &function))),
     }
 }
 
-/// The declaration of the outermost user function at the kernel's entry. A wrapper that the toolchain wrote has the
-/// user's lambda inlined into it. Failing that, the first user line.
-fn definition(table: &KernelTable) -> Option<SourcePosition> {
-    if table.kernel.name == crate::module::SHARED_FUNCTIONS {
+/// Returns the index of `value` in `list`, and adds it if it is missing.
+fn find_or_push<T: PartialEq + Clone>(list: &mut Vec<T>, value: &T) -> u32 {
+    if let Some(index) = list.iter().position(|item| item == value) {
+        return index as u32;
+    }
+    list.push(value.clone());
+    list.len() as u32 - 1
+}
+
+/// The declaration of a function of the user's in an inline chain.
+struct UserFunction {
+    declaration: SourcePosition,
+    /// 1 for the chain's outermost frame.
+    depth_from_outside: usize,
+}
+
+/// Where the user wrote the kernel: the declaration of the outermost user function, or else the first user line.
+///
+/// That function need not be the outermost frame, since a wrapper that the toolchain wrote has the user's lambda
+/// inlined into it.
+fn kernel_definition(table: &KernelTable) -> Option<SourcePosition> {
+    if table.kernel.name == SHARED_FUNCTIONS {
         return None;
     }
-    let declared = |attribution: &Attribution| {
-        let functions = table
-            .chain(attribution)
-            .enumerate()
-            .filter_map(|(depth, frame)| Some((depth, declaration(table, frame.function)?)));
-        let users = functions.filter(|(_, site)| table.file(site.file).origin == Origin::User);
-        users.last().map(|(depth, site)| (table.chain(attribution).count() - depth, site))
-    };
-    let outermost = table.attributions.iter().filter_map(declared).min_by_key(|(from_outside, _)| *from_outside);
-    outermost.map(|(_, site)| site).or_else(|| table.attributions.iter().find_map(Attribution::user_position))
+    let functions = table.attributions.iter().filter_map(|attribution| outermost_user_function(table, attribution));
+    match functions.min_by_key(|function| function.depth_from_outside) {
+        Some(function) => Some(function.declaration),
+        None => table.attributions.iter().find_map(Attribution::user_position),
+    }
+}
+
+fn outermost_user_function(table: &KernelTable, attribution: &Attribution) -> Option<UserFunction> {
+    let mut outermost = None;
+    for frame in table.chain(attribution) {
+        if let Some(declaration) = declaration(table, frame.function)
+            && table.file(declaration.file).origin == Origin::User
+        {
+            outermost = Some(UserFunction { declaration, depth_from_outside: 1 });
+        } else if let Some(function) = &mut outermost {
+            function.depth_from_outside += 1;
+        }
+    }
+    outermost
 }

@@ -1,120 +1,222 @@
-//! Which of the user's lines lead to each subroutine, through any depth of calls and across kernels.
+//! Finds which of the user's lines lead to each subroutine, through any depth of calls and across kernels.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
-use super::attribute::Draft;
+use super::attribute::DraftTable;
+use super::{KernelTable, SourcePosition};
+use crate::Offset;
+use crate::module::{Calls, FunctionEntry};
 use crate::source::{SourceFile, Via};
 
 /// A list longer than this explains nothing, and is cut.
 const MAX_CALLERS: usize = 256;
 
+/// A call in the user's code. It holds no ids, since those belong to one kernel's table.
 #[derive(Clone)]
-pub struct UserSite {
+pub struct UserCallSite {
     pub file: SourceFile,
     pub line: u32,
     pub column: u32,
     pub function: Option<String>,
 }
 
-/// How one subroutine is reached.
+/// The ways into one subroutine.
 #[derive(Default)]
-pub struct Reach {
+pub struct SubroutineCallers {
     /// Distinct by file and line, and sorted.
-    pub sites: Vec<UserSite>,
+    pub call_sites: Vec<UserCallSite>,
     /// Some path from a kernel's entry passes no user line.
-    pub from_launch: bool,
+    pub has_path_without_user_line: bool,
 }
 
-/// What is known to lead to a node of the call graph.
-#[derive(Clone, Default)]
-struct Node {
-    /// By file and line: the column, or 0 if the calls differ in it, and the function.
-    sites: BTreeMap<(usize, u32), (u32, Option<String>)>,
-    from_launch: bool,
-}
-
-impl Node {
-    /// Whether anything changed.
-    fn absorb(&mut self, other: &Self) -> bool {
-        let mut changed = other.from_launch && !self.from_launch;
-        self.from_launch |= other.from_launch;
-        for (key, (column, function)) in &other.sites {
-            let has_room = self.sites.len() < MAX_CALLERS;
-            match self.sites.get_mut(key) {
-                Some((known, _)) if known != column && *known != 0 => *known = 0,
-                None if has_room => drop(self.sites.insert(*key, (*column, function.clone()))),
-                _ => continue,
-            }
-            changed = true;
-        }
-        changed
-    }
-}
-
-/// For each kernel of one image, a [`Reach`] for each of its subroutines; none where nothing calls anything.
-pub fn follow(image: &[Draft]) -> Vec<Vec<Reach>> {
+/// For each kernel of one image, the callers of each of its subroutines. The lists are empty if the image has no calls.
+pub fn find_callers(image: &[DraftTable]) -> Vec<Vec<SubroutineCallers>> {
     if image.iter().all(|draft| draft.calls.calls.is_empty()) {
         return image.iter().map(|_| Vec::new()).collect();
     }
-    // One node for each subroutine, and a last one that stands for any call through a pointer.
-    let (mut first_node, mut pointer) = (FxHashMap::default(), 0);
+    let mut graph = CallGraph::new(image);
     for draft in image {
-        first_node.insert(draft.id.index, (pointer, draft));
-        pointer += draft.calls.starts.len();
+        graph.add_calls(draft);
     }
-    let node_at = |(kernel, offset): (usize, u32)| {
-        let (first, draft) = first_node.get(&kernel)?;
-        Some(first + draft.calls.starts.partition_point(|&start| start <= offset) - 1)
-    };
-    let (mut nodes, mut is_called) = (vec![Node::default(); pointer + 1], vec![false; pointer + 1]);
-    let (mut passes_to, mut files) = (vec![Vec::new(); pointer + 1], Vec::<&SourceFile>::new());
-    for Draft { id, calls, table } in image {
-        for callee in calls.escaped.iter().filter_map(|&entry| node_at(entry)) {
-            passes_to[pointer].push(callee);
-            is_called[callee] = true;
+    graph.mark_roots();
+    graph.propagate();
+
+    let CallGraph { nodes, files, .. } = graph;
+    let mut callers = nodes.into_iter().map(|node| node.into_callers(&files));
+    image.iter().map(|draft| callers.by_ref().take(draft.calls.subroutine_starts.len()).collect()).collect()
+}
+
+/// The line of a call. Calls on one line count as one call site.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct CallLine {
+    /// An index into [`CallGraph::files`].
+    file: usize,
+    line: u32,
+}
+
+#[derive(Clone)]
+struct CallDetails {
+    /// 0 if the calls on the line differ in it.
+    column: u32,
+    function: Option<String>,
+}
+
+/// What is known so far to lead to one subroutine.
+#[derive(Clone, Default)]
+struct CallGraphNode {
+    call_sites: BTreeMap<CallLine, CallDetails>,
+    has_path_without_user_line: bool,
+}
+
+impl CallGraphNode {
+    /// Returns whether the node changed.
+    fn add_call_site(&mut self, line: CallLine, details: &CallDetails) -> bool {
+        if let Some(existing) = self.call_sites.get_mut(&line) {
+            let loses_column = existing.column != details.column && existing.column != 0;
+            if loses_column {
+                existing.column = 0;
+            }
+            return loses_column;
         }
-        for call in &calls.calls {
-            let callee = call.target.map_or(Some(pointer), node_at);
-            let (Some(caller), Some(callee)) = (node_at((id.index, call.offset)), callee) else { continue };
-            is_called[callee] = true;
-            let attribution = table.row_at(call.offset.into()).map(|row| table.attribution(table.rows[row]));
-            let Some(site) = attribution
-                .filter(|attribution| matches!(attribution.via, Via::Direct | Via::Inline))
-                .and_then(|p| p.answer)
-            else {
-                passes_to[caller].push(callee);
-                continue;
+        let has_room = self.call_sites.len() < MAX_CALLERS;
+        if has_room {
+            self.call_sites.insert(line, details.clone());
+        }
+        has_room
+    }
+
+    /// Adds everything that leads to `caller`. Returns whether the node changed.
+    fn inherit_from(&mut self, caller: &Self) -> bool {
+        let mut changed = caller.has_path_without_user_line && !self.has_path_without_user_line;
+        self.has_path_without_user_line |= caller.has_path_without_user_line;
+        for (&line, details) in &caller.call_sites {
+            changed |= self.add_call_site(line, details);
+        }
+        changed
+    }
+
+    fn into_callers(self, files: &[&SourceFile]) -> SubroutineCallers {
+        let mut call_sites = Vec::with_capacity(self.call_sites.len());
+        for (CallLine { file, line }, CallDetails { column, function }) in self.call_sites {
+            call_sites.push(UserCallSite { file: files[file].clone(), line, column, function });
+        }
+        call_sites.sort_by(|a, b| (&a.file.path, a.line).cmp(&(&b.file.path, b.line)));
+        SubroutineCallers { call_sites, has_path_without_user_line: self.has_path_without_user_line }
+    }
+}
+
+/// The nodes of one kernel's subroutines, which are consecutive.
+struct KernelNodes<'a> {
+    first_node: usize,
+    calls: &'a Calls,
+}
+
+/// The calls of one image. It has a node for each subroutine, kernel by kernel, and then the pointer node.
+struct CallGraph<'a> {
+    /// By the kernel's position in the image.
+    kernels: FxHashMap<usize, KernelNodes<'a>>,
+    nodes: Vec<CallGraphNode>,
+    /// The node that stands for any call through a pointer. It leads to every function whose address is taken.
+    pointer_node: usize,
+    is_called: Vec<bool>,
+    /// For each node, those that it calls from code with no user line. They inherit its call sites.
+    inheritors: Vec<Vec<usize>>,
+    /// The files of all call sites, distinct by path.
+    files: Vec<&'a SourceFile>,
+}
+
+impl<'a> CallGraph<'a> {
+    fn new(image: &'a [DraftTable]) -> Self {
+        let mut kernels = FxHashMap::default();
+        let mut subroutine_count = 0;
+        for draft in image {
+            kernels.insert(draft.id.index, KernelNodes { first_node: subroutine_count, calls: &draft.calls });
+            subroutine_count += draft.calls.subroutine_starts.len();
+        }
+        let node_count = subroutine_count + 1;
+        Self {
+            kernels,
+            nodes: vec![CallGraphNode::default(); node_count],
+            pointer_node: subroutine_count,
+            is_called: vec![false; node_count],
+            inheritors: vec![Vec::new(); node_count],
+            files: Vec::new(),
+        }
+    }
+
+    /// The node of the subroutine that holds an offset. `None` if that kernel was not decoded.
+    fn node_at(&self, kernel: usize, offset: Offset) -> Option<usize> {
+        let kernel = self.kernels.get(&kernel)?;
+        Some(kernel.first_node + kernel.calls.subroutine_at(offset))
+    }
+
+    fn add_calls(&mut self, draft: &'a DraftTable) {
+        for function in &draft.calls.address_taken {
+            if let Some(callee) = self.node_at(function.kernel, function.offset) {
+                self.inheritors[self.pointer_node].push(callee);
+                self.is_called[callee] = true;
+            }
+        }
+        for call in &draft.calls.calls {
+            let callee = match call.target {
+                Some(FunctionEntry { kernel, offset }) => self.node_at(kernel, offset),
+                None => Some(self.pointer_node),
             };
-            let file = table.file(site.file);
-            let number = files.iter().position(|known| known.path == file.path).unwrap_or(files.len());
-            files.extend((number == files.len()).then_some(file));
-            let detail = (site.column, table.function_name(site.function).map(str::to_owned));
-            nodes[callee].absorb(&Node { sites: [((number, site.line), detail)].into(), from_launch: false });
+            let Some(callee) = callee else { continue };
+            let Some(caller) = self.node_at(draft.id.index, call.offset) else { continue };
+            self.is_called[callee] = true;
+            match user_line_at(&draft.table, call.offset) {
+                Some(position) => self.add_user_call(callee, &draft.table, position),
+                None => self.inheritors[caller].push(callee),
+            }
         }
     }
-    // An escaped function may also be called from a kernel that was not decoded, so no site is its only one.
-    is_called[pointer] = false;
-    nodes.iter_mut().zip(is_called).for_each(|(node, is_called)| node.from_launch = !is_called);
 
-    // Nodes only grow, and within a bound, so this ends whatever the recursion.
-    let mut pending: std::collections::BTreeSet<usize> = (0..nodes.len()).collect();
-    while let Some(from) = pending.pop_first() {
-        let source = nodes[from].clone();
-        pending.extend(passes_to[from].iter().filter(|&&to| nodes[to].absorb(&source)));
+    fn add_user_call(&mut self, callee: usize, table: &'a KernelTable, position: SourcePosition) {
+        let line = CallLine { file: self.file_index(table.file(position.file)), line: position.line };
+        let function = table.function_name(position.function).map(str::to_owned);
+        self.nodes[callee].add_call_site(line, &CallDetails { column: position.column, function });
     }
 
-    let mut reaches = nodes.into_iter().map(|node| {
-        let site = |((file, line), (column, function)): ((usize, u32), _)| UserSite {
-            file: files[file].clone(),
-            line,
-            column,
-            function,
-        };
-        let mut sites: Vec<UserSite> = node.sites.into_iter().map(site).collect();
-        sites.sort_by(|a, b| (&a.file.path, a.line).cmp(&(&b.file.path, b.line)));
-        Reach { sites, from_launch: node.from_launch }
-    });
-    image.iter().map(|draft| reaches.by_ref().take(draft.calls.starts.len()).collect()).collect()
+    fn file_index(&mut self, file: &'a SourceFile) -> usize {
+        if let Some(index) = self.files.iter().position(|known| known.path == file.path) {
+            return index;
+        }
+        self.files.push(file);
+        self.files.len() - 1
+    }
+
+    /// Marks the nodes that nothing calls, such as a kernel's entry, as reached without a user line.
+    fn mark_roots(&mut self) {
+        // A function whose address is taken may also be called from a kernel that was not decoded. So the pointer node
+        // is a root too, and no call site is such a function's only one.
+        self.is_called[self.pointer_node] = false;
+        for (node, &is_called) in self.nodes.iter_mut().zip(&self.is_called) {
+            node.has_path_without_user_line = !is_called;
+        }
+    }
+
+    /// Passes call sites on to inheritors until nothing changes.
+    ///
+    /// Nodes only grow, and within a bound, so this ends even if the calls are recursive.
+    fn propagate(&mut self) {
+        let mut pending: BTreeSet<usize> = (0..self.nodes.len()).collect();
+        while let Some(index) = pending.pop_first() {
+            let caller = self.nodes[index].clone();
+            for &callee in &self.inheritors[index] {
+                if self.nodes[callee].inherit_from(&caller) {
+                    pending.insert(callee);
+                }
+            }
+        }
+    }
+}
+
+/// The user's line in the inline chain of the instruction at `offset`.
+fn user_line_at(table: &KernelTable, offset: Offset) -> Option<SourcePosition> {
+    let row = table.rows[table.row_at(offset.into())?];
+    let attribution = table.attribution(row);
+    if matches!(attribution.via, Via::Direct | Via::Inline) { attribution.answer } else { None }
 }

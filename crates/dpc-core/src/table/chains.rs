@@ -1,4 +1,4 @@
-//! Inline chains, interned as a tree in which each frame points to the one that it was inlined into.
+//! Stores inline chains as a tree, in which each frame points to the one that it was inlined into.
 
 use std::hash::Hash;
 
@@ -6,15 +6,19 @@ use rustc_hash::FxHashMap;
 
 use super::SourcePosition;
 
+/// An index into one kernel's list of files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FileId(pub u32);
 
+/// An index into one kernel's list of functions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FunctionId(pub u32);
 
+/// An index into one kernel's list of frames. It also stands for the chain from that frame outwards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FrameId(pub u32);
 
+/// One level of an inline chain: a source position, and the function that it is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Frame {
     pub file: FileId,
@@ -44,7 +48,7 @@ impl Frame {
     }
 }
 
-/// What a backend adds its frames to. Adding an equal value again gives the same id.
+/// The files, functions and frames that a backend finds for one kernel. Adding an equal value again gives the same id.
 #[derive(Clone, Default)]
 pub struct Chains {
     /// Folder and name joined, but not normalised.
@@ -75,17 +79,19 @@ impl Chains {
         walk(&self.frames.values, innermost)
     }
 
-    /// Add a chain from its outermost frame inwards.
+    /// Adds a frame. A chain is added from its outermost frame inwards, since each frame needs its parent's id.
     pub fn frame(&mut self, frame: Frame) -> FrameId {
         FrameId(self.frames.add(frame))
     }
 }
 
+/// The frames from `innermost` outwards.
 pub fn walk(frames: &[Frame], innermost: Option<FrameId>) -> impl Iterator<Item = &Frame> {
     let get = move |id: Option<FrameId>| frames.get(id?.0 as usize);
     std::iter::successors(get(innermost), move |frame| get(frame.parent))
 }
 
+/// A list without duplicates.
 #[derive(Clone)]
 pub struct Interned<T> {
     pub values: Vec<T>,
@@ -99,6 +105,7 @@ impl<T> Default for Interned<T> {
 }
 
 impl<T: Clone + Eq + Hash> Interned<T> {
+    /// Returns the value's index, and adds the value if it is new.
     pub fn add(&mut self, value: T) -> u32 {
         *self.ids.entry(value).or_insert_with_key(|value| {
             self.values.push(value.clone());

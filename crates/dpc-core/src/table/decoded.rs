@@ -1,9 +1,10 @@
-//! What a backend reports of one kernel, before any project's rules apply.
+//! Holds what a backend reports about one kernel, before any project's rules apply.
 
 use super::{Chains, FrameId, KernelInfo};
 use crate::module::{Calls, Instruction, KernelId, Module};
-use crate::{Diagnostic, FileOffset, Offset, RuntimeAddress};
+use crate::{Diagnostic, Offset};
 
+/// A kernel's instructions, each with its inline chain.
 #[derive(Clone)]
 pub struct DecodedKernel {
     pub id: KernelId,
@@ -43,15 +44,16 @@ pub struct Assembly {
 
 impl KernelInfo {
     pub fn of(module: &Module, id: KernelId) -> Self {
-        let (device, kernel) = (&module.images[id.image].device, module.kernel(id));
+        let device = &module.images[id.image].device;
+        let kernel = module.kernel(id);
         Self {
             name: kernel.name.clone(),
             image: id.image as u32,
             device: device.name.clone(),
             device_version: device.version.clone(),
             size: kernel.code.len() as u64,
-            file_offset: FileOffset(kernel.file_offset),
-            load_address: kernel.load_address.map(RuntimeAddress),
+            file_offset: kernel.file_offset,
+            load_address: kernel.load_address,
         }
     }
 }

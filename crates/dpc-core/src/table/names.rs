@@ -1,20 +1,22 @@
-//! A kernel's name as people and other tools spell it.
+//! Demangles kernel names, and matches the different ways in which tools spell them.
 
 use std::fmt::{self, Write};
 
 use cpp_demangle::{DemangleOptions, DemangleWrite, ParseOptions, Symbol};
 
 /// Nested lambdas and templates go well past the demangler's default depth.
-const DEPTH: u32 = 512;
+const MAX_DEPTH: u32 = 512;
 /// Back references let a short name stand for an enormous one.
 const MAX_LENGTH: usize = 1 << 16;
 /// The demangler recurses; a thread's default stack does not hold that depth in an unoptimised build.
-const STACK: usize = 64 << 20;
-const SHALLOW: u32 = 64;
+const STACK_SIZE: usize = 64 << 20;
+/// The depth that is tried first, on the caller's own stack.
+const SHALLOW_DEPTH: u32 = 64;
 
-struct Bounded(String);
+/// The demangler's output. Writing fails once it is longer than [`MAX_LENGTH`].
+struct BoundedString(String);
 
-impl DemangleWrite for Bounded {
+impl DemangleWrite for BoundedString {
     fn write_string(&mut self, text: &str) -> fmt::Result {
         if self.0.len() > MAX_LENGTH { Err(fmt::Error) } else { self.0.write_str(text) }
     }
@@ -22,27 +24,35 @@ impl DemangleWrite for Bounded {
 
 fn demangle(name: &str, depth: u32) -> Option<String> {
     let symbol = Symbol::new_with_options(name, &ParseOptions::default().recursion_limit(depth)).ok()?;
-    let mut text = Bounded(String::new());
+    let mut text = BoundedString(String::new());
     symbol.structured_demangle(&mut text, &DemangleOptions::new().recursion_limit(depth)).ok()?;
     Some(text.0)
 }
 
-/// SYCL names a kernel by a type, and users leave out the words that say so.
+/// Removes the words `typeinfo name for`. SYCL names a kernel by a type, and users leave out the words that say so.
 pub fn without_typeinfo(name: &str) -> &str {
     name.strip_prefix("typeinfo name for ").unwrap_or(name)
 }
 
-/// Demangled where that is possible, otherwise as it is.
+/// Demangles a name that is nested too deeply for the caller's stack.
+fn demangle_on_large_stack(name: &str) -> Option<String> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_SIZE);
+        thread.spawn_scoped(scope, || demangle(name, MAX_DEPTH)).ok()?.join().ok()?
+    })
+}
+
+/// The demangled name, or the name as it is if it cannot be demangled.
 pub fn display_name(name: &str) -> String {
-    let deep = || {
-        let thread = std::thread::Builder::new().stack_size(STACK);
-        std::thread::scope(|scope| thread.spawn_scoped(scope, || demangle(name, DEPTH)).ok()?.join().ok()?)
+    let demangled = if name.starts_with("_Z") {
+        demangle(name, SHALLOW_DEPTH).or_else(|| demangle_on_large_stack(name))
+    } else {
+        None
     };
-    let demangled = name.starts_with("_Z").then(|| demangle(name, SHALLOW).or_else(deep)).flatten();
     without_typeinfo(demangled.as_deref().unwrap_or(name)).to_owned()
 }
 
-/// Equal for one kernel's mangled name and its spellings by GNU, LLVM, VTune and unitrace.
+/// A key that is equal for one kernel's mangled name and for its spellings by GNU, LLVM, VTune and unitrace.
 ///
 /// They differ in spaces, in literals (`(int)8`, `8ul`, `(bool)0`), and in lambdas (`{lambda(T)#2}`, `'lambda0'(T)`).
 pub fn spelling_key(name: &str) -> String {
@@ -50,27 +60,31 @@ pub fn spelling_key(name: &str) -> String {
     let text =
         display.replace("(bool)0", "false").replace("(bool)1", "true").replace("(anonymous namespace)", "{anonymous}");
     let text: String = text.split_whitespace().collect();
-    let (mut key, mut rest) = (String::with_capacity(text.len()), text.as_str());
+    let mut key = String::with_capacity(text.len());
+    let mut rest = text.as_str();
     // For each open parenthesis: the lambda number to write after it closes.
-    let mut open: Vec<Option<u64>> = Vec::new();
+    let mut open_parentheses: Vec<Option<u64>> = Vec::new();
     while let Some(first) = rest.chars().next() {
         let starts_a_word = !key.ends_with(|last: char| last.is_alphanumeric() || last == '_');
         if let Some((number, after)) = rest.strip_prefix("'lambda").and_then(|rest| rest.split_once("'(")) {
+            // LLVM's `'lambda'` is GNU's #1, and `'lambda0'` is #2.
             key.push_str("{lambda(");
-            open.push(Some(number.parse().map_or(1, |number: u64| number.saturating_add(2))));
+            open_parentheses.push(Some(number.parse().map_or(1, |number: u64| number.saturating_add(2))));
             rest = after;
-        } else if let Some(after) = after_cast(rest).filter(|_| starts_a_word) {
-            rest = after;
-        } else if first.is_ascii_digit() && starts_a_word {
+        } else if starts_a_word && let Some(literal) = after_cast(rest) {
+            rest = literal;
+        } else if starts_a_word && first.is_ascii_digit() {
+            // A number keeps its digits and loses its suffix.
             let after = rest.trim_start_matches(|c: char| c.is_ascii_digit());
             key.push_str(&rest[..rest.len() - after.len()]);
             rest = after.trim_start_matches(['u', 'l', 'U', 'L']);
         } else {
             key.push(first);
             rest = &rest[first.len_utf8()..];
-            open.extend((first == '(').then_some(None));
-            if first == ')'
-                && let Some(Some(number)) = open.pop()
+            if first == '(' {
+                open_parentheses.push(None);
+            } else if first == ')'
+                && let Some(Some(number)) = open_parentheses.pop()
             {
                 key.push_str(&format!("#{number}}}"));
             }

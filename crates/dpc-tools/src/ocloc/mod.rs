@@ -1,4 +1,4 @@
-//! A zebin in; the kernels, code, debug sections, relocations and assembly that `ocloc disasm` extracts out.
+//! The `ocloc` backend takes a zebin's code, debug sections, relocations and assembly from `ocloc disasm`.
 //!
 //! ocloc reads no DWARF, so what it extracted is put together again and gimli reads the lines from that.
 
@@ -13,12 +13,14 @@ use dpc_core::table::DecodedKernel;
 use dpc_core::{Code, Diagnostic, Error, Result};
 use rayon::prelude::*;
 
-use self::dump::Dump;
-use super::assembly::disagreement;
+use self::dump::OclocDump;
+use super::assembly::boundary_mismatch;
 use crate::runner::{Session, ToolRunner};
 use crate::tool::Tool;
 
-/// One run gives either code or assembly. ocloc reports on standard output, which here carries the files.
+/// Runs ocloc twice, since one run gives either code or assembly, and prints the files as a tar archive.
+///
+/// ocloc's own messages go to standard output, so they are redirected.
 const DISASSEMBLE: &str = r#"set -e; rm -rf dump text; cat > module
 ocloc disasm -file module -dump dump -skip-asm-translation >&2
 ocloc disasm -file module -dump text >&2
@@ -32,7 +34,9 @@ const WORKAROUNDS: [&str; 4] = [
     "offsets are counted from each instruction's `Compacted` mark and checked against the labels",
 ];
 
-pub struct Ocloc(pub Arc<dyn ToolRunner>);
+pub struct Ocloc {
+    pub runner: Arc<dyn ToolRunner>,
+}
 
 impl Backend for Ocloc {
     fn name(&self) -> &str {
@@ -41,11 +45,11 @@ impl Backend for Ocloc {
 
     fn describe(&self) -> BackendInfo {
         let description = "kernels, debug sections and assembly from Intel's `ocloc disasm`; lines from gimli";
-        BackendInfo::new(self.name(), description, self.0.version(Tool::Ocloc))
+        BackendInfo::new(self.name(), description, self.runner.version(Tool::Ocloc))
     }
 
     fn check(&self) -> Result<()> {
-        self.0.check(Tool::Ocloc)
+        self.runner.check(Tool::Ocloc)
     }
 
     fn decode(&self, module: &Module, kernels: &[KernelId], cancel: &CancelToken) -> Result<BackendRun> {
@@ -53,7 +57,7 @@ impl Backend for Ocloc {
             let message = "the ocloc backend reads only zebin, and this is a legacy binary; use another backend";
             return Err(Error::unusable(Code::UnsupportedInput, message));
         }
-        let (mut session, tool) = self.0.open(Tool::Ocloc, cancel)?;
+        let (mut session, tool) = self.runner.open(Tool::Ocloc, cancel)?;
         let mut decoded = Vec::with_capacity(kernels.len());
         for group in kernels.chunk_by(|a, b| a.image == b.image) {
             decoded.extend(decode_image(&mut *session, &tool, module, group, cancel)?);
@@ -65,6 +69,7 @@ impl Backend for Ocloc {
     }
 }
 
+/// Decodes `kernels`, which are all in one image.
 fn decode_image(
     session: &mut dyn Session,
     tool: &Supplier,
@@ -73,12 +78,9 @@ fn decode_image(
     cancel: &CancelToken,
 ) -> Result<Vec<DecodedKernel>> {
     let image = &module.images[kernels[0].image];
-    let output = session.run(
-        "ocloc",
-        &["sh", "-c", DISASSEMBLE].map(OsStr::new),
-        &ZebinParts::with_safe_names(image)?.write()?,
-    )?;
-    let dump = Dump::read(&output)?;
+    let input = ZebinParts::with_safe_names(image)?.write()?;
+    let output = session.run("ocloc", &["sh", "-c", DISASSEMBLE].map(OsStr::new), &input)?;
+    let dump = OclocDump::read(&output)?;
     let extracted = Module::parse(dump.parts(image)?.write()?.into(), &InMemory, UnpackLimits::DEFAULT)?;
     let decode = |&id: &KernelId| {
         cancel.check()?;
@@ -86,11 +88,11 @@ fn decode_image(
         let theirs = extracted.images.first().and_then(|image| image.kernels.get(id.index));
         let theirs = theirs.ok_or_else(|| output.garbled("a kernel is missing"))?;
         let listing = dump.disassembly(id.index, theirs.code.len())?;
-        let differs = disagreement(tool, ours, &listing.instructions);
+        let mismatch = boundary_mismatch(tool, ours, &listing.instructions);
         let mut decoded = DecodedKernel::new(module, id, listing.instructions);
         decoded.assembly = listing.assembly;
         gimli::read_lines(theirs, &mut decoded);
-        decoded.diagnostics.extend(differs);
+        decoded.diagnostics.extend(mismatch);
         if theirs.code != ours.code {
             let message = "the code that ocloc extracts is not what the built-in reader finds; this run uses ocloc's, \
                 so compare it with one of the default backend";

@@ -1,4 +1,4 @@
-//! A tool's name in; a [`Session`] that runs it, locally or in a container, out.
+//! Runs external tools, locally or in Docker.
 //!
 //! Nothing is looked for until a tool is wanted, and what was found is remembered.
 
@@ -22,53 +22,70 @@ use crate::runner::{Session, ToolRunner};
 use crate::tool::Tool;
 
 /// How long a missing image is believed to stay missing, so that a running server notices a new one.
-const RECHECK: Duration = Duration::from_secs(30);
-const BUILD: &str = "build the image with `docker build -t dpc-toolchain - < docker/toolchain.Dockerfile`";
+const RECHECK_INTERVAL: Duration = Duration::from_secs(30);
+const BUILD_ADVICE: &str = "build the image with `docker build -t dpc-toolchain - < docker/toolchain.Dockerfile`";
 
+/// The [`ToolRunner`] that starts real processes.
 pub struct Toolchain {
     options: ToolOptions,
-    image: Mutex<Option<(Instant, Result<(), String>)>>,
+    last_image_check: Mutex<Option<ImageCheck>>,
+    /// Indexed by [`Tool`].
     versions: [OnceLock<String>; Tool::ALL.len()],
+}
+
+/// Whether the Docker image could be used at some time.
+struct ImageCheck {
+    time: Instant,
+    result: Result<(), String>,
 }
 
 impl Toolchain {
     pub fn new(options: &ToolOptions) -> Self {
-        Self { options: options.clone(), image: Mutex::default(), versions: Default::default() }
+        Self { options: options.clone(), last_image_check: Mutex::default(), versions: Default::default() }
     }
 
     /// Where `tool` would run. This starts no container.
-    fn place(&self, tool: Tool) -> Result<SandboxKind> {
-        let (program, _, packages) = tool.facts();
+    fn sandbox_kind(&self, tool: Tool) -> Result<SandboxKind> {
+        let program = tool.program();
         let mode = self.options.mode;
         if mode != ToolchainMode::Container && find_program(Path::new(program)).is_some() {
             return Ok(SandboxKind::Local);
         }
-        let install = format!("install it (Debian: {packages})");
-        let message = match (mode != ToolchainMode::Local).then(|| self.image()) {
-            Some(Ok(())) => return Ok(SandboxKind::Container),
-            Some(Err(why)) if mode == ToolchainMode::Container => {
-                format!("{program} needs the container, but {why}; {BUILD}")
+        let install = format!("install it (Debian: {})", tool.debian_packages());
+        let message = if mode == ToolchainMode::Local {
+            format!("{program} is not on PATH; {install} or pass {}", Setting::ContainerToolchain)
+        } else {
+            let Err(why) = self.check_image() else { return Ok(SandboxKind::Container) };
+            if mode == ToolchainMode::Container {
+                format!("{program} needs the container, but {why}; {BUILD_ADVICE}")
+            } else {
+                format!("{program} is not on PATH, and {why}; {install} or {BUILD_ADVICE}")
             }
-            Some(Err(why)) => format!("{program} is not on PATH, and {why}; {install} or {BUILD}"),
-            None => format!("{program} is not on PATH; {install} or pass {}", Setting::ContainerToolchain),
         };
         Err(Error::unusable(Code::BackendUnavailable, message))
     }
 
-    fn image(&self) -> Result<(), String> {
-        let mut known = self.image.lock().unwrap_or_else(PoisonError::into_inner);
-        match &*known {
-            Some((at, found)) if found.is_ok() || at.elapsed() < RECHECK => found.clone(),
-            _ => known.insert((Instant::now(), sandbox::find_image(&self.options.image))).1.clone(),
+    /// Fails with a clause that says why the Docker image cannot be used.
+    fn check_image(&self) -> Result<(), String> {
+        let mut last_check = self.last_image_check.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(check) = &*last_check
+            && (check.result.is_ok() || check.time.elapsed() < RECHECK_INTERVAL)
+        {
+            return check.result.clone();
         }
+        let time = Instant::now();
+        let result = sandbox::find_image(&self.options.image);
+        *last_check = Some(ImageCheck { time, result: result.clone() });
+        result
     }
 
-    fn ask_version(&self, tool: Tool, session: &mut dyn Session) -> Result<String> {
+    fn query_version(&self, tool: Tool, session: &mut dyn Session) -> Result<String> {
         let known = &self.versions[tool as usize];
         if let Some(version) = known.get() {
             return Ok(version.clone());
         }
-        let (program, flag, _) = tool.facts();
+        let program = tool.program();
+        let flag = tool.version_flag();
         // Some releases lack the flag, so only a program that cannot start at all is a failure.
         let script = r#"text=$("$@" 2>&1); [ $? -ne 127 ] || { echo "$text" >&2; exit 127; }; echo "$text""#;
         let text = session.run(program, &["sh", "-c", script, "sh", program, flag].map(OsStr::new), &[])?.text()?;
@@ -78,37 +95,39 @@ impl Toolchain {
 
 impl ToolRunner for Toolchain {
     fn check(&self, tool: Tool) -> Result<()> {
-        self.place(tool).map(drop)
+        self.sandbox_kind(tool).map(drop)
     }
 
-    /// Asks every tool in the same place at once, so that a list of backends starts one container.
+    /// Asks all tools that run in the same kind of sandbox at once, so that a list of backends starts one container.
     fn version(&self, tool: Tool) -> Result<String> {
-        let place = self.place(tool)?;
+        let kind = self.sandbox_kind(tool)?;
         if let Some(version) = self.versions[tool as usize].get() {
             return Ok(version.clone());
         }
         let cancel = CancelToken::default();
-        let mut session = SandboxSession::open(place, &self.options, &cancel)?;
-        let version = self.ask_version(tool, &mut session)?;
-        for other in Tool::ALL.into_iter().filter(|&other| self.place(other).is_ok_and(|at| at == place)) {
-            // A failure is reported when that tool's own version is asked for.
-            let _ = self.ask_version(other, &mut session);
+        let mut session = SandboxSession::open(kind, &self.options, &cancel)?;
+        let version = self.query_version(tool, &mut session)?;
+        for other in Tool::ALL {
+            if self.sandbox_kind(other).is_ok_and(|other_kind| other_kind == kind) {
+                // A failure is reported when that tool's own version is asked for.
+                let _ = self.query_version(other, &mut session);
+            }
         }
         Ok(version)
     }
 
     fn open<'a>(&'a self, tool: Tool, cancel: &'a CancelToken) -> Result<(Box<dyn Session + 'a>, Supplier)> {
-        let mut session = SandboxSession::open(self.place(tool)?, &self.options, cancel)?;
-        let version = self.ask_version(tool, &mut session)?;
+        let mut session = SandboxSession::open(self.sandbox_kind(tool)?, &self.options, cancel)?;
+        let version = self.query_version(tool, &mut session)?;
         Ok((Box::new(session), Supplier { name: tool.program().into(), version }))
     }
 
     fn command_path(&self) -> Result<PathBuf> {
         let missing = |message| Error::unusable(Code::BackendUnavailable, message);
-        let named = self.options.backend_command.as_ref();
-        let named = named
-            .ok_or_else(|| missing(format!("no program is configured; name one with {}", Setting::BackendCommand)))?;
-        find_program(named).ok_or_else(|| {
+        let Some(program) = &self.options.backend_command else {
+            return Err(missing(format!("no program is configured; name one with {}", Setting::BackendCommand)));
+        };
+        find_program(program).ok_or_else(|| {
             missing(format!("{} names no executable file; check its path and mode", Setting::BackendCommand))
         })
     }
@@ -126,12 +145,20 @@ fn version_in(text: &str) -> &str {
 
 /// The absolute path of an executable that is named by a path, or by a bare name on `PATH`.
 fn find_program(program: &Path) -> Option<PathBuf> {
-    let runs = |path: &PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
-    let found = match program.components().count() {
-        1 => std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(program)).find(runs),
-        _ => Some(program.to_owned()).filter(runs),
+    let is_bare_name = program.components().count() == 1;
+    let path = if is_bare_name {
+        let search_path = std::env::var_os("PATH")?;
+        std::env::split_paths(&search_path).map(|folder| folder.join(program)).find(|path| is_executable(path))?
+    } else if is_executable(program) {
+        program.to_owned()
+    } else {
+        return None;
     };
-    std::path::absolute(found?).ok()
+    std::path::absolute(path).ok()
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
 }
 
 #[cfg(test)]

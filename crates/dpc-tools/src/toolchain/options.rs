@@ -1,4 +1,4 @@
-//! What the operator decides about outside tools. No request can set any of it.
+//! Holds the operator's settings for external tools. No request can change any of them.
 
 use std::path::PathBuf;
 use std::time::Duration;

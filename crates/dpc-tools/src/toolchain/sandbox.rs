@@ -1,7 +1,7 @@
-//! Where one run's tools work: an empty folder and a process group, or a container.
+//! Gives one run's tools a place to work: an empty folder and a process group, or a container.
 //!
-//! Either is held by a *keeper*, a process that waits for the end of its input and then clears everything away. So
-//! nothing is left behind even when this program is killed.
+//! Each sandbox has a *supervisor*, a process that waits for the end of its standard input and then clears everything
+//! away. So nothing is left behind even when this program is killed.
 
 use std::io::{self, Read, Seek};
 use std::os::unix::process::CommandExt;
@@ -16,10 +16,11 @@ use super::ToolOptions;
 use crate::output::excerpt;
 
 /// How long Docker may take to answer a question or remove a container.
-const DOCKER_PATIENCE: Duration = Duration::from_secs(20);
-const LOCAL_KEEPER: &str = r#"trap '' TERM; read -r _; kill -s TERM 0; rm -rf "$1"; kill -s KILL 0"#;
-/// The rest of the environment may hold the server's secrets.
-const PASSED_ON: [&str; 2] = ["PATH", "LD_LIBRARY_PATH"];
+const DOCKER_TIMEOUT: Duration = Duration::from_secs(20);
+/// Waits for the end of its input, then stops its process group and removes the folder `$1`.
+const LOCAL_SUPERVISOR: &str = r#"trap '' TERM; read -r _; kill -s TERM 0; rm -rf "$1"; kill -s KILL 0"#;
+/// The only environment variables that a local tool inherits. The others may hold the server's secrets.
+const INHERITED_VARIABLES: [&str; 2] = ["PATH", "LD_LIBRARY_PATH"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SandboxKind {
@@ -27,39 +28,59 @@ pub enum SandboxKind {
     Container,
 }
 
+/// A running sandbox. Dropping it stops every process in it and removes its files.
 pub struct Sandbox {
-    keeper: Child,
-    home: Home,
+    supervisor: Child,
+    area: WorkingArea,
 }
 
-enum Home {
+enum WorkingArea {
     Folder(TempDir),
+    /// The container's name.
     Container(String),
 }
 
 impl Sandbox {
-    /// `keep_waiting` ends the wait for a container with its error.
-    pub fn start(place: SandboxKind, options: &ToolOptions, keep_waiting: &dyn Fn() -> Result<()>) -> Result<Self> {
-        if place == SandboxKind::Local {
-            let folder = tempfile::Builder::new().prefix("dpc-tool-").tempdir()?;
-            let mut keeper = Command::new("/bin/sh");
-            keeper.args(["-c", LOCAL_KEEPER, "sh"]).arg(folder.path()).stdout(Stdio::null()).stderr(Stdio::null());
-            return Ok(Self {
-                keeper: keeper.stdin(Stdio::piped()).process_group(0).spawn()?,
-                home: Home::Folder(folder),
-            });
+    /// `keep_waiting` is called while a container starts. If it fails, the wait ends with its error.
+    pub fn start(kind: SandboxKind, options: &ToolOptions, keep_waiting: &dyn Fn() -> Result<()>) -> Result<Self> {
+        match kind {
+            SandboxKind::Local => Self::start_local(),
+            SandboxKind::Container => Self::start_container(options, keep_waiting),
         }
+    }
+
+    fn start_local() -> Result<Self> {
+        let folder = tempfile::Builder::new().prefix("dpc-tool-").tempdir()?;
+        let supervisor = Command::new("/bin/sh")
+            .args(["-c", LOCAL_SUPERVISOR, "sh"])
+            .arg(folder.path())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()?;
+        Ok(Self { supervisor, area: WorkingArea::Folder(folder) })
+    }
+
+    fn start_container(options: &ToolOptions, keep_waiting: &dyn Fn() -> Result<()>) -> Result<Self> {
         let name = format!("dpc-{}-{}", std::process::id(), uuid::Uuid::new_v4().simple());
-        let (ready, mut messages) = (tempfile::tempfile()?, tempfile::tempfile()?);
-        let mut keeper = docker_run(&name, options);
-        keeper.stdin(Stdio::piped()).stdout(ready.try_clone()?).stderr(messages.try_clone()?).process_group(0);
-        let mut sandbox = Self { keeper: keeper.spawn()?, home: Home::Container(name) };
-        while ready.metadata()?.len() == 0 {
+        let stdout = tempfile::tempfile()?;
+        let mut stderr = tempfile::tempfile()?;
+        let supervisor = docker_run(&name, options)
+            .stdin(Stdio::piped())
+            .stdout(stdout.try_clone()?)
+            .stderr(stderr.try_clone()?)
+            .process_group(0)
+            .spawn()?;
+        let mut sandbox = Self { supervisor, area: WorkingArea::Container(name) };
+        // The container prints a line once it is ready.
+        while stdout.metadata()?.len() == 0 {
             keep_waiting()?;
-            if sandbox.keeper.try_wait()?.is_some() {
-                let mut said = Vec::new();
-                messages.rewind().and_then(|()| messages.read_to_end(&mut said))?;
-                let message = format!("the toolchain container did not start: {}", excerpt(&said));
+            if sandbox.supervisor.try_wait()?.is_some() {
+                let mut messages = Vec::new();
+                stderr.rewind()?;
+                stderr.read_to_end(&mut messages)?;
+                let message = format!("the toolchain container did not start: {}", excerpt(&messages));
                 return Err(Error::unusable(Code::BackendUnavailable, message));
             }
             std::thread::sleep(Duration::from_millis(5));
@@ -70,38 +91,40 @@ impl Sandbox {
     /// A shell inside the sandbox, which still needs its arguments.
     pub fn shell(&self) -> Command {
         let mut command;
-        match &self.home {
-            Home::Folder(folder) => {
+        match &self.area {
+            WorkingArea::Folder(folder) => {
                 command = Command::new("/bin/sh");
-                let kept = PASSED_ON.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+                let kept = INHERITED_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
                 command.current_dir(folder).env_clear().envs(kept).env("LC_ALL", "C.UTF-8");
                 command.env("HOME", folder.path()).env("TMPDIR", folder.path());
             }
-            Home::Container(name) => {
+            WorkingArea::Container(name) => {
                 command = Command::new("docker");
                 command.args(["exec", "--interactive", name, "/bin/sh"]);
             }
         }
-        command.process_group(self.keeper.id() as i32);
+        command.process_group(self.supervisor.id() as i32);
         command
     }
 }
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
-        if let Home::Container(name) = &self.home {
-            // The keeper's end stops all else in the container, and its client returns once Docker has removed it.
-            drop(self.keeper.stdin.take());
-            if wait(&mut self.keeper, DOCKER_PATIENCE).is_some() {
+        if let WorkingArea::Container(name) = &self.area {
+            // When the container's first process ends, all else in it is stopped. The Docker client then returns once
+            // the container has been removed.
+            drop(self.supervisor.stdin.take());
+            if wait(&mut self.supervisor, DOCKER_TIMEOUT).is_some() {
                 return;
             }
             let _ = docker(&["rm", "--force", name]);
         }
-        let _ = kill_process_group(Pid::from_child(&self.keeper), Signal::KILL);
-        let _ = self.keeper.wait();
+        let _ = kill_process_group(Pid::from_child(&self.supervisor), Signal::KILL);
+        let _ = self.supervisor.wait();
     }
 }
 
+/// The command that starts a container with no network, no privileges and the operator's limits.
 fn docker_run(name: &str, options: &ToolOptions) -> Command {
     let memory = options.max_memory.to_string();
     let mut command = Command::new("docker");
@@ -117,29 +140,39 @@ fn docker_run(name: &str, options: &ToolOptions) -> Command {
 
 /// Fails with a clause that says why the image cannot be used.
 pub fn find_image(image: &str) -> Result<(), String> {
-    match docker(&["image", "inspect", "--", image]) {
-        Ok((Some(status), _)) if status.success() => Ok(()),
-        Ok((Some(_), said)) if said.contains("No such image") => Err(format!("Docker has no image `{image}`")),
-        Ok((Some(_), said)) => Err(format!("Docker cannot be used ({said})")),
-        Ok((None, _)) => Err("Docker does not answer".into()),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Err("Docker is not installed".into()),
-        Err(error) => Err(format!("Docker cannot be run ({error})")),
+    let DockerOutcome { status, messages } = match docker(&["image", "inspect", "--", image]) {
+        Ok(outcome) => outcome,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Err("Docker is not installed".into()),
+        Err(error) => return Err(format!("Docker cannot be run ({error})")),
+    };
+    match status {
+        Some(status) if status.success() => Ok(()),
+        Some(_) if messages.contains("No such image") => Err(format!("Docker has no image `{image}`")),
+        Some(_) => Err(format!("Docker cannot be used ({messages})")),
+        None => Err("Docker does not answer".into()),
     }
 }
 
-/// Its status, unless it hung, and its messages.
-fn docker(arguments: &[&str]) -> io::Result<(Option<ExitStatus>, String)> {
+struct DockerOutcome {
+    /// `None` if Docker did not finish in time.
+    status: Option<ExitStatus>,
+    /// The start of its standard error.
+    messages: String,
+}
+
+fn docker(arguments: &[&str]) -> io::Result<DockerOutcome> {
     let mut command = Command::new("docker");
     let mut child =
         command.args(arguments).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
-    let status = wait(&mut child, DOCKER_PATIENCE);
+    let status = wait(&mut child, DOCKER_TIMEOUT);
     child.kill()?;
-    Ok((status, excerpt(&child.wait_with_output()?.stderr)))
+    Ok(DockerOutcome { status, messages: excerpt(&child.wait_with_output()?.stderr) })
 }
 
-fn wait(child: &mut Child, patience: Duration) -> Option<ExitStatus> {
+/// Returns `None` if the child still runs after `timeout`.
+fn wait(child: &mut Child, timeout: Duration) -> Option<ExitStatus> {
     let start = Instant::now();
-    while start.elapsed() < patience {
+    while start.elapsed() < timeout {
         if let Some(status) = child.try_wait().ok()? {
             return Some(status);
         }

@@ -1,4 +1,4 @@
-//! Runs the tools of one job in one sandbox, within the operator's caps, and says why one failed.
+//! Runs the tools of one job in one sandbox, within the operator's limits, and explains why a tool failed.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -16,13 +16,15 @@ use super::sandbox::{Sandbox, SandboxKind};
 use crate::output::{Output, excerpt};
 use crate::runner::{Session, Usage};
 
-/// Sets the caps and runs the tool, under GNU time where there is one. A child's own peak memory cannot be had from
-/// `wait4`, which counts what the parent held when it forked.
-const LAUNCH: &str = r#"ulimit -c 0; ulimit -d "$1" 2>/dev/null; ulimit -f "$2" 2>/dev/null; shift 2
+/// Sets the limits and runs the tool, under GNU time where there is one.
+///
+/// `wait4` cannot give a child's own peak memory, since it counts what the parent held when it forked.
+const LAUNCH_SCRIPT: &str = r#"ulimit -c 0; ulimit -d "$1" 2>/dev/null; ulimit -f "$2" 2>/dev/null; shift 2
 if /usr/bin/time -q -f '' true 2>/dev/null; then exec /usr/bin/time -q -f 'dpc-usage %e %M' "$@"; fi
 exec "$@""#;
-const USAGE: &[u8] = b"dpc-usage ";
-const MESSAGES_KEPT: usize = 20;
+/// Starts the line that GNU time adds to standard error.
+const USAGE_PREFIX: &[u8] = b"dpc-usage ";
+const MAX_MESSAGES: usize = 20;
 
 pub struct SandboxSession<'a> {
     sandbox: Sandbox,
@@ -30,6 +32,21 @@ pub struct SandboxSession<'a> {
     usage: Usage,
 }
 
+/// Which figure of [`Usage`] a process's time is added to.
+#[derive(Clone, Copy)]
+enum TimeAccount {
+    Tool,
+    Sandbox,
+}
+
+/// What GNU time measured.
+#[derive(Clone, Copy)]
+struct TimeReport {
+    seconds: f64,
+    peak_bytes: u64,
+}
+
+/// The limits of a session. Its timeout counts from `start`, over all of its tools.
 struct ToolLimits<'a> {
     options: &'a ToolOptions,
     cancel: &'a CancelToken,
@@ -37,19 +54,23 @@ struct ToolLimits<'a> {
 }
 
 impl<'a> SandboxSession<'a> {
-    pub fn open(place: SandboxKind, options: &'a ToolOptions, cancel: &'a CancelToken) -> Result<Self> {
+    pub fn open(kind: SandboxKind, options: &'a ToolOptions, cancel: &'a CancelToken) -> Result<Self> {
         let limits = ToolLimits { options, cancel, start: Instant::now() };
-        let sandbox = Sandbox::start(place, options, &|| limits.check("starting the container"))?;
+        let sandbox = Sandbox::start(kind, options, &|| limits.check("starting the container"))?;
         let usage = Usage { sandbox_seconds: limits.start.elapsed().as_secs_f64(), ..Usage::default() };
         Ok(Self { sandbox, limits, usage })
     }
 
-    fn launch(&mut self, program: &str, arguments: &[&OsStr], input: &[u8], is_tool: bool) -> Result<Output> {
+    /// Runs the sandbox's shell with `arguments`, and waits for it.
+    fn launch(&mut self, program: &str, arguments: &[&OsStr], input: &[u8], account: TimeAccount) -> Result<Output> {
         self.limits.check(program)?;
         let start = Instant::now();
         // Files, not pipes: a process that the tool leaves behind cannot keep them open and us waiting.
-        let (mut stdin, mut stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
-        stdin.write_all(input).and_then(|()| stdin.rewind())?;
+        let mut stdin = tempfile::tempfile()?;
+        let mut stdout = tempfile::tempfile()?;
+        let stderr = tempfile::tempfile()?;
+        stdin.write_all(input)?;
+        stdin.rewind()?;
         let mut shell = self.sandbox.shell();
         let mut child =
             shell.args(arguments).stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
@@ -58,12 +79,16 @@ impl<'a> SandboxSession<'a> {
             // Its own children go with the sandbox.
             let _ = child.kill().and_then(|()| child.wait());
         }
-        let (status, elapsed) = (status?, start.elapsed().as_secs_f64());
-        let (messages, measured) = read_messages(&stderr)?;
-        let seconds = if is_tool { measured.map_or(elapsed, |(seconds, _)| seconds.min(elapsed)) } else { 0.0 };
-        self.usage.tool_seconds += seconds;
-        self.usage.sandbox_seconds += elapsed - seconds;
-        self.usage.peak_bytes = self.usage.peak_bytes.max(measured.map(|(_, bytes)| bytes));
+        let status = status?;
+        let elapsed = start.elapsed().as_secs_f64();
+        let (messages, report) = read_stderr(&stderr)?;
+        let tool_seconds = match account {
+            TimeAccount::Tool => report.map_or(elapsed, |report| report.seconds.min(elapsed)),
+            TimeAccount::Sandbox => 0.0,
+        };
+        self.usage.tool_seconds += tool_seconds;
+        self.usage.sandbox_seconds += elapsed - tool_seconds;
+        self.usage.peak_bytes = self.usage.peak_bytes.max(report.map(|report| report.peak_bytes));
         if !status.success() {
             return Err(self.limits.failure(program, status, &messages));
         }
@@ -74,16 +99,18 @@ impl<'a> SandboxSession<'a> {
 
 impl Session for SandboxSession<'_> {
     fn put(&mut self, name: &'static str, bytes: &[u8]) -> Result<()> {
-        self.launch("copying the input", &["-c", r#"cat > "$1""#, "sh", name].map(OsStr::new), bytes, false).map(drop)
+        let arguments = ["-c", r#"cat > "$1""#, "sh", name].map(OsStr::new);
+        self.launch("copying the input", &arguments, bytes, TimeAccount::Sandbox)?;
+        Ok(())
     }
 
     fn run(&mut self, program: &str, command: &[&OsStr], input: &[u8]) -> Result<Output> {
         let options = self.limits.options;
-        // In KiB, and in blocks of 512 bytes.
-        let caps = [(options.max_memory >> 10).to_string(), options.max_output.div_ceil(512).to_string()];
-        let mut arguments = ["-c", LAUNCH, "sh", &caps[0], &caps[1]].map(OsStr::new).to_vec();
+        let memory_kib = (options.max_memory >> 10).to_string();
+        let output_blocks = options.max_output.div_ceil(512).to_string();
+        let mut arguments = ["-c", LAUNCH_SCRIPT, "sh", &memory_kib, &output_blocks].map(OsStr::new).to_vec();
         arguments.extend(command);
-        let output = self.launch(program, &arguments, input, true)?;
+        let output = self.launch(program, &arguments, input, TimeAccount::Tool)?;
         if output.file.metadata()?.len() == 0 {
             return Err(output.garbled("it exited with status 0 but printed nothing"));
         }
@@ -94,13 +121,14 @@ impl Session for SandboxSession<'_> {
     fn keep_message(&mut self, program: &str, said: &str) {
         let message = Diagnostic::info(Code::ToolMessage, format!("{program} said: {said}"));
         let kept = &mut self.usage.messages;
-        if !said.is_empty() && kept.len() < MESSAGES_KEPT && !kept.contains(&message) {
+        if !said.is_empty() && kept.len() < MAX_MESSAGES && !kept.contains(&message) {
             kept.push(message);
         }
     }
 
     fn close(self: Box<Self>) -> Usage {
-        let (mut usage, start) = (self.usage, Instant::now());
+        let mut usage = self.usage;
+        let start = Instant::now();
         drop(self.sandbox);
         usage.sandbox_seconds += start.elapsed().as_secs_f64();
         usage
@@ -108,6 +136,7 @@ impl Session for SandboxSession<'_> {
 }
 
 impl ToolLimits<'_> {
+    /// Fails if the work was cancelled or its time is up.
     fn check(&self, program: &str) -> Result<()> {
         self.cancel.check()?;
         if self.start.elapsed() > self.options.timeout {
@@ -119,17 +148,19 @@ impl ToolLimits<'_> {
         Ok(())
     }
 
-    fn wait(&self, program: &str, child: &mut Child, outputs: [&File; 2]) -> Result<ExitStatus> {
+    /// Polls the child until it exits or a limit is reached.
+    fn wait(&self, program: &str, child: &mut Child, [stdout, stderr]: [&File; 2]) -> Result<ExitStatus> {
         let start = Instant::now();
         loop {
             let status = child.try_wait()?;
-            if outputs[0].metadata()?.len() + outputs[1].metadata()?.len() >= self.options.max_output {
+            if stdout.metadata()?.len() + stderr.metadata()?.len() >= self.options.max_output {
                 return Err(self.too_much_output(program));
             }
             if let Some(status) = status {
                 return Ok(status);
             }
             self.check(program)?;
+            // A short run is polled often, and a long one seldom.
             std::thread::sleep((start.elapsed() / 20).clamp(Duration::from_micros(500), Duration::from_millis(10)));
         }
     }
@@ -162,22 +193,25 @@ impl ToolLimits<'_> {
     }
 }
 
-/// The start of standard error, and the seconds and bytes that GNU time put at its end.
-fn read_messages(stderr: &File) -> Result<(String, Option<(f64, u64)>)> {
-    let read = |from: u64, to: u64| {
+/// Returns the start of the tool's standard error, and the report that GNU time put at its end.
+fn read_stderr(stderr: &File) -> Result<(String, Option<TimeReport>)> {
+    let read_range = |from: u64, to: u64| {
         let mut bytes = vec![0; (to - from) as usize];
         stderr.read_exact_at(&mut bytes, from).map(|()| bytes)
     };
     let length = stderr.metadata()?.len();
     let tail_at = length.saturating_sub(64);
-    let tail = read(tail_at, length)?;
-    let mark = memchr::memmem::rfind(&tail, USAGE);
-    let measured = mark.and_then(|at| {
-        let (seconds, kib) = str::from_utf8(&tail[at + USAGE.len()..]).ok()?.trim().split_once(' ')?;
-        Some((seconds.parse().ok()?, kib.parse::<u64>().ok()?.checked_mul(1024)?))
-    });
-    let end = mark.map_or(length, |at| tail_at + at as u64);
-    Ok((excerpt(&read(0, end.min(4096))?), measured))
+    let tail = read_range(tail_at, length)?;
+    let report_at = memchr::memmem::rfind(&tail, USAGE_PREFIX);
+    let report = report_at.and_then(|at| parse_time_report(&tail[at + USAGE_PREFIX.len()..]));
+    let messages_end = report_at.map_or(length, |at| tail_at + at as u64);
+    Ok((excerpt(&read_range(0, messages_end.min(4096))?), report))
+}
+
+/// Parses seconds and KiB, as in `0.25 18432`.
+fn parse_time_report(text: &[u8]) -> Option<TimeReport> {
+    let (seconds, kib) = str::from_utf8(text).ok()?.trim().split_once(' ')?;
+    Some(TimeReport { seconds: seconds.parse().ok()?, peak_bytes: kib.parse::<u64>().ok()?.checked_mul(1024)? })
 }
 
 #[cfg(test)]
@@ -186,7 +220,8 @@ mod tests {
 
     #[test]
     fn cancelling_stops_a_running_tool_and_removes_its_folder() {
-        let (options, cancel) = (ToolOptions::default(), CancelToken::default());
+        let options = ToolOptions::default();
+        let cancel = CancelToken::default();
         let mut session = SandboxSession::open(SandboxKind::Local, &options, &cancel).unwrap();
         let folder =
             std::path::PathBuf::from(session.run("pwd", &["pwd"].map(OsStr::new), &[]).unwrap().text().unwrap().trim());

@@ -1,66 +1,74 @@
-//! A line table's file numbers as paths.
+//! Turns a line table's file numbers into paths.
 
 use rustc_hash::FxHashMap;
 
-use super::{Dwarf, Unit, text};
-use crate::module::Reader;
+use super::{RelocatedDwarf, RelocatedUnit, lossy_string};
+use crate::module::DwarfReader;
 use crate::source::path;
 use crate::table::{Chains, FileId};
 
 /// Longer than any host allows. Paths share their folders, so without a limit a small table could fill memory.
 const MAX_PATH: usize = 4096;
 
-type Header<'a> = gimli::LineProgramHeader<Reader<'a>>;
+type LineHeader<'a> = gimli::LineProgramHeader<DwarfReader<'a>>;
 
-pub struct Files<'a, 'data> {
-    dwarf: &'a Dwarf<'data>,
-    unit: Option<&'a Unit<'data>>,
-    header: &'a Header<'data>,
+/// The files of one line table. Each path is built the first time that it is asked for.
+pub struct FileTable<'a, 'data> {
+    dwarf: &'a RelocatedDwarf<'data>,
+    unit: Option<&'a RelocatedUnit<'data>>,
+    header: &'a LineHeader<'data>,
     comp_dir: &'a str,
-    known: FxHashMap<u64, Option<FileId>>,
+    cached: FxHashMap<u64, Option<FileId>>,
 }
 
-impl<'a, 'data> Files<'a, 'data> {
+impl<'a, 'data> FileTable<'a, 'data> {
     pub fn new(
-        dwarf: &'a Dwarf<'data>,
-        unit: Option<&'a Unit<'data>>,
-        header: &'a Header<'data>,
+        dwarf: &'a RelocatedDwarf<'data>,
+        unit: Option<&'a RelocatedUnit<'data>>,
+        header: &'a LineHeader<'data>,
         comp_dir: &'a str,
     ) -> Self {
-        Self { dwarf, unit, header, comp_dir, known: FxHashMap::default() }
+        Self { dwarf, unit, header, comp_dir, cached: FxHashMap::default() }
     }
 
-    /// `None` for a number that the table lacks or gives no name.
+    /// Adds the file to `chains`. Returns `None` for a number that the table lacks or gives no name.
     pub fn id(&mut self, number: u64, chains: &mut Chains) -> Option<FileId> {
-        if let Some(&known) = self.known.get(&number) {
-            return known;
+        if let Some(&cached) = self.cached.get(&number) {
+            return cached;
         }
         let id = self.raw_path(number).filter(|path| path.len() <= MAX_PATH).map(|path| chains.file(path));
-        self.known.insert(number, id);
+        self.cached.insert(number, id);
         id
     }
 
-    fn raw_path(&self, number: u64) -> Option<String> {
-        let string = |value: gimli::AttributeValue<Reader<'data>>| {
-            let found = match self.unit {
-                Some(unit) => self.dwarf.attr_string(unit, value),
-                None => self.dwarf.attr_line_string(value),
-            };
-            found.ok().as_ref().map(text).filter(|text| !text.is_empty())
+    /// `None` for a string that is unreadable or empty.
+    fn string(&self, value: gimli::AttributeValue<DwarfReader<'data>>) -> Option<String> {
+        let bytes = match self.unit {
+            Some(unit) => self.dwarf.attr_string(unit, value),
+            None => self.dwarf.attr_line_string(value),
         };
+        let text = lossy_string(&bytes.ok()?);
+        (!text.is_empty()).then_some(text)
+    }
+
+    /// The file's folder and name, joined but not normalised.
+    fn raw_path(&self, number: u64) -> Option<String> {
         // Before DWARF 5, file 0 means none. From then on it is the main source.
-        let file = self.header.file(number).filter(|_| number > 0 || self.header.version() >= 5)?;
-        let name = string(file.path_name())?;
-        let folder = file.directory(self.header).and_then(string);
-        // Folder 0 is the compilation folder itself, so `comp_dir` does not go before it again.
-        let folder = match (folder, file.directory_index()) {
-            (Some(folder), 0) => first_folder(&folder).to_owned(),
-            // A DWARF 5 table has that folder even where no unit does.
-            (Some(folder), _) if self.comp_dir.is_empty() => {
-                path::join(first_folder(&self.header.directory(0).and_then(string).unwrap_or_default()), &folder)
+        if number == 0 && self.header.version() < 5 {
+            return None;
+        }
+        let file = self.header.file(number)?;
+        let name = self.string(file.path_name())?;
+        let folder = match file.directory(self.header).and_then(|value| self.string(value)) {
+            // Folder 0 is the compilation folder itself, so `comp_dir` does not go before it again.
+            Some(folder) if file.directory_index() == 0 => first_folder(&folder).to_owned(),
+            // A DWARF 5 table has the compilation folder even where no unit does.
+            Some(folder) if self.comp_dir.is_empty() => {
+                let comp_dir = self.header.directory(0).and_then(|value| self.string(value)).unwrap_or_default();
+                path::join(first_folder(&comp_dir), &folder)
             }
-            (Some(folder), _) => path::join(first_folder(self.comp_dir), &folder),
-            (None, _) => first_folder(self.comp_dir).to_owned(),
+            Some(folder) => path::join(first_folder(self.comp_dir), &folder),
+            None => first_folder(self.comp_dir).to_owned(),
         };
         Some(path::join(&folder, &name))
     }

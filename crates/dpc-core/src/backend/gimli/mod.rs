@@ -1,37 +1,34 @@
-//! The in-process backend: our own container reader and instruction walk, with gimli decoding the DWARF.
+//! The default backend. It runs in this process: instructions come from the built-in walk, and gimli decodes the DWARF.
 //!
-//! Only the units of the kernels asked for are read. Rows and inline ranges are each painted once over the sorted
-//! instructions, and a chain is built once for each distinct pair of the two.
+//! Only the units of the kernels asked for are read. Line rows and inline ranges are each assigned to the sorted
+//! instructions in one pass, and a chain is built wherever the pair of the two changes.
 
-mod canvas;
 mod files;
 mod functions;
+mod instruction_index;
 mod rows;
 mod scopes;
+mod unit;
 
 use gimli::Reader as _;
 use rayon::prelude::*;
 
-use self::canvas::Canvas;
-use self::files::Files;
 use super::{Backend, BackendInfo, BackendRun, CancelToken, Provenance, Supplier};
-use crate::module::{Kernel, KernelId, Module, Reader, UnitAt};
-use crate::source::path;
-use crate::table::{Chains, DecodedKernel, FEW_KERNELS, Frame, UnitInfo};
-use crate::{Code, Diagnostic, Result, Setting, Severity};
+use crate::module::{DwarfReader, Kernel, KernelId, Module};
+use crate::table::{Chains, DecodedKernel, FEW_KERNELS};
+use crate::{Code, Diagnostic, Result, Severity};
 
 /// A test keeps this equal to the version in `Cargo.lock`.
 const GIMLI_VERSION: &str = "0.34";
-/// Intel's attribute for the SIMD width.
-const SIMD_WIDTH: gimli::DwAt = gimli::DwAt(0x2400);
 /// Longer names are cut. They can overlap in `.debug_str`, so without a limit a small file could fill memory.
 const MAX_TEXT: usize = 1 << 14;
 
-type Dwarf<'a> = gimli::Dwarf<Reader<'a>>;
-type Unit<'a> = gimli::Unit<Reader<'a>>;
+type RelocatedDwarf<'a> = gimli::Dwarf<DwarfReader<'a>>;
+type RelocatedUnit<'a> = gimli::Unit<DwarfReader<'a>>;
 
 pub struct Gimli;
 
+/// gimli's name and version, for a run's provenance.
 pub fn supplier() -> Supplier {
     Supplier { name: "gimli".into(), version: GIMLI_VERSION.into() }
 }
@@ -70,109 +67,45 @@ impl Backend for Gimli {
 }
 
 /// Why a unit cannot be read.
-struct Broken(String);
+struct UnitError(String);
 
-impl From<gimli::Error> for Broken {
+impl From<gimli::Error> for UnitError {
     fn from(error: gimli::Error) -> Self {
         Self(error.to_string())
     }
 }
 
-/// Gives `decoded`'s instructions their chains. A broken unit leaves the kernel without lines, and a finding.
+/// Gives `decoded`'s instructions their inline chains.
+///
+/// A broken unit leaves the whole kernel without lines, and with one diagnostic that says why.
 pub fn read_lines(kernel: &Kernel, decoded: &mut DecodedKernel) {
-    let (dwarf, units) = (kernel.debug.dwarf(kernel.slot), kernel.debug.units(kernel.slot));
-    let read = units.iter().try_for_each(|&at| read_unit(kernel, &dwarf, at, decoded));
-    let lost = units.is_empty().then(|| kernel.debug.lost_units()).flatten().map(str::to_owned);
-    if let Some(cause) = read.err().map(|broken| broken.0).or(lost) {
+    if let Err(UnitError(cause)) = read_units(kernel, decoded) {
         decoded.chain_of.fill(None);
-        (decoded.chains, decoded.unit) = (Chains::default(), None);
+        decoded.chains = Chains::default();
+        decoded.unit = None;
         let message = format!("the kernel's DWARF cannot be read ({cause}); rebuild the module or copy it again");
         decoded.diagnostics = vec![Diagnostic::new(Severity::Error, Code::BrokenUnit, message)];
     }
 }
 
-fn read_unit(kernel: &Kernel, dwarf: &Dwarf<'_>, at: UnitAt, decoded: &mut DecodedKernel) -> Result<(), Broken> {
-    let (unit, program) = match at {
-        UnitAt::Info(at) => {
-            let mut unit = dwarf.unit(dwarf.unit_header(gimli::DebugInfoOffset(at))?)?;
-            let program = unit.line_program.take();
-            (Some(unit), program)
-        }
-        UnitAt::Lines(at) => {
-            let at = gimli::DebugLineOffset(at);
-            (None, Some(dwarf.debug_line.program(at, kernel.debug.address_size(), None, None)?))
-        }
-    };
-    let comp_dir = unit.as_ref().and_then(|unit| unit.comp_dir.as_ref()).map(text).unwrap_or_default();
-    let folder = path::compilation_folder(&comp_dir);
-    if folder != comp_dir {
-        let message = format!(
-            "comp_dir `{comp_dir}` was read as `{folder}`; use {} if the sources are elsewhere",
-            Setting::PathMap
-        );
-        decoded.diagnostics.push(Diagnostic::info(Code::CompDirNormalized, message));
+fn read_units(kernel: &Kernel, decoded: &mut DecodedKernel) -> Result<(), UnitError> {
+    let units = kernel.debug.units(kernel.slot);
+    if units.is_empty()
+        && let Some(cause) = kernel.debug.pairing_failure()
+    {
+        return Err(UnitError(cause.to_owned()));
     }
-    let mut facts = UnitInfo { build_folder: path::normalize(folder), ..UnitInfo::default() };
-    facts.dwarf_version = program.as_ref().map(|program| program.header().version());
-    if let Some(unit) = &unit {
-        let root = unit.entry(unit.header.root_offset())?;
-        let producer = root.attr_value(gimli::DW_AT_producer).and_then(|value| dwarf.attr_string(unit, value).ok());
-        (facts.producer, facts.dwarf_version) = (producer.as_ref().map(text), Some(unit.header.version()));
-        let width = root.attr(SIMD_WIDTH).and_then(|width| width.udata_value()?.try_into().ok());
-        decoded.simd_width = decoded.simd_width.or(width);
+    let dwarf = kernel.debug.dwarf(kernel.slot);
+    for &location in units {
+        unit::read(kernel, &dwarf, location, decoded)?;
     }
-    decoded.unit.get_or_insert(facts);
-    let Some(program) = program else { return Ok(()) };
-
-    let canvas = Canvas::new(kernel, &decoded.instructions);
-    let mut program = program.rows();
-    let rows = rows::paint(&mut program, &canvas)?;
-    let mut files = Files::new(dwarf, unit.as_ref(), program.header(), &comp_dir);
-    let mut scopes = match &unit {
-        Some(unit) => scopes::paint(dwarf, unit, &canvas)?,
-        None => scopes::Scopes::none(&canvas),
-    };
-    let mut functions = functions::Functions::new(dwarf, unit.as_ref());
-    let (chains, mut last, mut has_unnamed_file) = (&mut decoded.chains, None, false);
-    for (index, chain) in decoded.chain_of.iter_mut().enumerate().filter(|(_, chain)| chain.is_none()) {
-        let Some(row) = rows.at(index) else { continue };
-        let key = (row, scopes.at(index));
-        if last.is_none_or(|(last, _)| last != key) {
-            let file = files.id(row.file, chains);
-            has_unnamed_file |= file.is_none();
-            let frame = file.map(|file| {
-                let (function, parent) = scopes.context(key.1, &mut functions, &mut files, chains);
-                chains.frame(Frame { file, line: row.line, column: row.column, function, parent })
-            });
-            last = Some((key, frame));
-        }
-        *chain = last.and_then(|(_, frame)| frame);
-    }
-
-    let mut warn = |found: bool, code: Code, message: &str| {
-        decoded.diagnostics.extend(found.then(|| Diagnostic::warning(code, message)));
-    };
-    warn(
-        has_unnamed_file,
-        Code::UnnamedSource,
-        "some rows name no file, so their code has no line; give the source a name",
-    );
-    warn(
-        rows.off_instruction,
-        Code::RowOffInstruction,
-        "some rows start inside an instruction, so lines near them may be off by one instruction; try a newer compiler",
-    );
-    warn(
-        scopes.outside_parent,
-        Code::RangeOutsideParent,
-        "some inlined code lies outside the function that it was inlined into; the inlined ranges were trusted, \
-         and a newer compiler writes them correctly",
-    );
     Ok(())
 }
 
-fn text(bytes: &Reader<'_>) -> String {
-    bytes.to_slice().map(|all| String::from_utf8_lossy(&all[..all.len().min(MAX_TEXT)]).into()).unwrap_or_default()
+/// A DWARF string as text, cut at [`MAX_TEXT`] bytes.
+fn lossy_string(reader: &DwarfReader<'_>) -> String {
+    let Ok(bytes) = reader.to_slice() else { return String::new() };
+    String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_TEXT)]).into_owned()
 }
 
 #[cfg(test)]

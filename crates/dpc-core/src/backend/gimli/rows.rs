@@ -1,49 +1,75 @@
-//! The line table's row for each instruction.
+//! Finds the line table's row for each instruction.
 
-use super::canvas::{Canvas, Layer};
-use crate::module::Reader;
+use std::num::NonZeroU64;
 
+use super::instruction_index::{InstructionIndex, RangeMap};
+use crate::module::DwarfReader;
+
+/// The source position that a row of the line table gives.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Position {
+pub struct RowPosition {
+    /// The file's number in the line table.
     pub file: u64,
     pub line: u32,
     pub column: u32,
 }
 
-pub struct Rows {
-    positions: Vec<Position>,
-    layer: Layer,
-    pub off_instruction: bool,
-}
-
-impl Rows {
-    pub fn at(&self, instruction: usize) -> Option<Position> {
-        self.layer.get(instruction).map(|index| self.positions[index])
-    }
-}
-
-type Program<'a> = gimli::LineRows<Reader<'a>, gimli::IncompleteLineProgram<Reader<'a>>>;
-
-/// A row covers the code up to the next row of its sequence and no further, so code without one stays without.
-pub fn paint(program: &mut Program<'_>, canvas: &Canvas<'_>) -> gimli::Result<Rows> {
-    let mut rows = Rows { positions: Vec::new(), layer: Layer::new(canvas), off_instruction: false };
-    let mut open: Option<(u64, Position)> = None;
-    while let Some((_, row)) = program.next_row()? {
-        if let Some((begin, position)) = open {
-            let span = canvas.span(begin, row.address());
-            if !span.is_empty() {
-                rows.layer.paint(span, rows.positions.len() as u32);
-                rows.positions.push(position);
-            }
-        }
-        let narrow = |number: std::num::NonZeroU64| u32::try_from(number.get()).unwrap_or(0);
+impl RowPosition {
+    /// A line or column that is missing, or too large for 32 bits, becomes 0.
+    fn of(row: &gimli::LineRow) -> Self {
+        let to_u32 = |number: NonZeroU64| u32::try_from(number.get()).unwrap_or(0);
         let column = match row.column() {
             gimli::ColumnType::LeftEdge => 0,
-            gimli::ColumnType::Column(column) => narrow(column),
+            gimli::ColumnType::Column(column) => to_u32(column),
         };
-        let position = Position { file: row.file_index(), line: row.line().map_or(0, narrow), column };
-        open = (!row.end_sequence()).then_some((row.address(), position));
-        rows.off_instruction |= open.is_some() && canvas.splits_an_instruction(row.address());
+        Self { file: row.file_index(), line: row.line().map_or(0, to_u32), column }
     }
-    Ok(rows)
+}
+
+/// The row of each instruction.
+pub struct RowMap {
+    positions: Vec<RowPosition>,
+    /// For each instruction, an index into `positions`.
+    by_instruction: RangeMap,
+    pub has_row_inside_instruction: bool,
+}
+
+type LineProgramRows<'a> = gimli::LineRows<DwarfReader<'a>, gimli::IncompleteLineProgram<DwarfReader<'a>>>;
+
+/// A row whose end is not known until the next row is read.
+struct OpenRow {
+    address: u64,
+    position: RowPosition,
+}
+
+impl RowMap {
+    /// Runs a line program.
+    ///
+    /// A row covers the code up to the next row of its sequence and no further, so code without a row gets none.
+    pub fn read(program: &mut LineProgramRows<'_>, instructions: &InstructionIndex<'_>) -> gimli::Result<Self> {
+        let mut rows = Self {
+            positions: Vec::new(),
+            by_instruction: RangeMap::new(instructions.len()),
+            has_row_inside_instruction: false,
+        };
+        let mut open_row: Option<OpenRow> = None;
+        while let Some((_, row)) = program.next_row()? {
+            if let Some(previous) = open_row.take() {
+                let span = instructions.span(previous.address, row.address());
+                if !span.is_empty() {
+                    rows.by_instruction.assign(span, rows.positions.len() as u32);
+                    rows.positions.push(previous.position);
+                }
+            }
+            if !row.end_sequence() {
+                open_row = Some(OpenRow { address: row.address(), position: RowPosition::of(row) });
+                rows.has_row_inside_instruction |= instructions.splits_an_instruction(row.address());
+            }
+        }
+        Ok(rows)
+    }
+
+    pub fn at(&self, instruction: usize) -> Option<RowPosition> {
+        self.by_instruction.get(instruction).map(|index| self.positions[index])
+    }
 }
