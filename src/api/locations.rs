@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::http::{HeaderName, HeaderValue};
 use axum::response::Response;
-use dpc_analysis::locations::{RecordFormat, RecordWriter, TextWriter, fold};
+use dpc_analysis::locations::{RecordFormat, RecordWriter, TextWriter};
 use dpc_core::{Code, Diagnostic, Location, Resolution, Result};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
@@ -92,8 +92,7 @@ pub fn page(resolution: &Resolution, style: LocationStyle, paging: &Paging) -> R
     let start = paging.position(0, |cursor| cursor.parse().ok())?;
     let window = resolution.window(start, paging.limit()?, style.ranges);
     let mut out = b"{\"items\":[".to_vec();
-    RecordWriter::new(RecordFormat::JsonItems, style.raw, &resolution.backend)
-        .write(window.addresses.into_iter(), &mut out)?;
+    RecordWriter::new(RecordFormat::JsonItems, style.raw, &resolution.backend).write(&window.addresses, &mut out)?;
     match window.next {
         Some(next) => writeln!(out, "],\"next\":\"{next}\"}}")?,
         None => writeln!(out, "],\"next\":null}}")?,
@@ -122,7 +121,7 @@ impl ReplyPieces {
         let resolution = &*self.resolution;
         let LocationStyle { format, raw, ranges } = self.style;
         let window = resolution.window(start, PIECE, ranges);
-        let addresses = window.addresses.into_iter();
+        let addresses = &window.addresses;
         let records = |format: RecordFormat| {
             let writer = RecordWriter::new(format, raw, &resolution.backend);
             if start == 0 { writer } else { writer.continuing() }
@@ -149,8 +148,7 @@ impl ReplyPieces {
                 {
                     writeln!(out, "warning: {warning}\n")?;
                 }
-                let writer =
-                    self.text.get_or_insert_with(|| TextWriter::new(fold(resolution.addresses(), ranges), raw));
+                let writer = self.text.get_or_insert_with(|| TextWriter::new(resolution, ranges, raw));
                 writer.write(addresses, &mut out)?;
             }
         }

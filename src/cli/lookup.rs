@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use dpc_analysis::comparison::{self, Comparison};
-use dpc_analysis::locations::{RecordFormat, RecordWriter, TextWriter, fold, write_every_instruction};
+use dpc_analysis::locations::{LocationPrinter, RecordFormat};
 use dpc_core::table::{TypedAddresses, parse_address_list};
 use dpc_core::{Code, Error, Resolution, ResolveRequest, Result};
 
@@ -143,38 +143,4 @@ fn print(resolution: &Resolution, comparison: Option<&Comparison>, args: &Lookup
         output::warn(&diagnostics);
     }
     Ok(())
-}
-
-struct LocationPrinter<'a> {
-    resolution: &'a Resolution,
-    raw: bool,
-    folds_ranges: bool,
-}
-
-impl LocationPrinter<'_> {
-    fn text(&self, out: &mut dyn Write) -> io::Result<()> {
-        let addresses = || fold(self.resolution.addresses(), self.folds_ranges);
-        TextWriter::new(addresses(), self.raw).write(addresses(), out)
-    }
-
-    fn records(&self, format: RecordFormat, out: &mut (dyn Write + Send)) -> io::Result<()> {
-        let mut writer = RecordWriter::new(format, self.raw, &self.resolution.backend);
-        if self.resolution.located.is_none() && !self.folds_ranges {
-            write_every_instruction(writer, &self.resolution.tables, out)
-        } else {
-            writer.write(fold(self.resolution.addresses(), self.folds_ranges), out)
-        }
-    }
-
-    fn json_document(&self, comparison: Option<&Comparison>, out: &mut (impl Write + Send)) -> io::Result<()> {
-        out.write_all(b"{\"locations\":[")?;
-        self.records(RecordFormat::JsonItems, out)?;
-        out.write_all(b"],\"diagnostics\":")?;
-        serde_json::to_writer(&mut *out, &self.resolution.diagnostics())?;
-        if let Some(comparison) = comparison {
-            out.write_all(b",\"comparison\":")?;
-            serde_json::to_writer(&mut *out, comparison)?;
-        }
-        out.write_all(b"}\n")
-    }
 }

@@ -16,7 +16,7 @@ pub struct Quality {
     /// Over all kernels.
     pub summary: QualityFigures,
     pub kernels: Vec<KernelQuality>,
-    /// The module's findings, then each kernel's.
+    /// The module's diagnostics, then each kernel's.
     pub diagnostics: Vec<Diagnostic>,
 }
 

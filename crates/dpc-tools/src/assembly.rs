@@ -106,7 +106,8 @@ mod tests {
         use dpc_core::module::{InMemory, Module, UnpackLimits};
         let bytes = include_bytes!("../../../testdata/modules/basic-bmg.zebin");
         let module = Module::parse(bytes.as_slice().into(), &InMemory, UnpackLimits::DEFAULT).unwrap();
-        let (tool, kernel) = (Supplier::built_in(), &module.images[0].kernels[0]);
+        let tool = Supplier::built_in();
+        let kernel = &module.images[0].kernels[0];
         let mut theirs = kernel.instructions();
         assert_eq!(boundary_mismatch(&tool, kernel, &theirs), None);
         theirs.remove(1);

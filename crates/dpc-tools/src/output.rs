@@ -31,7 +31,8 @@ impl Output {
 
     /// Calls `read` with each line, without its newline. `read` returns `None` for a line that it cannot understand.
     pub fn lines(&self, mut read: impl FnMut(&[u8]) -> Option<()>) -> Result<()> {
-        let (mut reader, mut line) = (self.reader(), Vec::new());
+        let mut reader = self.reader();
+        let mut line = Vec::new();
         while reader.read_until(b'\n', &mut line)? > 0 {
             if read(line.strip_suffix(b"\n").unwrap_or(&line)).is_none() {
                 return Err(self.garbled(format_args!("unexpected line `{}`", excerpt(&line))));

@@ -27,7 +27,7 @@ pub struct Listing {
     /// The sum of all instructions' weights, if any has one.
     pub weight: Option<f64>,
     pub blocks: Vec<Block>,
-    /// The kernel's findings.
+    /// The kernel's diagnostics.
     pub diagnostics: Vec<Diagnostic>,
 }
 

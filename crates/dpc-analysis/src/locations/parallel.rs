@@ -41,7 +41,7 @@ pub fn write_every_instruction(
 ) -> io::Result<()> {
     let mut pieces = tables.iter().flat_map(|table| table.rows.chunks(PIECE).map(move |rows| Piece { table, rows }));
     // The first piece differs from the others: it has the CSV header, and no comma before it.
-    writer.write(pieces.next().into_iter().flat_map(Piece::addresses), out)?;
+    writer.write_each(pieces.next().into_iter().flat_map(Piece::addresses), out)?;
 
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let threads = pieces.clone().take(cores.min(MAX_THREADS)).count();

@@ -43,7 +43,11 @@ impl<'a> RecordWriter<'a> {
         Self { buffer: Vec::new(), is_first: false, ..self }
     }
 
-    pub fn write<'t>(
+    pub fn write(&mut self, addresses: &[ResolvedAddress<'_>], out: &mut dyn Write) -> io::Result<()> {
+        self.write_each(addresses.iter().copied(), out)
+    }
+
+    pub(super) fn write_each<'t>(
         &mut self,
         addresses: impl Iterator<Item = ResolvedAddress<'t>>,
         out: &mut dyn Write,

@@ -3,11 +3,13 @@
 use std::collections::VecDeque;
 use std::io::{self, Write};
 
+use dpc_core::Resolution;
 use dpc_core::source::Via;
 use dpc_core::table::{Answer, KernelTable, ResolvedAddress, Status};
 use rustc_hash::{FxHashMap, FxHashSet};
 use unicode_width::UnicodeWidthStr;
 
+use super::fold::fold;
 use crate::escape::terminal;
 use crate::kernels::position;
 
@@ -38,11 +40,11 @@ struct AnswerLine {
 }
 
 impl TextWriter {
-    /// Measures the columns of `all` the addresses that will be written. With `raw`, paths are as the DWARF has them.
-    pub fn new<'a>(all: impl Iterator<Item = ResolvedAddress<'a>>, raw: bool) -> Self {
+    /// Measures the columns of all that will be written. With `raw`, paths are as the DWARF has them.
+    pub fn new(resolution: &Resolution, folds_ranges: bool, raw: bool) -> Self {
         let mut sections: VecDeque<KernelSection> = VecDeque::new();
         let mut measured = FxHashSet::default();
-        for address in all {
+        for address in fold(resolution.addresses(), folds_ranges) {
             let table_identity = address.table_identity();
             let mut section = sections.pop_back_if(|last| last.table_identity == table_identity).unwrap_or_else(|| {
                 measured.clear();
@@ -59,7 +61,11 @@ impl TextWriter {
     }
 
     /// Writes the next of the addresses that were measured.
-    pub fn write<'a>(
+    pub fn write(&mut self, addresses: &[ResolvedAddress<'_>], out: &mut dyn Write) -> io::Result<()> {
+        self.write_each(addresses.iter().copied(), out)
+    }
+
+    pub(super) fn write_each<'a>(
         &mut self,
         addresses: impl Iterator<Item = ResolvedAddress<'a>>,
         out: &mut dyn Write,

@@ -1,0 +1,34 @@
+//! Shares, amounts and names as reports show them.
+
+/// `part` ÷ `whole` to six places, or `None` where there is nothing to judge.
+pub fn share(part: u64, whole: u64) -> Option<f64> {
+    weighted_share(part as f64, whole as f64)
+}
+
+/// The same for weights.
+pub fn weighted_share(part: f64, whole: f64) -> Option<f64> {
+    let rounded = (part / whole * 1e6).round() / 1e6;
+    // Rounding must not hide a difference.
+    (whole > 0.0).then_some(if part < whole && rounded == 1.0 { 0.999_999 } else { rounded })
+}
+
+/// A weight or a count, with no more decimals than it needs.
+pub fn amount(value: f64) -> String {
+    format!("{value:.9}").trim_end_matches('0').trim_end_matches('.').into()
+}
+
+/// A name or a path that fits a table's cell. Both ends stay, since either may tell it from its neighbours.
+pub fn shortened(text: &str) -> String {
+    const END: usize = 50;
+    let length = text.chars().count();
+    if length <= 2 * END + 1 {
+        return text.into();
+    }
+    text.chars().take(END).chain(['…']).chain(text.chars().skip(length - END)).collect()
+}
+
+/// A share is shown as 100.0% or 0.0% only if it is exactly that.
+pub fn percent(share: Option<f64>) -> String {
+    let visible = |share: f64| if share > 0.0 && share < 1.0 { share.clamp(0.001, 0.999) } else { share };
+    share.map_or_else(|| "-".into(), |share| format!("{:.1}%", visible(share) * 100.0))
+}
