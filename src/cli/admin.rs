@@ -11,7 +11,7 @@ use super::{ExitStatus, block_on, choices, output};
 use crate::access::Rights;
 use crate::ids::Project;
 use crate::service::STALE_FOR;
-use crate::store::{NewToken, Opening, Store};
+use crate::store::{NewToken, OpenMode, Store};
 
 #[derive(clap::Subcommand)]
 pub enum TokenCommand {
@@ -62,13 +62,13 @@ pub struct CleanArgs {
     location: StoreArgs,
 }
 
-fn with_store(args: &StoreArgs, opening: Opening, work: impl AsyncFnOnce(&Store) -> Result<()>) -> Result<ExitStatus> {
+fn with_store(args: &StoreArgs, mode: OpenMode, work: impl AsyncFnOnce(&Store) -> Result<()>) -> Result<ExitStatus> {
     let location = &args.location();
     block_on(async {
-        if let Some(file) = location.missing_file().filter(|_| opening == Opening::Create) {
+        if let Some(file) = location.missing_file().filter(|_| mode == OpenMode::CreateIfMissing) {
             eprintln!("making a new store at {}; a server must be started with the same one", file.display());
         }
-        let store = Store::open(location, opening).await?;
+        let store = Store::open(location, mode).await?;
         let done = work(&store).await;
         store.close().await;
         done.map(|()| ExitStatus::Done)
@@ -83,14 +83,14 @@ async fn outwait_caches() {
 pub fn token(command: TokenCommand) -> Result<ExitStatus> {
     match command {
         TokenCommand::Create { name, rights, project, location } => {
-            with_store(&location, Opening::Create, async |store| {
+            with_store(&location, OpenMode::CreateIfMissing, async |store| {
                 let NewToken { id, secret } = store.add_token(&name, rights, &project).await?;
                 outwait_caches().await;
                 eprintln!("token {id} has {} rights; its secret is not shown again", rights.as_str());
                 output::print(&format!("{secret}\n"))
             })
         }
-        TokenCommand::List { location } => with_store(&location, Opening::Existing, async |store| {
+        TokenCommand::List { location } => with_store(&location, OpenMode::Existing, async |store| {
             let mut grid = Grid::new(["id", "name", "rights", "projects", "created", "revoked"]);
             for token in store.tokens().await? {
                 let names: Vec<&str> = token.projects.iter().map(|project| &**project).collect();
@@ -107,7 +107,7 @@ pub fn token(command: TokenCommand) -> Result<ExitStatus> {
             }
             output::print(&grid.text())
         }),
-        TokenCommand::Revoke { token, location } => with_store(&location, Opening::Existing, async |store| {
+        TokenCommand::Revoke { token, location } => with_store(&location, OpenMode::Existing, async |store| {
             let count = store.revoke_tokens(&token).await?;
             if count == 0 {
                 return Err(Error::not_found("no token has that id or name; `token list` shows them"));
@@ -120,11 +120,11 @@ pub fn token(command: TokenCommand) -> Result<ExitStatus> {
 }
 
 pub fn backup(args: BackupArgs) -> Result<ExitStatus> {
-    with_store(&args.location, Opening::Untouched, async |store| store.back_up(&args.output).await)
+    with_store(&args.location, OpenMode::Unmigrated, async |store| store.back_up(&args.output).await)
 }
 
 pub fn clean(args: CleanArgs) -> Result<ExitStatus> {
-    with_store(&args.location, Opening::Existing, async |store| {
+    with_store(&args.location, OpenMode::Existing, async |store| {
         let freed = store.clean_up(Some(args.retention)).await?;
         output::print(&format!("freed the locations of {} jobs, and {} modules\n", freed.jobs, freed.modules))
     })

@@ -23,7 +23,7 @@ use crate::api::{router, server};
 use crate::jobs::WorkerOptions;
 use crate::service::Services;
 use crate::service::context::{Context, ServiceLimits};
-use crate::store::{Opening, Store};
+use crate::store::{OpenMode, Store};
 use crate::{examples, jobs, web};
 
 /// The limits of a worker's listener, which serves only probes and metrics.
@@ -143,7 +143,7 @@ impl ProcessArgs {
             queued_jobs: self.max_queue,
             cache_bytes: self.cache,
         };
-        let store = Store::open(&self.store.location(), Opening::Create).await?;
+        let store = Store::open(&self.store.location(), OpenMode::CreateIfMissing).await?;
         let context = Context::new(store, backends, limits, self.workers)?;
         stop_on_signal(context.stopping.clone())?;
         Ok(Arc::new(Services::new(context)))

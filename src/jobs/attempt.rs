@@ -1,92 +1,157 @@
-//! One attempt at one job, from its claim to its commit.
+//! Makes one attempt at a claimed job, and stores its outcome.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dpc_core::backend::CancelToken;
 use dpc_core::{Code, Error, ErrorKind, Result};
-use tracing::Instrument;
+use tracing::{Instrument, Span};
 
 use super::WorkerOptions;
 use crate::service::Services;
 use crate::service::job_view::Failure;
 use crate::store::{Claim, JobOutput, to_json};
 
-/// How soon a cancelled job's tools are stopped.
-const CHECK: Duration = Duration::from_millis(250);
+/// How often a running job's lease is checked, and so how soon a cancelled job's tools are stopped.
+const LEASE_CHECK_INTERVAL: Duration = Duration::from_millis(250);
+/// The pause before storing an outcome is tried again.
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
+/// The pause before a job that met an outage is handed back. Without it the job would spin until the outage ends.
+const OUTAGE_PAUSE: Duration = Duration::from_secs(1);
 
-pub fn failure(error: &Error) -> String {
+/// How an attempt ended, for the log and the metrics.
+#[derive(Clone, Copy)]
+enum AttemptStatus {
+    Succeeded,
+    Failed,
+    /// The job went back to the queue, and the attempt does not count.
+    Released,
+    /// Nothing was stored, because the lease was lost or the database stayed away.
+    Lost,
+}
+
+impl AttemptStatus {
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+            Self::Released => "released",
+            Self::Lost => "lost",
+        }
+    }
+}
+
+/// Encodes an error as a failed job stores it.
+pub fn failure_json(error: &Error) -> String {
     to_json(&Failure { code: error.code.to_string(), message: error.message.clone() }).unwrap_or_default()
 }
 
 pub async fn run(services: &Arc<Services>, claim: Arc<Claim>, options: WorkerOptions) {
-    let (job, started, cancel) = (&claim.job, Instant::now(), CancelToken::default());
+    let job = &claim.job;
+    let started = Instant::now();
     let span = tracing::info_span!("job", id = %job.id, backend = job.backend, attempt = job.attempts);
-    let (runner, claimed, token) = (services.clone(), claim.clone(), cancel.clone());
-    let mut work =
-        tokio::spawn(async move { runner.job_runner.run(&claimed.job, &token).await }.instrument(span.clone()));
-    let outcome = tokio::select! {
-        outcome = &mut work => outcome.unwrap_or_else(|panic| Err(Error::internal(panic))),
-        () = hold_lease(services, &claim, options) => {
-            cancel.cancel();
-            let _ = work.await;
-            Err(Error::new(ErrorKind::Unavailable, Code::Cancelled, "the job was cancelled, taken over, or handed back"))
-        }
-    };
-    let status = commit(services, &claim, outcome, options).instrument(span.clone()).await;
+
+    let outcome = run_under_lease(services, &claim, options, &span).await;
+    let status = commit(services, &claim, outcome, options).instrument(span.clone()).await.as_str();
+
     span.in_scope(|| tracing::info!(status, seconds = started.elapsed().as_secs_f64(), "attempt ended"));
     metrics::counter!("dpc_jobs_total", "backend" => job.backend.clone(), "status" => status).increment(1);
     metrics::histogram!("dpc_job_seconds", "backend" => job.backend.clone()).record(started.elapsed());
 }
 
-/// Ends when the lease is lost, or the process has been stopping for too long.
-async fn hold_lease(services: &Services, claim: &Claim, options: WorkerOptions) {
-    let (mut renewed, mut stopping_since) = (Instant::now(), None);
-    loop {
-        tokio::time::sleep(CHECK).await;
-        let renew = (renewed.elapsed() > options.lease / 4).then_some(options.lease);
-        match services.context.store.holds(claim, renew).await {
-            Ok(false) => return,
-            Ok(true) if renew.is_some() => renewed = Instant::now(),
-            // The database may be back before the lease runs out.
-            _ => {}
-        }
-        if services.context.stopping.is_cancelled()
-            && stopping_since.get_or_insert_with(Instant::now).elapsed() > options.drain
-        {
-            return;
+/// Runs the job in a task of its own, and cancels it if the lease cannot be kept.
+async fn run_under_lease(
+    services: &Arc<Services>,
+    claim: &Arc<Claim>,
+    options: WorkerOptions,
+    span: &Span,
+) -> Result<JobOutput> {
+    let cancel = CancelToken::default();
+    let work = {
+        let services = services.clone();
+        let claim = claim.clone();
+        let cancel = cancel.clone();
+        async move { services.job_runner.run(&claim.job, &cancel).await }
+    };
+    let mut task = tokio::spawn(work.instrument(span.clone()));
+    tokio::select! {
+        outcome = &mut task => outcome.unwrap_or_else(|panic| Err(Error::internal(panic))),
+        () = maintain_lease(services, claim, options) => {
+            cancel.cancel();
+            let _ = task.await;
+            let message = "the job was cancelled, taken over, or handed back";
+            Err(Error::new(ErrorKind::Unavailable, Code::Cancelled, message))
         }
     }
 }
 
-/// Tries for as long as the lease lasts. After that another worker takes the job over.
+/// Keeps renewing the lease. Returns when it is lost, or when the process has been stopping for too long.
+async fn maintain_lease(services: &Services, claim: &Claim, options: WorkerOptions) {
+    let context = &services.context;
+    let mut renewed_at = Instant::now();
+    let mut stopping_since = None;
+    loop {
+        tokio::time::sleep(LEASE_CHECK_INTERVAL).await;
+        let is_renewal_due = renewed_at.elapsed() > options.lease / 4;
+        let has_lease = if is_renewal_due {
+            context.store.renew_lease(claim, options.lease).await
+        } else {
+            context.store.has_lease(claim).await
+        };
+        match has_lease {
+            Ok(false) => return,
+            Ok(true) if is_renewal_due => renewed_at = Instant::now(),
+            Ok(true) => {}
+            // The database may be back before the lease runs out.
+            Err(_) => {}
+        }
+        if context.stopping.is_cancelled() {
+            let since = stopping_since.get_or_insert_with(Instant::now);
+            if since.elapsed() > options.drain {
+                return;
+            }
+        }
+    }
+}
+
+/// Stores the outcome, and retries for as long as a lease lasts. After that another worker takes the job over.
 async fn commit(
     services: &Services,
     claim: &Claim,
     mut outcome: Result<JobOutput>,
     options: WorkerOptions,
-) -> &'static str {
-    let (store, started) = (&services.context.store, Instant::now());
+) -> AttemptStatus {
+    let started = Instant::now();
     loop {
-        let written = match &outcome {
-            Ok(output) => store.finish(claim, Ok(output)).await.map(|held| if held { "succeeded" } else { "lost" }),
-            // An outage is not the job's fault. The pause keeps it from spinning until the outage ends.
-            Err(error) if error.kind == ErrorKind::Unavailable => {
-                services.context.stopping.run_until_cancelled(tokio::time::sleep(4 * CHECK)).await;
-                store.release(claim).await.map(|()| "released")
-            }
-            Err(error) => {
-                store.finish(claim, Err(&failure(error))).await.map(|held| if held { "failed" } else { "lost" })
-            }
-        };
-        match written {
+        match store_outcome(services, claim, &outcome).await {
             Ok(status) => return status,
+            // The output itself cannot be stored, so the job fails with that error.
             Err(error) if error.kind != ErrorKind::Unavailable && outcome.is_ok() => outcome = Err(error),
             Err(error) if started.elapsed() > options.lease => {
                 tracing::warn!(%error, "the outcome could not be stored");
-                return "lost";
+                return AttemptStatus::Lost;
             }
-            Err(_) => tokio::time::sleep(CHECK).await,
+            Err(_) => tokio::time::sleep(RETRY_PAUSE).await,
+        }
+    }
+}
+
+async fn store_outcome(services: &Services, claim: &Claim, outcome: &Result<JobOutput>) -> Result<AttemptStatus> {
+    let store = &services.context.store;
+    match outcome {
+        Ok(output) => {
+            let had_lease = store.finish(claim, Ok(output)).await?;
+            Ok(if had_lease { AttemptStatus::Succeeded } else { AttemptStatus::Lost })
+        }
+        // An outage is not the job's fault.
+        Err(error) if error.kind == ErrorKind::Unavailable => {
+            services.context.stopping.run_until_cancelled(tokio::time::sleep(OUTAGE_PAUSE)).await;
+            store.release(claim).await?;
+            Ok(AttemptStatus::Released)
+        }
+        Err(error) => {
+            let had_lease = store.finish(claim, Err(&failure_json(error))).await?;
+            Ok(if had_lease { AttemptStatus::Failed } else { AttemptStatus::Lost })
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A worker's periodic duties. Any number of workers may do them at once.
+//! Runs a worker's periodic duties. Any number of workers may do them at once.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use dpc_core::{Code, Error, Result};
 
 use super::{Worker, attempt};
+use crate::service::Offer;
 use crate::store::to_json;
 
 const REPORT_EVERY: Duration = Duration::from_secs(5);
@@ -14,38 +15,51 @@ const PROBE_EVERY: Duration = Duration::from_secs(15);
 const CLEAN_UP_EVERY: Duration = Duration::from_secs(600);
 
 impl Worker {
-    pub(super) async fn recover(&self) -> Result<()> {
-        let most = self.options.max_attempts;
-        let message =
-            format!("the worker died each of the {most} times that it ran this job; see the workers' logs and memory");
-        self.services.context.store.recover(most, &attempt::failure(&Error::unusable(Code::WorkerLost, message))).await
+    /// Takes back the jobs of dead workers.
+    pub(super) async fn recover_jobs(&self) -> Result<()> {
+        let max_attempts = self.options.max_attempts;
+        let message = format!(
+            "the worker died each of the {max_attempts} times that it ran this job; see the workers' logs and memory"
+        );
+        let failure = attempt::failure_json(&Error::unusable(Code::WorkerLost, message));
+        self.services.context.store.recover_jobs(max_attempts, &failure).await
     }
 
-    /// Says what this worker offers, and takes back dead workers' jobs.
-    pub(super) async fn keep_watch(self: Arc<Self>) {
-        let (mut offer, mut probed) = (None, None::<Instant>);
+    /// Keeps reporting what this worker can run, and taking back the jobs of dead workers.
+    pub(super) async fn heartbeat_loop(self: Arc<Self>) {
+        let runs_jobs = self.options.slots > 0;
+        let mut offer = None;
+        let mut probed_at: Option<Instant> = None;
         loop {
-            if self.options.slots > 0 && probed.is_none_or(|at| at.elapsed() > PROBE_EVERY) {
-                let own = offer.insert(self.services.workers.own_offer());
-                if let Ok(mut capabilities) = self.capabilities.write() {
-                    *capabilities = own.capabilities();
-                }
-                probed = Some(Instant::now());
+            if runs_jobs && probed_at.is_none_or(|time| time.elapsed() > PROBE_EVERY) {
+                offer = Some(self.probe_tools());
+                probed_at = Some(Instant::now());
             }
-            let round = async {
-                if let Some(offer) = &offer {
-                    self.services.context.store.report_worker(&self.id, &to_json(offer)?).await?;
-                }
-                self.recover().await
-            };
-            if let Err(error) = round.await {
+            if let Err(error) = self.heartbeat(offer.as_ref()).await {
                 tracing::warn!(%error, "the worker could not report");
             }
             tokio::time::sleep(REPORT_EVERY.min(self.options.lease / 2)).await;
         }
     }
 
-    pub(super) async fn keep_house(self: Arc<Self>) {
+    /// Finds out what this worker can run, and updates its capabilities to match.
+    fn probe_tools(&self) -> Offer {
+        let offer = self.services.workers.own_offer();
+        if let Ok(mut capabilities) = self.capabilities.write() {
+            *capabilities = offer.capabilities();
+        }
+        offer
+    }
+
+    async fn heartbeat(&self, offer: Option<&Offer>) -> Result<()> {
+        if let Some(offer) = offer {
+            self.services.context.store.report_worker(&self.handle, &to_json(offer)?).await?;
+        }
+        self.recover_jobs().await
+    }
+
+    /// Keeps applying retention, and removing what dead processes left.
+    pub(super) async fn clean_up_loop(self: Arc<Self>) {
         loop {
             match self.services.context.store.clean_up(self.options.retention).await {
                 Ok(freed) if freed.jobs + freed.modules > 0 => {

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::job_view::Failure;
 use crate::ids::{BuildId, ComparisonId, ContentId, Project, Time};
-use crate::store::{BuildRow, JobStatus, Labels};
+use crate::store::{BuildRow, BuildRowOutcome, JobStatus, Labels};
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Build {
@@ -148,7 +148,7 @@ pub struct BuildSummary {
 impl BuildSummary {
     pub(super) fn of(row: BuildRow) -> Option<Self> {
         let BuildRow { id, commit, branch, labels, backend, created_at, accepted, .. } = row;
-        row.outcome.map(|(verdict, metrics)| Self {
+        row.outcome.map(|BuildRowOutcome { verdict, metrics }| Self {
             id,
             commit,
             branch,

@@ -75,8 +75,8 @@ impl Builds {
             ..Build::unchecked(row.project, row.commit, row.branch, row.labels, row.backend)
         };
         match (job.status, row.outcome, self.context.store.build_details(&job.permit, id).await?) {
-            (JobStatus::Succeeded, Some((_, metrics)), Some(details)) => {
-                Ok(build.with_report(unpack(&details.report)?, metrics))
+            (JobStatus::Succeeded, Some(outcome), Some(details)) => {
+                Ok(build.with_report(unpack(&details.report)?, outcome.metrics))
             }
             _ => Ok(build),
         }

@@ -18,7 +18,7 @@ use super::page::{Page, Paging};
 use super::references::References;
 use crate::access::{Access, Rights};
 use crate::ids::{ComparisonId, ContentId, JobId, Project, Time};
-use crate::store::{EntryChunk, NewComparison, from_json, pack, to_json, unpack};
+use crate::store::{EntryChunk, EntryChunkRow, NewComparison, from_json, pack, to_json, unpack};
 
 /// Entries that are compressed and stored together.
 const CHUNK: usize = 4096;
@@ -194,7 +194,7 @@ impl Comparisons {
         let mut cursor = paging.position(EntryCursor::default(), EntryCursor::parse)?;
 
         let mut items = Vec::new();
-        while let Some((chunk, packed)) =
+        while let Some(EntryChunkRow { ordinal: chunk, packed }) =
             self.context.store.entry_chunk(&permit, &of.id, cursor.chunk, kernel, category_name).await?
         {
             let entries: Vec<ComparisonEntry> = self.context.cpu.for_request(|| unpack(&packed)).await?;

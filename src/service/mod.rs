@@ -33,6 +33,7 @@ use std::sync::Arc;
 
 pub use cache::STALE_FOR;
 pub use history::ProjectSummary;
+pub use workers::Offer;
 
 use self::authentication::Authentication;
 use self::build_checker::BuildChecker;

@@ -15,7 +15,7 @@ use super::page::{Page, Paging};
 use super::settings::ProjectSettings;
 use crate::access::{AdminPermit, ReadPermit, WritePermit};
 use crate::ids::{ContentId, Project, Time};
-use crate::store::{Blob, ModuleRow, from_json, no_module, to_json};
+use crate::store::{Blob, DescribedModule, ModuleCursor, ModuleRow, from_json, no_module, to_json};
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct ModuleSummary {
@@ -109,16 +109,17 @@ impl Modules {
 
     pub async fn get(&self, permit: &ReadPermit, id: &ContentId) -> Result<ModuleView> {
         let found = self.context.store.module(permit, id).await?;
-        let (row, contents) = found.ok_or_else(|| no_module(permit.project(), id))?;
-        Ok(ModuleView { summary: ModuleSummary::of(permit, row), contents: from_json(&contents)? })
+        let DescribedModule { row, description } = found.ok_or_else(|| no_module(permit.project(), id))?;
+        Ok(ModuleView { summary: ModuleSummary::of(permit, row), contents: from_json(&description)? })
     }
 
     /// Newest first.
     pub async fn list(&self, permit: &ReadPermit, paging: &Paging) -> Result<Page<ModuleSummary>> {
         let limit = paging.limit()?;
-        let before = paging.position((i64::MAX, ""), |cursor| {
+        let start = ModuleCursor { created_at: Time(i64::MAX), id: "" };
+        let before = paging.position(start, |cursor| {
             let (time, id) = cursor.split_once('.')?;
-            Some((time.parse().ok()?, id))
+            Some(ModuleCursor { created_at: Time(time.parse().ok()?), id })
         })?;
         let rows = self.context.store.modules(permit, before, limit + 1).await?;
         let items = rows.into_iter().map(|row| ModuleSummary::of(permit, row)).collect();

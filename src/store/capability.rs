@@ -1,4 +1,4 @@
-//! What a job needs of a worker.
+//! Describes what a job needs of the worker that runs it.
 
 use std::fmt;
 
@@ -21,18 +21,19 @@ pub enum BackendChoice {
 }
 
 impl Capability {
-    /// What every worker has.
+    /// The capability that every worker has.
     pub fn built_in() -> Self {
         Self { backend: BackendChoice::Named(dpc_core::backend::DEFAULT.into()), compiler: false }
     }
 
-    /// The text in the jobs table, such as `iga+compiler`. It is released, so it never changes.
+    /// The text in the jobs table, such as `iga+compiler`. Released versions store it, so it never changes.
     pub(super) fn to_stored(&self) -> String {
         let backend = match &self.backend {
             BackendChoice::Named(name) => name,
             BackendChoice::AnyTool => ANY_TOOL,
         };
-        format!("{backend}{}", if self.compiler { WITH_COMPILER } else { "" })
+        let suffix = if self.compiler { WITH_COMPILER } else { "" };
+        format!("{backend}{suffix}")
     }
 
     pub(super) fn from_stored(text: &str) -> Self {
@@ -44,7 +45,7 @@ impl Capability {
     }
 }
 
-/// In words, for a message.
+/// Describes the capability in words, for a message.
 impl fmt::Display for Capability {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.backend {

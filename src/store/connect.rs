@@ -1,4 +1,4 @@
-//! Opening, migrating and copying the store.
+//! Opens the store, migrates its schema, and passes on notices of job changes.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -11,14 +11,20 @@ use sqlx::postgres::{PgListener, PgPool, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use tokio::sync::watch;
 
-use super::blobs::Objects;
-use super::sql::{Db, database_error, values};
+use super::blob_store::BlobStore;
+use super::database_error::database_error;
+use super::sql::{Db, values};
 use super::{Store, migrations};
 
-const SQLITE_FILE: &str = "dpc.sqlite";
-const CHANNEL: &str = "dpc_jobs";
-/// How long a request waits for a connection before it gets 503.
-const PATIENCE: Duration = Duration::from_secs(5);
+pub const SQLITE_FILE: &str = "dpc.sqlite";
+/// The Postgres channel on which processes tell each other of job changes.
+const JOB_CHANNEL: &str = "dpc_jobs";
+/// How long a request waits for a Postgres connection before it gets 503.
+const POSTGRES_ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a request waits for a SQLite connection before it gets 503.
+const SQLITE_ACQUIRE_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a statement waits for a lock that another process holds.
+const SQLITE_BUSY_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Where the data is.
 pub struct StoreLocation {
@@ -31,107 +37,89 @@ pub struct StoreLocation {
 
 /// What may be done to a store in order to open it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Opening {
-    Create,
-    /// A mistyped folder must not pass for an empty store.
+pub enum OpenMode {
+    CreateIfMissing,
+    /// Fails if there is no store, so that a mistyped folder does not pass for an empty one.
     Existing,
-    /// Not even migrated, so that a backup before an upgrade is one of the old release.
-    Untouched,
+    /// As `Existing`, and runs no migrations, so that a backup before an upgrade has the old release's schema.
+    Unmigrated,
 }
 
 impl StoreLocation {
-    /// The file of a SQLite database that does not exist yet.
+    /// Returns the database's path if it is a SQLite file that does not exist yet.
     pub fn missing_file(&self) -> Option<PathBuf> {
         let file = match &self.database_url {
             None => self.data_dir.join(SQLITE_FILE),
-            Some(url) => {
-                SqliteConnectOptions::from_str(url).ok().filter(|_| url.starts_with("sqlite:"))?.get_filename().into()
-            }
+            Some(url) if url.starts_with("sqlite:") => SqliteConnectOptions::from_str(url).ok()?.get_filename().into(),
+            Some(_) => return None,
         };
-        (!file.exists()).then_some(file)
+        if file.exists() { None } else { Some(file) }
     }
 }
 
 impl Store {
-    pub async fn open(location: &StoreLocation, opening: Opening) -> Result<Self> {
-        if let Some(file) = location.missing_file().filter(|_| opening != Opening::Create) {
+    pub async fn open(location: &StoreLocation, mode: OpenMode) -> Result<Self> {
+        if mode != OpenMode::CreateIfMissing
+            && let Some(file) = location.missing_file()
+        {
             let message =
                 format!("there is no store at {}; pass the server's --data-dir or --database-url", file.display());
             return Err(Error::not_found(message));
         }
-        let (data_dir, migrates) = (location.data_dir.clone(), opening != Opening::Untouched);
+        let data_dir = location.data_dir.clone();
         for folder in ["tmp", "workers"] {
             std::fs::create_dir_all(data_dir.join(folder))
                 .map_err(|error| Error::from(error).about(data_dir.display()))?;
         }
-        let objects = Objects::open(location)?;
+        let blobs = BlobStore::open(location)?;
         let changes = watch::Sender::new(());
-        let db = match location.database_url.as_deref() {
-            None => {
-                sqlite(SqliteConnectOptions::new().filename(data_dir.join(SQLITE_FILE)), &data_dir, migrates).await?
-            }
-            Some(url) if url.starts_with("sqlite:") => {
-                sqlite(SqliteConnectOptions::from_str(url).map_err(database_error)?, &data_dir, migrates).await?
-            }
-            Some(url) if url.starts_with("postgres") => postgres(url, changes.clone(), migrates).await?,
-            Some(_) => {
-                return Err(Error::invalid(
-                    Code::BadSetting,
-                    "the database URL must start with postgres:// or sqlite://",
-                ));
-            }
-        };
-        let store = Self { db, objects, data_dir, changes };
+        let db = connect(location, mode, &changes).await?;
+        let store = Self { db, blobs, data_dir, changes };
         store.clear_scratch();
         Ok(store)
     }
 
-    /// Whether the database and the blob store answer.
+    /// Fails unless both the database and the blob store answer.
     pub async fn ping(&self) -> Result<()> {
         self.db.read("SELECT 1", values![]).await?;
-        self.objects.ping().await
+        self.blobs.ping().await
     }
 
     /// Wakes whoever waits for a job. They poll too, so a lost notice only delays them.
-    pub(super) async fn announce(&self) {
+    pub(super) async fn notify_job_change(&self) {
         self.changes.send_replace(());
         if matches!(self.db, Db::Postgres(_)) {
-            let _ = self.db.write(&format!("NOTIFY {CHANNEL}"), values![]).await;
+            let _ = self.db.write(&format!("NOTIFY {JOB_CHANNEL}"), values![]).await;
         }
     }
 
-    /// Folds SQLite's log into its file.
+    /// Closes SQLite's connections, which folds its write-ahead log into the database file.
     pub async fn close(&self) {
         if let Db::Sqlite { readers, writer } = &self.db {
             readers.close().await;
             writer.close().await;
         }
     }
+}
 
-    /// Writes a data folder that a server can start from, while others keep using this one.
-    pub async fn back_up(&self, target: &Path) -> Result<()> {
-        if matches!(self.db, Db::Postgres(_)) {
-            return Err(Error::invalid(Code::BadSetting, "back Postgres up with pg_dump, and then copy the blobs"));
+async fn connect(location: &StoreLocation, mode: OpenMode, changes: &watch::Sender<()>) -> Result<Db> {
+    let data_dir = &location.data_dir;
+    let migrates = mode != OpenMode::Unmigrated;
+    match location.database_url.as_deref() {
+        None => {
+            let options = SqliteConnectOptions::new().filename(data_dir.join(SQLITE_FILE));
+            connect_sqlite(options, data_dir, migrates).await
         }
-        let file = target.join(SQLITE_FILE);
-        if file.exists() {
-            return Err(Error::new(
-                ErrorKind::Conflict,
-                Code::AlreadyExists,
-                format!("{} exists; choose a new folder", file.display()),
-            ));
+        Some(url) if url.starts_with("sqlite:") => {
+            let options = SqliteConnectOptions::from_str(url).map_err(database_error)?;
+            connect_sqlite(options, data_dir, migrates).await
         }
-        std::fs::create_dir_all(target)?;
-        // Blobs are copied before and after the database, so that neither an upload nor a deletion meanwhile leaves
-        // a row without its bytes.
-        self.copy_blobs(target).await?;
-        self.db.write("VACUUM INTO $1", values![&*file.to_string_lossy()]).await?;
-        File::open(&file)?.sync_all()?;
-        self.copy_blobs(target).await
+        Some(url) if url.starts_with("postgres") => connect_postgres(url, changes.clone(), migrates).await,
+        Some(_) => Err(Error::invalid(Code::BadSetting, "the database URL must start with postgres:// or sqlite://")),
     }
 }
 
-async fn sqlite(options: SqliteConnectOptions, data_dir: &Path, migrates: bool) -> Result<Db> {
+async fn connect_sqlite(options: SqliteConnectOptions, data_dir: &Path, migrates: bool) -> Result<Db> {
     // SQLite has no lock of its own for migrations, nor for the switch to its write-ahead log.
     let lock = File::create(data_dir.join("migration.lock"))?;
     lock.lock()?;
@@ -139,9 +127,12 @@ async fn sqlite(options: SqliteConnectOptions, data_dir: &Path, migrates: bool) 
         .create_if_missing(true)
         .journal_mode(SqliteJournalMode::Wal)
         .synchronous(SqliteSynchronous::Full)
-        .busy_timeout(4 * PATIENCE);
+        .busy_timeout(SQLITE_BUSY_TIMEOUT);
     let pool = |size: u32| {
-        SqlitePoolOptions::new().max_connections(size).test_before_acquire(false).acquire_timeout(6 * PATIENCE)
+        SqlitePoolOptions::new()
+            .max_connections(size)
+            .test_before_acquire(false)
+            .acquire_timeout(SQLITE_ACQUIRE_TIMEOUT)
     };
     let writer = pool(1).connect_with(options.clone()).await.map_err(database_error)?;
     if migrates {
@@ -150,22 +141,26 @@ async fn sqlite(options: SqliteConnectOptions, data_dir: &Path, migrates: bool) 
     Ok(Db::Sqlite { readers: pool(4).connect_lazy_with(options), writer })
 }
 
-async fn postgres(url: &str, changes: watch::Sender<()>, migrates: bool) -> Result<Db> {
-    // Fails at once with the cause, where a pool would only report its time-out.
-    let mut first = <sqlx::PgConnection as sqlx::Connection>::connect(url).await.map_err(database_error)?;
+async fn connect_postgres(url: &str, changes: watch::Sender<()>, migrates: bool) -> Result<Db> {
+    // A single connection fails at once and gives the cause. A pool would only report its time-out.
+    let mut connection = <sqlx::PgConnection as sqlx::Connection>::connect(url).await.map_err(database_error)?;
     if migrates {
-        migrations::postgres().run_direct(None, &mut first, false).await.map_err(migration_error)?;
+        migrations::postgres().run_direct(None, &mut connection, false).await.map_err(migration_error)?;
     }
-    let pool =
-        PgPoolOptions::new().max_connections(10).acquire_timeout(PATIENCE).connect_lazy(url).map_err(database_error)?;
-    tokio::spawn(listen(pool.clone(), changes));
+    let pool = PgPoolOptions::new()
+        .max_connections(10)
+        .acquire_timeout(POSTGRES_ACQUIRE_TIMEOUT)
+        .connect_lazy(url)
+        .map_err(database_error)?;
+    tokio::spawn(forward_job_changes(pool.clone(), changes));
     Ok(Db::Postgres(pool))
 }
 
-async fn listen(pool: PgPool, changes: watch::Sender<()>) {
+/// Passes Postgres's notifications on to `changes`, and reconnects whenever the connection is lost.
+async fn forward_job_changes(pool: PgPool, changes: watch::Sender<()>) {
     loop {
         if let Ok(mut listener) = PgListener::connect_with(&pool).await
-            && listener.listen(CHANNEL).await.is_ok()
+            && listener.listen(JOB_CHANNEL).await.is_ok()
         {
             while listener.recv().await.is_ok() {
                 changes.send_replace(());

@@ -1,20 +1,22 @@
-//! A project's builds, newest first. Each filter has an index that ends in the build's id, so a page costs the same
-//! however many builds there are.
+//! Lists a project's builds, newest first.
+//!
+//! Each filter has an index that ends in the build's id, so a page costs the same however many builds there are.
 
 use dpc_analysis::build::{Figures, Metrics};
 use dpc_core::Result;
 use dpc_core::module::SHARED_FUNCTIONS;
 
-use super::builds::{build_row, kernel_key};
-use super::sql::{SqlRow, Value, bind_all, values};
+use super::build_outcome::kernel_key;
+use super::builds::build_row;
+use super::sql::{SqlRow, SqlValue, bind, bind_all, values};
 use super::{BuildRow, Store};
 use crate::access::ReadPermit;
-use crate::ids::Time;
+use crate::ids::{BuildId, Project, Time};
 
 #[derive(Clone, Debug, Default)]
 pub struct HistoryFilter {
     pub branch: Option<String>,
-    /// In any spelling. With a kernel or a device, the figures are those of the kernels that fit.
+    /// A kernel's name in any spelling. With a kernel or a device, a build's metrics cover only the matching kernels.
     pub kernel: Option<String>,
     pub device: Option<String>,
     pub backend: Option<String>,
@@ -24,30 +26,60 @@ pub struct HistoryFilter {
     pub until: Option<Time>,
 }
 
-/// A condition on `builds`, whose project is `$1`.
-pub fn has_label(values: &mut Vec<Value>, label: &str) -> String {
-    let label = bind_all(values, [label]);
+/// Returns the SQL condition that a row of `builds` has this label. The project must be parameter `$1`.
+pub fn has_label(values: &mut Vec<SqlValue>, label: &str) -> String {
+    let label = bind(values, label);
     format!(
         " AND EXISTS (SELECT 1 FROM build_labels l WHERE l.project = $1 AND l.label = {label} AND l.build = builds.id)"
     )
 }
 
 impl HistoryFilter {
-    /// Conditions on `build_kernels k`; empty if there are none.
-    fn kernels(&self, values: &mut Vec<Value>) -> String {
-        let parts = [
-            ("kernel_key", self.kernel.as_deref().map(kernel_key)),
-            ("device", self.device.as_deref().map(str::to_lowercase)),
-        ];
-        parts
-            .into_iter()
-            .filter_map(|(column, value)| Some(format!(" AND k.{column} = {}", bind_all(values, [value?]))))
-            .collect()
+    fn selects_kernels(&self) -> bool {
+        self.kernel.is_some() || self.device.is_some()
+    }
+
+    /// Returns the SQL conditions on `build_kernels k`, which are empty if no kernel or device is selected.
+    fn kernel_conditions(&self, values: &mut Vec<SqlValue>) -> String {
+        let mut conditions = String::new();
+        if let Some(kernel) = &self.kernel {
+            conditions += &format!(" AND k.kernel_key = {}", bind(values, kernel_key(kernel)));
+        }
+        if let Some(device) = &self.device {
+            conditions += &format!(" AND k.device = {}", bind(values, device.to_lowercase()));
+        }
+        conditions
+    }
+}
+
+/// The index that the history query walks, newest build first.
+struct HistoryScan<'a> {
+    /// The text after `FROM`, with the start of the `WHERE` clause.
+    from: String,
+    /// The column that holds the build's id.
+    id_column: &'static str,
+    /// The labels that the index does not cover.
+    remaining_labels: &'a [String],
+}
+
+impl<'a> HistoryScan<'a> {
+    /// Chooses the narrowest index. Otherwise a rare kernel or label would cost a walk over all builds.
+    fn choose(filter: &'a HistoryFilter, values: &mut Vec<SqlValue>) -> Self {
+        const JOIN_BUILDS: &str = "CROSS JOIN builds WHERE builds.id = k.build AND k.project = $1";
+        if filter.selects_kernels() {
+            let from = format!("build_kernels k {JOIN_BUILDS}{}", filter.kernel_conditions(values));
+            Self { from, id_column: "k.build", remaining_labels: &filter.labels }
+        } else if let Some((label, remaining_labels)) = filter.labels.split_first() {
+            let from = format!("build_labels k {JOIN_BUILDS} AND k.label = {}", bind(values, label));
+            Self { from, id_column: "k.build", remaining_labels }
+        } else {
+            Self { from: "builds WHERE project = $1".to_owned(), id_column: "id", remaining_labels: &[] }
+        }
     }
 }
 
 impl Store {
-    /// Checked builds from before an id.
+    /// Lists the checked builds that match `filter` and are older than the id `before`.
     pub async fn history(
         &self,
         permit: &ReadPermit,
@@ -55,47 +87,49 @@ impl Store {
         before: &str,
         limit: usize,
     ) -> Result<Vec<BuildRow>> {
-        let project = permit.project();
-        let until = filter.until.map_or_else(|| before.to_owned(), |until| until.first_id().min(before.to_owned()));
-        let mut values = values![project, until, filter.since.map(Time::first_id).unwrap_or_default(), limit];
-        let kernels = filter.kernels(&mut values);
-        // The narrowest index leads: a rare kernel or label would otherwise cost a walk over all builds.
-        let (from, id, labels) = match filter.labels.split_first() {
-            _ if !kernels.is_empty() => (
-                format!("build_kernels k CROSS JOIN builds WHERE builds.id = k.build AND k.project = $1{kernels}"),
-                "k.build",
-                &filter.labels[..],
-            ),
-            Some((first, rest)) => {
-                let label = bind_all(&mut values, [first]);
-                (
-                    format!(
-                        "build_labels k CROSS JOIN builds WHERE builds.id = k.build AND k.project = $1 AND k.label = {label}"
-                    ),
-                    "k.build",
-                    rest,
-                )
-            }
-            None => ("builds WHERE project = $1".to_owned(), "id", &[][..]),
-        };
-        let mut conditions: String = labels.iter().map(|label| has_label(&mut values, label)).collect();
-        for (column, value) in [("branch", &filter.branch), ("backend", &filter.backend)] {
-            conditions
-                .extend(value.as_ref().map(|value| format!(" AND {column} = {}", bind_all(&mut values, [value]))));
-        }
-        let sql = format!(
-            "SELECT * FROM builds WHERE id IN (SELECT DISTINCT {id} FROM {from} AND {id} < $2 AND {id} >= $3 \
-             AND verdict IS NOT NULL{conditions} ORDER BY {id} DESC LIMIT $4) ORDER BY id DESC"
-        );
-        let mut builds: Vec<BuildRow> =
-            self.db.read(&sql, values).await?.iter().map(build_row).collect::<Result<_>>()?;
-        if !kernels.is_empty() && !builds.is_empty() {
-            self.narrow(&mut builds, filter).await?;
+        let mut builds = self.matching_builds(permit.project(), filter, before, limit).await?;
+        if filter.selects_kernels() && !builds.is_empty() {
+            self.limit_metrics_to_kernels(&mut builds, filter).await?;
         }
         Ok(builds)
     }
 
-    /// The names of the kernels in the latest builds.
+    async fn matching_builds(
+        &self,
+        project: &Project,
+        filter: &HistoryFilter,
+        before: &str,
+        limit: usize,
+    ) -> Result<Vec<BuildRow>> {
+        // Ids sort by age, so a range of times is a range of ids.
+        let start_id = filter.since.map(Time::first_id).unwrap_or_default();
+        let mut end_id = before.to_owned();
+        if let Some(until) = filter.until {
+            end_id = end_id.min(until.first_id());
+        }
+        let mut values = values![project, end_id, start_id, limit];
+        let HistoryScan { from, id_column, remaining_labels } = HistoryScan::choose(filter, &mut values);
+
+        let mut conditions = String::new();
+        for label in remaining_labels {
+            conditions += &has_label(&mut values, label);
+        }
+        if let Some(branch) = &filter.branch {
+            conditions += &format!(" AND branch = {}", bind(&mut values, branch));
+        }
+        if let Some(backend) = &filter.backend {
+            conditions += &format!(" AND backend = {}", bind(&mut values, backend));
+        }
+
+        let page_of_ids = format!(
+            "SELECT DISTINCT {id_column} FROM {from} AND {id_column} < $2 AND {id_column} >= $3 \
+             AND verdict IS NOT NULL{conditions} ORDER BY {id_column} DESC LIMIT $4"
+        );
+        let sql = format!("SELECT * FROM builds WHERE id IN ({page_of_ids}) ORDER BY id DESC");
+        self.db.read(&sql, values).await?.iter().map(build_row).collect()
+    }
+
+    /// Returns the names of the kernels in the latest builds.
     pub async fn recent_kernels(&self, permit: &ReadPermit) -> Result<Vec<String>> {
         let project = permit.project();
         let sql = "SELECT DISTINCT kernel FROM build_kernels \
@@ -103,28 +137,32 @@ impl Store {
         self.db.read(sql, values![project]).await?.iter().map(|row| row.get("kernel")).collect()
     }
 
-    async fn narrow(&self, builds: &mut [BuildRow], filter: &HistoryFilter) -> Result<()> {
+    /// Replaces each build's metrics with the sums over the kernels that `filter` selects. `builds` are newest first.
+    async fn limit_metrics_to_kernels(&self, builds: &mut [BuildRow], filter: &HistoryFilter) -> Result<()> {
         let counts = ["instructions", "with_line", "with_user_line", "user_lines", "reference_with_line", "matched"];
         let sums = counts.map(|column| format!("CAST(SUM({column}) AS BIGINT) AS {column}")).join(", ");
         let mut values = values![SHARED_FUNCTIONS];
+        let build_ids = bind_all(&mut values, builds.iter().map(|build| &build.id));
+        let kernel_conditions = filter.kernel_conditions(&mut values);
+        // The shared functions add to the sums, but do not count as a kernel.
         let sql = format!(
-            "SELECT build, COUNT(NULLIF(kernel, $1)) AS kernels, {sums}, SUM(weight) AS weight, SUM(matched_weight) AS matched_weight \
-             FROM build_kernels k WHERE build IN ({}){} GROUP BY build",
-            bind_all(&mut values, builds.iter().map(|build| &build.id)),
-            filter.kernels(&mut values)
+            "SELECT build, COUNT(NULLIF(kernel, $1)) AS kernels, {sums}, \
+             SUM(weight) AS weight, SUM(matched_weight) AS matched_weight \
+             FROM build_kernels k WHERE build IN ({build_ids}){kernel_conditions} GROUP BY build"
         );
         for row in self.db.read(&sql, values).await? {
-            let id = row.parse("build")?;
-            let build = builds.binary_search_by(|build| build.id.cmp(&id).reverse()).ok();
-            if let Some((_, metrics)) = build.and_then(|index| builds[index].outcome.as_mut()) {
-                *metrics = summed(&row, metrics.warnings)?;
+            let id: BuildId = row.parse("build")?;
+            if let Ok(index) = builds.binary_search_by(|build| build.id.cmp(&id).reverse())
+                && let Some(outcome) = &mut builds[index].outcome
+            {
+                outcome.metrics = metrics_from_sums(&row, outcome.metrics.warnings)?;
             }
         }
         Ok(())
     }
 }
 
-fn summed(row: &SqlRow, warnings: u64) -> Result<Metrics> {
+fn metrics_from_sums(row: &SqlRow, warnings: u64) -> Result<Metrics> {
     let figures = Figures {
         instructions: row.count("instructions")?,
         with_line: row.count("with_line")?,

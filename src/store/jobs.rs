@@ -1,4 +1,6 @@
-//! Jobs as their users see them. `queue.rs` has the workers' side.
+//! Adds, lists and cancels jobs. `queue.rs` has the workers' side.
+
+use std::collections::BTreeSet;
 
 use dpc_core::{Code, Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
@@ -25,7 +27,13 @@ impl JobStatus {
     }
 
     pub fn as_str(self) -> &'static str {
-        ["queued", "running", "succeeded", "failed", "cancelled"][self as usize]
+        match self {
+            Self::Queued => "queued",
+            Self::Running => "running",
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+        }
     }
 }
 
@@ -39,7 +47,11 @@ pub enum JobKind {
 
 impl JobKind {
     pub fn as_str(self) -> &'static str {
-        ["resolve", "build", "scorecard"][self as usize]
+        match self {
+            Self::Resolve => "resolve",
+            Self::Build => "build",
+            Self::Scorecard => "scorecard",
+        }
     }
 }
 
@@ -49,12 +61,12 @@ pub struct NewJob {
     pub backend: String,
     /// What a worker must offer to claim it.
     pub needs: Capability,
-    /// JSON.
+    /// The request, as JSON.
     pub request: String,
     pub modules: Vec<ContentId>,
 }
 
-/// `request`, `error` and `result` are JSON.
+/// A stored job. `request`, `error` and `result` are JSON.
 pub struct JobRow {
     pub id: JobId,
     pub project: Project,
@@ -70,6 +82,7 @@ pub struct JobRow {
     pub created_at: Time,
     pub started_at: Option<Time>,
     pub finished_at: Option<Time>,
+    /// When retention removed the job's locations and comparisons.
     pub freed_at: Option<Time>,
 }
 
@@ -93,26 +106,32 @@ pub fn job_row(row: &SqlRow) -> Result<JobRow> {
     })
 }
 
+/// The error for a module that the project does not have.
 pub fn no_module(project: &Project, id: &ContentId) -> Error {
     Error::not_found(format!("project `{project}` has no module {id}; upload it with POST /v1/modules"))
 }
 
+/// Queues a job. Fails if `max_queue` jobs are already waiting, or if one of its modules is missing.
 pub async fn insert(tx: &mut Tx, project: &Project, job: &NewJob, max_queue: u64) -> Result<JobRow> {
-    let waiting = tx.run("SELECT COUNT(*) AS n FROM jobs WHERE status = 'queued'", values![]).await?[0].count("n")?;
+    let rows = tx.run("SELECT COUNT(*) AS queued FROM jobs WHERE status = 'queued'", values![]).await?;
+    let waiting = rows[0].count("queued")?;
     if waiting >= max_queue {
         let message = format!("{waiting} jobs are queued, which is the limit; try again later, or raise --max-queue");
         return Err(Error::new(ErrorKind::Busy, Code::QueueFull, message));
     }
-    projects::ensure(tx, project).await?;
+    projects::create_if_missing(tx, project).await?;
     let NewJob { id, kind, backend, needs, request, modules } = job;
     let row = values![id, project, kind.as_str(), backend, needs.to_stored(), request, "queued", id.time()];
     let sql = "INSERT INTO jobs (id, project, kind, backend, needs, request, status, created_at) \
         VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING *";
     let stored = job_row(&tx.run(sql, row).await?[0])?;
-    for module in modules.iter().collect::<std::collections::BTreeSet<_>>() {
-        // Marking the module as used also keeps retention from taking it meanwhile.
+    let distinct_modules: BTreeSet<&ContentId> = modules.iter().collect();
+    for module in distinct_modules {
+        // Marking the module as used also keeps retention from deleting it meanwhile.
         let sql = "UPDATE modules SET used_at = NOW_MS WHERE project = $1 AND id = $2 RETURNING id";
-        tx.run(sql, values![project, module]).await?.pop().ok_or_else(|| no_module(project, module))?;
+        if tx.run(sql, values![project, module]).await?.is_empty() {
+            return Err(no_module(project, module));
+        }
         tx.insert("job_modules (job, module)", vec![values![id, module]], "").await?;
     }
     Ok(stored)
@@ -123,18 +142,18 @@ impl Store {
         let mut tx = self.db.begin().await?;
         let stored = insert(&mut tx, permit.project(), job, max_queue).await?;
         tx.commit().await?;
-        self.announce().await;
+        self.notify_job_change().await;
         Ok(stored)
     }
 
-    /// Another project's job is as good as absent.
+    /// Returns `None` also for a job in a project that `access` does not reach.
     pub async fn job(&self, access: &Access, id: &JobId) -> Result<Option<JobRow>> {
-        let row = self.db.one("SELECT * FROM jobs WHERE id = $1", values![id]).await?;
+        let row = self.db.read_one("SELECT * FROM jobs WHERE id = $1", values![id]).await?;
         let job = row.as_ref().map(job_row).transpose()?;
         Ok(job.filter(|job| access.reaches(&job.project)))
     }
 
-    /// Newest first, from before an id.
+    /// Lists the jobs that are older than the id `before`, newest first.
     pub async fn jobs(
         &self,
         permit: &ReadPermit,
@@ -143,25 +162,22 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<JobRow>> {
         let project = permit.project();
-        let sql = "SELECT * FROM jobs WHERE project = $1 AND id < $2 AND status = COALESCE($3, status) ORDER BY id DESC LIMIT $4";
-        self.db
-            .read(sql, values![project, before, status.map(JobStatus::as_str), limit])
-            .await?
-            .iter()
-            .map(job_row)
-            .collect()
+        let sql = "SELECT * FROM jobs WHERE project = $1 AND id < $2 AND status = COALESCE($3, status) \
+            ORDER BY id DESC LIMIT $4";
+        let rows = self.db.read(sql, values![project, before, status.map(JobStatus::as_str), limit]).await?;
+        rows.iter().map(job_row).collect()
     }
 
-    /// Does nothing to a job that has ended. Its worker learns of it when it renews its lease.
+    /// Cancels a job, unless it has ended. Its worker finds out when it next checks its lease.
     pub async fn cancel_job(&self, permit: &WritePermit, id: &JobId) -> Result<()> {
         let sql = "UPDATE jobs SET status = 'cancelled', lease = NULL, finished_at = NOW_MS \
             WHERE id = $1 AND project = $2 AND status IN ('queued', 'running')";
         self.db.write(sql, values![id, permit.project()]).await?;
-        self.announce().await;
+        self.notify_job_change().await;
         Ok(())
     }
 
-    /// Encoded tables in order.
+    /// Returns a job's encoded kernel tables, in order.
     pub async fn job_tables(&self, permit: &ReadPermit, id: &JobId) -> Result<Vec<Vec<u8>>> {
         let sql = "SELECT encoded FROM job_tables WHERE job = $1 \
             AND EXISTS (SELECT 1 FROM jobs WHERE id = $1 AND project = $2) ORDER BY ordinal";

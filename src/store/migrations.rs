@@ -1,4 +1,4 @@
-//! The schema's migrations, built into the executable.
+//! Lists the schema's migrations, which are built into the executable.
 //!
 //! They are listed by hand because sqlx's `migrate!` macro compiles all of sqlx a second time.
 
@@ -12,7 +12,7 @@ struct SchemaChange {
     postgres: &'static str,
 }
 
-/// In order. A change's version is its position, counted from 1.
+/// The changes in order. A change's version is its position, counted from 1.
 const CHANGES: &[SchemaChange] = &[SchemaChange {
     description: "initial",
     sqlite: include_str!("../../migrations/sqlite/0001_initial.sql"),

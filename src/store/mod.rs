@@ -1,53 +1,65 @@
 //! Reads and writes the database and the blob store. All SQL is here, and is shared by SQLite and Postgres.
 //!
-//! A method that touches a project's data takes a permit, and its SQL keeps to that permit's project.
+//! A method that touches a project's data takes a permit, and its SQL is limited to that permit's project.
 
+mod backup;
+mod blob_store;
 mod blobs;
+mod build_outcome;
 mod builds;
 mod capability;
 mod comparisons;
 mod connect;
+mod database_error;
 mod history;
 mod jobs;
+mod json;
 mod migrations;
 mod modules;
 mod projects;
 mod queue;
 mod references;
 mod retention;
+mod scratch;
 mod sql;
 mod tokens;
+mod twins;
+mod workers;
 
 use std::path::PathBuf;
 
-pub use blobs::Blob;
-pub use builds::{BuildKey, BuildOutcome, BuildRow, Labels, NewBuild, SubmittedBuild};
+pub use build_outcome::BuildOutcome;
+pub use builds::{BuildKey, BuildRow, BuildRowOutcome, Labels, NewBuild, SubmittedBuild};
 pub use capability::{BackendChoice, Capability};
-pub use comparisons::{EntryChunk, NewComparison};
-pub use connect::{Opening, StoreLocation};
+pub use comparisons::{EntryChunk, EntryChunkRow, NewComparison};
+pub use connect::{OpenMode, StoreLocation};
 pub use history::HistoryFilter;
 pub use jobs::{JobKind, JobRow, JobStatus, NewJob, no_module};
-pub use modules::{ModuleRow, Recompilation};
-pub use queue::{Claim, JobOutput, WorkerHandle};
+pub use json::{from_json, pack, to_json, unpack};
+pub use modules::{DescribedModule, ModuleCursor, ModuleRow, Recompilation};
+pub use queue::{Claim, JobOutput};
 pub use references::CarriedReference;
-pub use sql::{from_json, pack, to_json, unpack};
+pub use scratch::Blob;
 pub use tokens::NewToken;
 use tokio::sync::watch;
+pub use workers::WorkerHandle;
 
+/// The database, the blob store and the local data folder.
 pub struct Store {
     db: sql::Db,
-    objects: blobs::Objects,
+    blobs: blob_store::BlobStore,
     data_dir: PathBuf,
-    /// Ticks whenever a job is queued or ends, in this process or, on Postgres, in any.
+    /// Signals that a job was queued or has ended. On Postgres this covers all processes, and on SQLite only this one.
     changes: watch::Sender<()>,
 }
 
 impl Store {
-    /// For files that live no longer than their process.
+    /// The folder for temporary files, which live no longer than their process.
     pub fn scratch_dir(&self) -> PathBuf {
         self.data_dir.join("tmp")
     }
 
+    /// Returns a receiver that wakes when a job is queued or ends.
     pub fn job_changes(&self) -> watch::Receiver<()> {
         self.changes.subscribe()
     }

@@ -1,4 +1,4 @@
-//! Uploaded reference files, and the references that builds pass on to later ones.
+//! Stores uploaded reference files, and the references that builds pass on to later ones.
 
 use dpc_core::Result;
 
@@ -7,17 +7,27 @@ use super::{Blob, Store, projects};
 use crate::access::{ReadPermit, WritePermit};
 use crate::ids::{BuildId, ContentId, Project};
 
-/// The lines or the weights of one kernel's reference, for builds in which it has the same code.
+const FINGERPRINTS_PER_QUERY: usize = 200;
+
+/// The lines or the weights of one kernel's reference. Later builds reuse it while the kernel's code is the same.
 pub struct CarriedReference {
     pub identity: String,
     pub fingerprint: String,
-    /// `lines` or `weights`. Samples must not replace a reference that has lines, nor the reverse.
+    /// `lines` or `weights`. They are stored apart so that samples never replace lines, nor lines samples.
     pub role: &'static str,
     pub packed: Vec<u8>,
 }
 
-/// A good build's reference replaces its branch's earlier ones for the same kernel, code and role.
-pub async fn carry(tx: &mut Tx, project: &Project, build: &BuildId, references: &[CarriedReference]) -> Result<()> {
+/// Stores the references that a build passes on.
+///
+/// Each replaces the build's own earlier one for the same kernel, code and role.
+/// If the build is good, it also replaces those of the other builds on its branch.
+pub async fn store_carried(
+    tx: &mut Tx,
+    project: &Project,
+    build: &BuildId,
+    references: &[CarriedReference],
+) -> Result<()> {
     for CarriedReference { identity, fingerprint, role, packed } in references {
         let sql = "DELETE FROM kernel_references WHERE project = $1 AND identity = $2 AND role = $3 AND (build = $4 \
             OR EXISTS (SELECT 1 FROM builds own, builds other WHERE own.id = $4 AND own.is_good = 1 \
@@ -41,30 +51,32 @@ impl Store {
         let project = permit.project();
         let hold = self.put_blob(blob).await?;
         let mut tx = self.db.begin().await?;
-        projects::ensure(&mut tx, project).await?;
-        let sql = "INSERT INTO reference_files (project, id, blob, description, created_at) VALUES ($1, $2, $3, $4, NOW_MS) \
-            ON CONFLICT DO NOTHING";
+        projects::create_if_missing(&mut tx, project).await?;
+        let sql = "INSERT INTO reference_files (project, id, blob, description, created_at) \
+            VALUES ($1, $2, $3, $4, NOW_MS) ON CONFLICT DO NOTHING";
         tx.run(sql, values![project, id, &hold.blob, description]).await?;
         hold.release(&mut tx).await?;
         tx.commit().await
     }
 
-    /// Its description, as JSON.
+    /// Returns a reference file's description, as JSON.
     pub async fn reference(&self, permit: &ReadPermit, id: &ContentId) -> Result<Option<String>> {
         let sql = "SELECT description FROM reference_files WHERE project = $1 AND id = $2";
-        let row = self.db.one(sql, values![permit.project(), id]).await?;
+        let row = self.db.read_one(sql, values![permit.project(), id]).await?;
         row.map(|row| row.get("description")).transpose()
     }
 
-    /// Its bytes.
+    /// Opens a reference file's bytes.
     pub async fn open_reference(&self, permit: &ReadPermit, id: &ContentId) -> Result<Option<std::fs::File>> {
         let sql = "SELECT blob FROM reference_files WHERE project = $1 AND id = $2";
-        let Some(row) = self.db.one(sql, values![permit.project(), id]).await? else { return Ok(None) };
+        let Some(row) = self.db.read_one(sql, values![permit.project(), id]).await? else { return Ok(None) };
         self.open_blob(&row.parse("blob")?).await.map(Some)
     }
 
-    /// For these fingerprints: those of the good builds of `branches`, oldest first, and then those of `build` itself.
-    /// One that came with a failed build or on a side branch may be wrong, and must not fail others.
+    /// Returns the packed references for kernels with these fingerprints.
+    ///
+    /// Those of the good builds of `branches` come first, oldest first. Those of `build` itself come last.
+    /// Others are left out: one from a failed build or a side branch may be wrong, and must not fail this build.
     pub async fn carried_references(
         &self,
         permit: &ReadPermit,
@@ -73,20 +85,21 @@ impl Store {
         fingerprints: &[&str],
     ) -> Result<Vec<Vec<u8>>> {
         let project = permit.project();
-        let mut found = Vec::new();
-        for some in fingerprints.chunks(200) {
+        let mut references = Vec::new();
+        for batch in fingerprints.chunks(FINGERPRINTS_PER_QUERY) {
             let mut values = values![project, build];
             let sql = format!(
                 "SELECT r.rows_json FROM kernel_references r JOIN builds b ON b.id = r.build \
-                 WHERE r.project = $1 AND r.fingerprint IN ({}) AND (b.id = $2 OR (b.is_good = 1 AND b.branch IN ({}))) \
+                 WHERE r.project = $1 AND r.fingerprint IN ({}) \
+                 AND (b.id = $2 OR (b.is_good = 1 AND b.branch IN ({}))) \
                  ORDER BY b.id = $2, r.added_at, b.id",
-                bind_all(&mut values, some.iter().copied()),
+                bind_all(&mut values, batch.iter().copied()),
                 bind_all(&mut values, branches.iter().copied())
             );
             for row in self.db.read(&sql, values).await? {
-                found.push(row.get("rows_json")?);
+                references.push(row.get("rows_json")?);
             }
         }
-        Ok(found)
+        Ok(references)
     }
 }

@@ -5,87 +5,116 @@ use std::time::Duration;
 
 use dpc_core::Result;
 
-use super::sql::{bind_all, from_json, values};
-use super::{Labels, Store};
+use super::sql::{SqlRow, bind_all, values};
+use super::{Labels, Store, from_json};
 
-/// Jobs in one transaction.
-const BATCH: usize = 100;
+const JOBS_PER_TRANSACTION: usize = 100;
 
+/// How much one clean-up freed.
 #[derive(Debug, Default)]
-pub struct Freed {
+pub struct FreedCounts {
     pub jobs: usize,
     pub modules: usize,
 }
 
+/// The one project setting that retention needs.
+#[derive(serde::Deserialize)]
+struct BaselineLabelSetting {
+    /// The labels that tell the entries of the project's build matrix apart.
+    #[serde(default)]
+    baseline_labels: Vec<String>,
+}
+
+/// Builds that are equal in all of this share a baseline.
+#[derive(PartialEq, Eq, Hash)]
+struct BaselineGroup {
+    project: String,
+    branch: String,
+    labels: Labels,
+}
+
+fn id_column(rows: &[SqlRow]) -> Result<Vec<String>> {
+    rows.iter().map(|row| row.get("id")).collect()
+}
+
 impl Store {
-    /// Frees what was last used longer ago than `keep`, if that is given, and whatever dead processes left.
-    pub async fn clean_up(&self, keep: Option<Duration>) -> Result<Freed> {
-        let mut freed = Freed::default();
-        if let Some(age) = keep.map(|keep| keep.as_millis() as u64) {
-            // Found without the write lock. A build only ever stops being a baseline, and a pin is checked under it.
-            let sql = "SELECT id FROM jobs WHERE freed_at IS NULL AND finished_at < NOW_MS - $1";
-            let mut old: Vec<String> =
-                self.db.read(sql, values![age]).await?.iter().map(|row| row.get("id")).collect::<Result<_>>()?;
-            let baselines = self.baselines().await?;
-            old.retain(|id| !baselines.contains(id));
-            for ids in old.chunks(BATCH) {
-                freed.jobs += self.free_jobs(ids, age).await?;
-            }
-            // An upload or a new job sets `used_at` under the row's lock, and this condition is checked under it too.
-            let sql = "DELETE FROM modules WHERE used_at < NOW_MS - $1 AND NOT EXISTS (SELECT 1 FROM job_modules m \
-                JOIN jobs ON jobs.id = m.job WHERE m.module = modules.id AND jobs.project = modules.project \
-                AND jobs.freed_at IS NULL) RETURNING id";
-            freed.modules = self.db.write(sql, values![age]).await?.len();
+    /// Removes whatever dead processes left. With a `retention`, also frees what has been unused for that long.
+    pub async fn clean_up(&self, retention: Option<Duration>) -> Result<FreedCounts> {
+        let mut freed = FreedCounts::default();
+        if let Some(retention) = retention {
+            let age_ms = retention.as_millis() as u64;
+            freed.jobs = self.free_old_jobs(age_ms).await?;
+            freed.modules = self.delete_unused_modules(age_ms).await?;
         }
-        self.collect_blobs().await?;
-        self.forget_workers().await?;
+        self.delete_unused_blobs().await?;
+        self.forget_silent_workers().await?;
         self.clear_scratch();
         Ok(freed)
     }
 
-    /// The latest good build of each branch and place in its project's build matrix.
-    async fn baselines(&self) -> Result<HashSet<String>> {
-        #[derive(serde::Deserialize)]
-        struct Matrix {
-            #[serde(default)]
-            baseline_labels: Vec<String>,
+    /// Frees the jobs that ended more than `age_ms` ago, except baselines and pinned builds. Returns how many.
+    async fn free_old_jobs(&self, age_ms: u64) -> Result<usize> {
+        // The candidates are found without the write lock.
+        // That is safe because a build only ever stops being a baseline, and `free_jobs` checks pins under the lock.
+        let sql = "SELECT id FROM jobs WHERE freed_at IS NULL AND finished_at < NOW_MS - $1";
+        let mut candidates = id_column(&self.db.read(sql, values![age_ms]).await?)?;
+        let baselines = self.baselines().await?;
+        candidates.retain(|id| !baselines.contains(id));
+        let mut freed = 0;
+        for batch in candidates.chunks(JOBS_PER_TRANSACTION) {
+            freed += self.free_jobs(batch, age_ms).await?;
         }
-        let mut matrices = HashMap::<String, Matrix>::new();
+        Ok(freed)
+    }
+
+    /// Deletes the modules that were last used more than `age_ms` ago and whose jobs are all freed. Returns how many.
+    async fn delete_unused_modules(&self, age_ms: u64) -> Result<usize> {
+        // An upload or a new job sets `used_at` under the row's lock, and this condition is checked under it too.
+        let sql = "DELETE FROM modules WHERE used_at < NOW_MS - $1 AND NOT EXISTS (SELECT 1 FROM job_modules m \
+            JOIN jobs ON jobs.id = m.job WHERE m.module = modules.id AND jobs.project = modules.project \
+            AND jobs.freed_at IS NULL) RETURNING id";
+        Ok(self.db.write(sql, values![age_ms]).await?.len())
+    }
+
+    /// Returns the id of the latest good build in each [`BaselineGroup`].
+    async fn baselines(&self) -> Result<HashSet<String>> {
+        let mut settings = HashMap::<String, BaselineLabelSetting>::new();
         for row in self.db.read("SELECT name, settings FROM projects", values![]).await? {
-            matrices.insert(row.get("name")?, from_json(&row.get::<String>("settings")?)?);
+            settings.insert(row.get("name")?, from_json(&row.get::<String>("settings")?)?);
         }
         let sql = "SELECT b.id, b.project, b.branch, b.labels FROM jobs JOIN builds b ON b.id = jobs.id \
             WHERE jobs.freed_at IS NULL AND b.is_good = 1 ORDER BY b.id";
         let mut latest = HashMap::new();
         for row in self.db.read(sql, values![]).await? {
-            let (project, mut labels): (String, Labels) =
-                (row.get("project")?, from_json(&row.get::<String>("labels")?)?);
-            labels.retain(|name, _| matrices.get(&project).is_none_or(|matrix| matrix.baseline_labels.contains(name)));
-            latest.insert((project, row.get::<String>("branch")?, labels), row.get("id")?);
+            let project: String = row.get("project")?;
+            let mut labels: Labels = from_json(&row.get::<String>("labels")?)?;
+            if let Some(setting) = settings.get(&project) {
+                labels.retain(|name, _| setting.baseline_labels.contains(name));
+            }
+            latest.insert(BaselineGroup { project, branch: row.get("branch")?, labels }, row.get("id")?);
         }
         Ok(latest.into_values().collect())
     }
 
-    async fn free_jobs(&self, ids: &[String], age: u64) -> Result<usize> {
-        let (mut tx, mut values) = (self.db.begin().await?, values![age]);
+    /// Frees those of `ids` that are still old enough and not pinned, in one transaction. Returns how many.
+    async fn free_jobs(&self, ids: &[String], age_ms: u64) -> Result<usize> {
+        let mut tx = self.db.begin().await?;
+        let mut values = values![age_ms];
         let sql = format!(
             "UPDATE jobs SET freed_at = NOW_MS WHERE freed_at IS NULL AND finished_at < NOW_MS - $1 AND id IN ({}) \
              AND NOT EXISTS (SELECT 1 FROM builds WHERE builds.id = jobs.id AND pinned = 1) RETURNING id",
             bind_all(&mut values, ids)
         );
-        let ids: Vec<String> = tx.run(&sql, values).await?.iter().map(|row| row.get("id")).collect::<Result<_>>()?;
-        // Without its key, the same request makes a new build, which has locations again.
-        let statements = [
-            "DELETE FROM job_tables WHERE job",
-            "DELETE FROM comparisons WHERE job",
-            "UPDATE builds SET request_key = NULL WHERE id",
-        ];
-        for start in statements.into_iter().filter(|_| !ids.is_empty()) {
+        let freed = id_column(&tx.run(&sql, values).await?)?;
+        if !freed.is_empty() {
             let mut values = values![];
-            let sql = format!("{start} IN ({})", bind_all(&mut values, &ids));
-            tx.run(&sql, values).await?;
+            let freed_ids = bind_all(&mut values, &freed);
+            tx.run(&format!("DELETE FROM job_tables WHERE job IN ({freed_ids})"), values.clone()).await?;
+            tx.run(&format!("DELETE FROM comparisons WHERE job IN ({freed_ids})"), values.clone()).await?;
+            // Without its key, the same request makes a new build, which has locations again.
+            tx.run(&format!("UPDATE builds SET request_key = NULL WHERE id IN ({freed_ids})"), values).await?;
         }
         tx.commit().await?;
-        Ok(ids.len())
+        Ok(freed.len())
     }
 }

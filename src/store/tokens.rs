@@ -1,9 +1,9 @@
-//! Access tokens. A secret is 244 random bits, so its plain SHA-256 is safe to store.
+//! Stores access tokens. A secret is 244 random bits, so its plain SHA-256 is safe to store.
 
 use dpc_core::Result;
 
-use super::Store;
-use super::sql::{SqlRow, from_json, to_json, values};
+use super::sql::{SqlRow, values};
+use super::{Store, from_json, to_json};
 use crate::access::Rights;
 use crate::ids::{ContentId, Project, Time, TokenId};
 
@@ -24,7 +24,7 @@ pub struct NewToken {
     pub secret: String,
 }
 
-fn token(row: &SqlRow) -> Result<Token> {
+fn token_row(row: &SqlRow) -> Result<Token> {
     Ok(Token {
         id: row.parse("id")?,
         name: row.get("name")?,
@@ -35,39 +35,40 @@ fn token(row: &SqlRow) -> Result<Token> {
     })
 }
 
-fn random() -> String {
+/// Returns 32 hex digits, id_or_name hold 122 random bits.
+fn random_hex() -> String {
     uuid::Uuid::new_v4().simple().to_string()
 }
 
 impl Store {
     pub async fn add_token(&self, name: &str, rights: Rights, projects: &[Project]) -> Result<NewToken> {
         let id = TokenId::generate();
-        let secret = format!("dpc_{}{}", random(), random());
+        let secret = format!("dpc_{}{}", random_hex(), random_hex());
         let sql =
             "INSERT INTO tokens (id, name, hash, rights, projects, created_at) VALUES ($1, $2, $3, $4, $5, NOW_MS)";
-        self.db
-            .write(sql, values![&id, name, &ContentId::of_parts([&*secret]), rights.as_str(), to_json(&projects)?])
-            .await?;
+        let hash = ContentId::of_parts([&*secret]);
+        self.db.write(sql, values![&id, name, &hash, rights.as_str(), to_json(&projects)?]).await?;
         Ok(NewToken { id, secret })
     }
 
     pub async fn tokens(&self) -> Result<Vec<Token>> {
-        self.db.read("SELECT * FROM tokens ORDER BY created_at", values![]).await?.iter().map(token).collect()
+        self.db.read("SELECT * FROM tokens ORDER BY created_at", values![]).await?.iter().map(token_row).collect()
     }
 
-    /// Revoked ones count: revoking the last token must not open the server.
+    /// Whether any token was ever made. Revoked ones count, because revoking the last must not open the server.
     pub async fn has_tokens(&self) -> Result<bool> {
-        Ok(self.db.one("SELECT id FROM tokens LIMIT 1", values![]).await?.is_some())
+        Ok(self.db.read_one("SELECT id FROM tokens LIMIT 1", values![]).await?.is_some())
     }
 
+    /// Finds the token with this secret, unless it was revoked.
     pub async fn token(&self, secret: &str) -> Result<Option<Token>> {
         let sql = "SELECT * FROM tokens WHERE hash = $1 AND revoked_at IS NULL";
-        self.db.one(sql, values![&ContentId::of_parts([secret])]).await?.as_ref().map(token).transpose()
+        self.db.read_one(sql, values![&ContentId::of_parts([secret])]).await?.as_ref().map(token_row).transpose()
     }
 
-    /// By id or name. Gives how many there were.
-    pub async fn revoke_tokens(&self, which: &str) -> Result<usize> {
+    /// Revokes the tokens with this id or name, and returns how many there are.
+    pub async fn revoke_tokens(&self, id_or_name: &str) -> Result<usize> {
         let sql = "UPDATE tokens SET revoked_at = COALESCE(revoked_at, NOW_MS) WHERE id = $1 OR name = $1 RETURNING id";
-        Ok(self.db.write(sql, values![which]).await?.len())
+        Ok(self.db.write(sql, values![id_or_name]).await?.len())
     }
 }
