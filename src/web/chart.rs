@@ -1,4 +1,4 @@
-//! A page of history as one SVG chart for each figure. Builds are spaced evenly, oldest first.
+//! Draws a page of history as one SVG chart for each metric. Builds are spaced evenly, oldest first.
 
 use dpc_analysis::build::{Metrics, Verdict};
 use dpc_analysis::{amount, percent};
@@ -7,112 +7,217 @@ use maud::{Markup, html};
 use super::{link, widgets};
 use crate::service::build_view::BuildSummary;
 
-const VIEW: &str = "0 0 300 130";
+const VIEW_BOX: &str = "0 0 300 130";
+// The edges of the plot within the view box. The axis labels are outside them.
 const LEFT: f64 = 48.0;
 const RIGHT: f64 = 290.0;
 const TOP: f64 = 10.0;
 const BOTTOM: f64 = 102.0;
 
-pub struct Figure {
+/// With more builds than this, the markers are drawn smaller.
+const CROWDED_ABOVE: usize = 30;
+
+/// One of a build's metrics, and how to show it.
+pub struct DashboardMetric {
     pub name: &'static str,
     is_share: bool,
     value: fn(&Metrics) -> Option<f64>,
 }
 
-pub const FIGURES: [Figure; 8] = [
-    Figure { name: "Line coverage", is_share: true, value: |of| of.line_coverage },
-    Figure { name: "User attribution", is_share: true, value: |of| of.user_attribution },
-    Figure { name: "Agreement", is_share: true, value: |of| of.agreement },
-    Figure { name: "Weighted agreement", is_share: true, value: |of| of.weighted_agreement },
-    Figure { name: "User lines", is_share: false, value: |of| Some(of.user_lines as f64) },
-    Figure { name: "Warnings", is_share: false, value: |of| Some(of.warnings as f64) },
-    Figure { name: "Kernels", is_share: false, value: |of| Some(of.kernels as f64) },
-    Figure { name: "Instructions", is_share: false, value: |of| Some(of.instructions as f64) },
+pub const METRICS: [DashboardMetric; 8] = [
+    DashboardMetric { name: "Line coverage", is_share: true, value: |metrics| metrics.line_coverage },
+    DashboardMetric { name: "User attribution", is_share: true, value: |metrics| metrics.user_attribution },
+    DashboardMetric { name: "Agreement", is_share: true, value: |metrics| metrics.agreement },
+    DashboardMetric { name: "Weighted agreement", is_share: true, value: |metrics| metrics.weighted_agreement },
+    DashboardMetric { name: "User lines", is_share: false, value: |metrics| Some(metrics.user_lines as f64) },
+    DashboardMetric { name: "Warnings", is_share: false, value: |metrics| Some(metrics.warnings as f64) },
+    DashboardMetric { name: "Kernels", is_share: false, value: |metrics| Some(metrics.kernels as f64) },
+    DashboardMetric { name: "Instructions", is_share: false, value: |metrics| Some(metrics.instructions as f64) },
 ];
 
-impl Figure {
+impl DashboardMetric {
     pub fn text(&self, metrics: &Metrics) -> String {
         let value = (self.value)(metrics);
         if self.is_share { percent(value) } else { value.map(amount).unwrap_or_default() }
     }
-}
 
-/// `builds` are newest first.
-pub fn all(builds: &[BuildSummary]) -> Markup {
-    let key = |verdict| html! { svg width="14" height="14" aria-hidden="true" { (mark(verdict, 7.0, 7.0, 4.0)) } };
-    html! {
-        div.charts { @for figure in &FIGURES { (chart(figure, builds)) } }
-        p.legend.quiet { (key(Verdict::Pass)) " passed " (key(Verdict::Fail)) " failed. Each point links to its build. The line joins those that passed or were accepted." }
+    /// The value on the chart's axis, where shares are in percent.
+    fn axis_value(&self, metrics: &Metrics) -> Option<f64> {
+        let value = (self.value)(metrics)?;
+        Some(if self.is_share { value * 100.0 } else { value })
     }
 }
 
-/// Three whole, round values that span `low..=high`. Shares are in percent, and end at 100.
-fn ticks(low: f64, high: f64, is_share: bool) -> [f64; 3] {
-    let steps = (0..19).flat_map(|power| [1.0, 2.0, 5.0].map(|digit| digit * 10f64.powi(power)));
-    let from = |step: f64| {
-        let start = (low / step).floor() * step;
-        let start = if is_share { start.min(100.0 - 2.0 * step) } else { start };
-        [start, start + step, start + 2.0 * step]
-    };
-    steps.map(from).find(|ticks| ticks[2] >= high).unwrap_or([low, low.midpoint(high), high])
+/// One build on a chart.
+struct ChartPoint<'a> {
+    build: &'a BuildSummary,
+    x: f64,
+    value: f64,
 }
 
-fn tick_text(tick: f64, is_share: bool) -> String {
-    match tick {
-        _ if is_share => format!("{tick}%"),
-        1e6.. if tick % 1e5 == 0.0 => format!("{}M", tick / 1e6),
-        1e3.. if tick % 1e2 == 0.0 => format!("{}k", tick / 1e3),
-        _ => amount(tick),
+struct ValueAxis {
+    /// The values at the bottom, the middle and the top.
+    ticks: [f64; 3],
+    is_share: bool,
+}
+
+impl ValueAxis {
+    fn spanning(points: &[ChartPoint<'_>], is_share: bool) -> Self {
+        let low = points.iter().map(|point| point.value).fold(f64::MAX, f64::min);
+        let high = points.iter().map(|point| point.value).fold(0.0, f64::max);
+        Self { ticks: ticks(low, high, is_share), is_share }
     }
-}
 
-fn mark(verdict: Verdict, x: f64, y: f64, size: f64) -> Markup {
-    let cross = || format!("M{} {}l{side} {side}m0 -{side}l-{side} {side}", x - size, y - size, side = 2.0 * size);
-    html! { @match verdict {
-        Verdict::Pass => circle.pass cx=(x) cy=(y) r=(size) {},
-        Verdict::Fail => path.fail d=(cross()) {},
-    } }
-}
+    fn y(&self, value: f64) -> f64 {
+        let [lowest, _, highest] = self.ticks;
+        let fraction = (value - lowest) / (highest - lowest);
+        (BOTTOM - fraction * (BOTTOM - TOP)).round()
+    }
 
-fn chart(figure: &Figure, builds: &[BuildSummary]) -> Markup {
-    let unit = if figure.is_share { 100.0 } else { 1.0 };
-    let step = (RIGHT - LEFT) / builds.len() as f64;
-    let points = builds.iter().rev().enumerate().filter_map(|(index, build)| {
-        Some((build, (LEFT + step * (index as f64 + 0.5)).round(), (figure.value)(&build.metrics)? * unit))
-    });
-    let points: Vec<(&BuildSummary, f64, f64)> = points.collect();
-    let (Some((latest, ..)), [newest, ..], [.., oldest]) = (points.last(), builds, builds) else {
-        return html! { figure.card { figcaption { (figure.name) } p.quiet { "None of these builds has this figure." } } };
-    };
-    let (low, high) = points.iter().fold((f64::MAX, 0f64), |(low, high), point| (low.min(point.2), high.max(point.2)));
-    let ticks = ticks(low, high, figure.is_share);
-    let y = |value: f64| (BOTTOM - (value - ticks[0]) / (ticks[2] - ticks[0]) * (BOTTOM - TOP)).round();
-    let joined = points.iter().filter(|(build, ..)| build.verdict == Verdict::Pass || build.accepted);
-    let line: Vec<String> = joined.map(|&(_, x, value)| format!("{x},{}", y(value))).collect();
-    let size = if builds.len() > 30 { 2.0 } else { 4.0 };
-    html! { figure.card {
-        figcaption { (figure.name) strong title="The newest build shown" { (figure.text(&latest.metrics)) } }
-        svg viewBox=(VIEW) role="group" aria-label={ (figure.name) " over time" } {
-            @for tick in ticks {
-                line x1=(LEFT) x2=(RIGHT) y1=(y(tick)) y2=(y(tick)) {}
-                text x=(LEFT - 6.0) y=(y(tick) + 4.0) text-anchor="end" { (tick_text(tick, figure.is_share)) }
-            }
-            text x=(LEFT) y=(BOTTOM + 22.0) { (widgets::minute(oldest.created_at)) }
-            text x=(RIGHT) y=(BOTTOM + 22.0) text-anchor="end" { (widgets::minute(newest.created_at)) }
-            polyline points=(line.join(" ")) {}
-            @for &(build, x, value) in &points {
-                // The table of builds has the same links, so the keyboard need not stop at each point.
-                a href=(link::build(&build.id)) tabindex="-1" {
-                    title {
-                        (widgets::build_name(&build.commit, &build.id)) " on " (build.branch) ": "
-                        (figure.text(&build.metrics)) ", " (build.verdict.as_str())
-                    }
-                    circle.target cx=(x) cy=(y(value)) r=(2.5 * size) {}
-                    (mark(build.verdict, x, y(value), size))
-                }
+    fn grid_lines(&self) -> Markup {
+        html! {
+            @for tick in self.ticks {
+                @let y = self.y(tick);
+                line x1=(LEFT) x2=(RIGHT) y1=(y) y2=(y) {}
+                text x=(LEFT - 6.0) y=(y + 4.0) text-anchor="end" { (tick_text(tick, self.is_share)) }
             }
         }
-    } }
+    }
+}
+
+/// Draws all the charts and their legend. `builds` are newest first.
+pub fn all(builds: &[BuildSummary]) -> Markup {
+    html! {
+        div.charts { @for metric in &METRICS { (chart(metric, builds)) } }
+        p.legend.quiet {
+            (legend_marker(Verdict::Pass)) " passed " (legend_marker(Verdict::Fail)) " failed. "
+            "Each point links to its build. The line joins those that passed or were accepted."
+        }
+    }
+}
+
+fn legend_marker(verdict: Verdict) -> Markup {
+    html! { svg width="14" height="14" aria-hidden="true" { (marker(verdict, 7.0, 7.0, 4.0)) } }
+}
+
+fn chart(metric: &DashboardMetric, builds: &[BuildSummary]) -> Markup {
+    let points = points(metric, builds);
+    let Some(latest) = points.last() else {
+        return html! {
+            figure.card {
+                figcaption { (metric.name) }
+                p.quiet { "None of these builds has this figure." }
+            }
+        };
+    };
+    let axis = ValueAxis::spanning(&points, metric.is_share);
+    let marker_size = if builds.len() > CROWDED_ABOVE { 2.0 } else { 4.0 };
+    html! {
+        figure.card {
+            figcaption {
+                (metric.name)
+                strong title="The newest build shown" { (metric.text(&latest.build.metrics)) }
+            }
+            svg viewBox=(VIEW_BOX) role="group" aria-label={ (metric.name) " over time" } {
+                (axis.grid_lines())
+                (time_labels(builds))
+                (trend_line(&points, &axis))
+                @for point in &points { (linked_marker(metric, point, &axis, marker_size)) }
+            }
+        }
+    }
+}
+
+/// Places the builds, oldest first. A build without this metric leaves a gap.
+fn points<'a>(metric: &DashboardMetric, builds: &'a [BuildSummary]) -> Vec<ChartPoint<'a>> {
+    let spacing = (RIGHT - LEFT) / builds.len() as f64;
+    let mut points = Vec::new();
+    for (index, build) in builds.iter().rev().enumerate() {
+        if let Some(value) = metric.axis_value(&build.metrics) {
+            let x = (LEFT + spacing * (index as f64 + 0.5)).round();
+            points.push(ChartPoint { build, x, value });
+        }
+    }
+    points
+}
+
+fn time_labels(builds: &[BuildSummary]) -> Markup {
+    let y = BOTTOM + 22.0;
+    html! {
+        @if let Some(oldest) = builds.last() {
+            text x=(LEFT) y=(y) { (widgets::to_the_minute(oldest.created_at)) }
+        }
+        @if let Some(newest) = builds.first() {
+            text x=(RIGHT) y=(y) text-anchor="end" { (widgets::to_the_minute(newest.created_at)) }
+        }
+    }
+}
+
+/// Joins the builds that passed or were accepted.
+fn trend_line(points: &[ChartPoint<'_>], axis: &ValueAxis) -> Markup {
+    let good = points.iter().filter(|point| point.build.verdict == Verdict::Pass || point.build.accepted);
+    let coordinates: Vec<String> = good.map(|point| format!("{},{}", point.x, axis.y(point.value))).collect();
+    html! { polyline points=(coordinates.join(" ")) {} }
+}
+
+fn linked_marker(metric: &DashboardMetric, point: &ChartPoint<'_>, axis: &ValueAxis, size: f64) -> Markup {
+    let ChartPoint { build, x, value } = *point;
+    let y = axis.y(value);
+    html! {
+        // The table of builds has the same links, so the keyboard need not stop at each point.
+        a href=(link::build(&build.id)) tabindex="-1" {
+            title {
+                (widgets::build_name(&build.commit, &build.id)) " on " (build.branch) ": "
+                (metric.text(&build.metrics)) ", " (build.verdict.as_str())
+            }
+            circle.target cx=(x) cy=(y) r=(2.5 * size) {}
+            (marker(build.verdict, x, y, size))
+        }
+    }
+}
+
+/// Draws a dot for a pass and a cross for a failure. `size` is half the width.
+fn marker(verdict: Verdict, x: f64, y: f64, size: f64) -> Markup {
+    match verdict {
+        Verdict::Pass => html! { circle.pass cx=(x) cy=(y) r=(size) {} },
+        Verdict::Fail => {
+            let side = 2.0 * size;
+            let cross = format!("M{} {}l{side} {side}m0 -{side}l-{side} {side}", x - size, y - size);
+            html! { path.fail d=(cross) {} }
+        }
+    }
+}
+
+/// Chooses three whole, round values that span `low..=high`. Shares are in percent, and never go above 100.
+fn ticks(low: f64, high: f64, is_share: bool) -> [f64; 3] {
+    // Takes the smallest step that fits, out of 1, 2, 5, 10, 20, 50 and so on.
+    for power in 0..19 {
+        for digit in [1.0, 2.0, 5.0] {
+            let step = digit * 10f64.powi(power);
+            let mut start = (low / step).floor() * step;
+            if is_share {
+                start = start.min(100.0 - 2.0 * step);
+            }
+            let end = start + 2.0 * step;
+            if end >= high {
+                return [start, start + step, end];
+            }
+        }
+    }
+    [low, low.midpoint(high), high]
+}
+
+/// Writes a large tick in thousands or millions, if that needs at most one decimal.
+fn tick_text(tick: f64, is_share: bool) -> String {
+    if is_share {
+        format!("{tick}%")
+    } else if tick >= 1e6 && tick % 1e5 == 0.0 {
+        format!("{}M", tick / 1e6)
+    } else if tick >= 1e3 && tick % 1e2 == 0.0 {
+        format!("{}k", tick / 1e3)
+    } else {
+        amount(tick)
+    }
 }
 
 #[cfg(test)]

@@ -1,15 +1,21 @@
-//! A comparison: its summary, its differences in groups, and every address.
+//! Shows a comparison: its summary, its differences in groups, and every address.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use axum::extract::{RawQuery, State};
 use dpc_analysis::alignment::{describe, signed_hex};
-use dpc_analysis::comparison::{Category, Comparison, ComparisonEntry, Side};
+use dpc_analysis::comparison::{Category, Comparison, ComparisonEntry, ExplanationTotal, KernelComparison, Side};
 use dpc_analysis::{amount, percent, shortened};
 use dpc_core::table::names::display_name;
 use maud::{Markup, html};
 
-use super::frame::Page;
-use super::link::{self, Fields};
-use super::widgets::{self, choice, name, table, words};
+use super::form_fields::FormFields;
+use super::layout::HtmlPage;
+use super::link;
+use super::table::TableColumn::{Number, Text};
+use super::table::table;
+use super::widgets::{self, KeyFigure, SelectOption, name, select_field, sentence_case};
 use crate::api::caller::Caller;
 use crate::api::extract::Path;
 use crate::api::problem::ApiResult;
@@ -17,6 +23,7 @@ use crate::api::routes::comparisons::EntryFilter;
 use crate::api::state::App;
 use crate::ids::ComparisonId;
 use crate::service::comparisons::StoredComparison;
+use crate::service::page::Paging;
 
 const GROUPS_SHOWN: usize = 10;
 const KERNELS_SHOWN: usize = 100;
@@ -26,138 +33,203 @@ pub async fn show(
     caller: Caller,
     Path(id): Path<ComparisonId>,
     RawQuery(query): RawQuery,
-) -> ApiResult<Page> {
-    let (stored, fields) = (app.services.comparisons.get(&caller.access, &id).await?, Fields::of(query.as_deref())?);
-    let filter: EntryFilter = fields.parse()?;
-    let found = app
-        .services
-        .comparisons
-        .entries(&caller.access, &stored, filter.kernel.as_deref(), filter.category, &fields.parse()?)
-        .await?;
-    let job = app.services.jobs.get(&caller.access, &stored.job).await?;
+) -> ApiResult<HtmlPage> {
+    let comparisons = &app.services.comparisons;
+    let comparison = comparisons.get(&caller.access, &id).await?;
+    let fields = FormFields::from_query(query.as_deref())?;
+    let EntryFilter { kernel, category } = fields.parse()?;
+    let paging: Paging = fields.parse()?;
+    let entries = comparisons.entries(&caller.access, &comparison, kernel.as_deref(), category, &paging).await?;
+    let job = app.services.jobs.get(&caller.access, &comparison.job).await?;
     let body = html! {
-        (summary(&stored.report))
-        (kernels(&stored))
-        (groups(&stored))
-        (widgets::diagnostics(&stored.report.diagnostics))
+        (summary(&comparison.report))
+        (kernel_section(&comparison))
+        (difference_section(&comparison))
+        (widgets::diagnostics(&comparison.report.diagnostics))
         h2 #entries { "Addresses" }
-        (filters(&stored.report, &fields))
-        @if found.items.is_empty() { p.notice { "No address fits these filters." } } @else { (entries(&stored, &found.items)) }
-        (widgets::pager(&fields, found.next.as_deref(), "entries"))
+        (filter_form(&comparison.report, &fields))
+        @if entries.items.is_empty() {
+            p.notice { "No address fits these filters." }
+        } @else {
+            (entry_table(&comparison, &entries.items))
+        }
+        (widgets::pager(&fields, entries.next.as_deref(), "entries"))
         p.quiet { "Every address as " a href={ "/v1/comparisons/" (id) "?format=csv" } { "CSV" } "." }
     };
-    Ok(Page::new("Comparison", body).under_job(&job))
+    Ok(HtmlPage::new("Comparison", body).with_job_breadcrumbs(&job))
 }
 
 fn summary(report: &Comparison) -> Markup {
-    let (summary, by_frame) = (&report.summary, &report.summary.agreement_by_frame);
+    let summary = &report.summary;
+    let by_frame = &summary.agreement_by_frame;
+    let figures = [
+        KeyFigure { label: "Agreement", value: percent(summary.agreement) },
+        KeyFigure { label: "Weighted agreement", value: percent(summary.weighted_agreement) },
+        KeyFigure { label: "Matched", value: summary.matched.to_string() },
+        KeyFigure { label: "Reference addresses with a line", value: summary.reference_with_line.to_string() },
+    ];
     html! {
-        (widgets::figures(&[
-            ("Agreement", percent(summary.agreement)),
-            ("Weighted agreement", percent(summary.weighted_agreement)),
-            ("Matched", summary.matched.to_string()),
-            ("Reference addresses with a line", summary.reference_with_line.to_string()),
-        ]))
+        (widgets::key_figures(&figures))
         p.quiet {
-            "Frame compared: " (report.frame.as_str()) ". Agreement by frame: innermost " (percent(by_frame.innermost))
-            ", user " (percent(by_frame.user)) ", any " (percent(by_frame.any)) ". Addresses were read as "
-            (describe(report.address_space)) @if let Some(weight) = &report.weight { ", and weighed by " (name(weight)) } "."
+            "Frame compared: " (report.frame.as_str())
+            ". Agreement by frame: innermost " (percent(by_frame.innermost))
+            ", user " (percent(by_frame.user))
+            ", any " (percent(by_frame.any))
+            ". Addresses were read as " (describe(report.address_space))
+            @if let Some(weight) = &report.weight { ", and weighed by " (name(weight)) }
+            "."
         }
     }
 }
 
-fn listing(of: &StoredComparison, kernel: &str, image: u32) -> String {
-    link::listing(&of.job, kernel, image, Some(&of.id))
+fn listing_url(comparison: &StoredComparison, kernel: &str, image: u32) -> String {
+    link::listing(&comparison.job, kernel, image, Some(&comparison.id))
 }
 
-fn kernels(of: &StoredComparison) -> Markup {
-    let mut worst: Vec<_> = of.report.kernels.iter().collect();
-    worst.sort_by_key(|kernel| std::cmp::Reverse(kernel.summary.reference_with_line - kernel.summary.matched));
-    let counts = Category::ALL.map(|category| format!("#{}", words(category.as_str())));
-    let columns: Vec<&str> =
-        ["Kernel", "Device", "#Agreement"].into_iter().chain(counts.iter().map(String::as_str)).collect();
-    let rows = html! { @for kernel in worst.iter().take(KERNELS_SHOWN) { tr {
-        th scope="row" { a href=(listing(of, &kernel.kernel, kernel.image)) { (name(&kernel.display_name)) } }
-        td { (kernel.device) }
-        td.number { (percent(kernel.summary.agreement)) }
-        @for (category, count) in Category::ALL.into_iter().zip(kernel.summary.counts()) { td.number {
-            @if count == 0 { "0" } @else {
-                a href={ "?category=" (category.as_str()) "&kernel=" (link::encoded(&kernel.kernel)) "#entries" } { (count) }
-            }
-        } }
-    } } };
+/// Lists the kernels, those with the most unmatched addresses first.
+fn kernel_section(comparison: &StoredComparison) -> Markup {
+    let mut kernels: Vec<_> = comparison.report.kernels.iter().collect();
+    kernels.sort_by_key(|kernel| Reverse(kernel.summary.reference_with_line - kernel.summary.matched));
+    let category_titles = Category::ALL.map(|category| sentence_case(category.as_str()));
+    let mut columns = vec![Text("Kernel"), Text("Device"), Number("Agreement")];
+    columns.extend(category_titles.iter().map(|title| Number(title)));
+    let rows = html! { @for kernel in kernels.iter().take(KERNELS_SHOWN) { (kernel_row(comparison, kernel)) } };
     html! {
-        h2 { "Kernels" @if worst.len() > KERNELS_SHOWN { " (the worst " (KERNELS_SHOWN) " of " (worst.len()) ")" } }
+        h2 {
+            "Kernels"
+            @if kernels.len() > KERNELS_SHOWN { " (the worst " (KERNELS_SHOWN) " of " (kernels.len()) ")" }
+        }
         (table("Kernels", &columns, rows))
     }
 }
 
-fn side(side: Option<&Side>) -> Markup {
-    html! { td { @match side {
-        None => span.quiet { "absent" },
-        Some(Side { line: None, .. }) => span.quiet { "no line" },
-        Some(Side { file: None, line: Some(line) }) => { "line " (line) },
-        Some(Side { file: Some(file), line: Some(line) }) => (widgets::place(file, *line)),
-    } } }
-}
-
-fn address(of: &StoredComparison, kernel: &str, image: u32, offset: i64) -> Markup {
-    html! { th scope="row" {
-        a.offset href=(link::instruction(&listing(of, kernel, image), offset)) { (signed_hex(offset)) }
-        @if of.report.kernels.len() > 1 { " in " (name(&display_name(kernel))) }
-    } }
-}
-
-fn groups(of: &StoredComparison) -> Markup {
-    let columns = ["First at", "Category", "Backend", "Reference", "#Addresses", "#Weight"];
+fn kernel_row(comparison: &StoredComparison, kernel: &KernelComparison) -> Markup {
+    let entries_url = |category: Category| {
+        format!("?category={}&kernel={}#entries", category.as_str(), link::encoded(&kernel.kernel))
+    };
     html! {
-        @if !of.report.explanations.is_empty() { h2 { "Differences" } }
-        @for total in &of.report.explanations {
-            @let title = words(total.explanation.sentence());
-            h3 {
-                (title) " " span.quiet {
-                    "· " (total.addresses) @if total.addresses == 1 { " address" } @else { " addresses" }
-                    @if total.groups > GROUPS_SHOWN as u64 { ", the largest " (GROUPS_SHOWN) " of " (total.groups) " groups" }
+        tr {
+            th scope="row" {
+                a href=(listing_url(comparison, &kernel.kernel, kernel.image)) { (name(&kernel.display_name)) }
+            }
+            td { (kernel.device) }
+            td.number { (percent(kernel.summary.agreement)) }
+            @for (category, count) in Category::ALL.into_iter().zip(kernel.summary.counts()) {
+                td.number {
+                    @if count == 0 { "0" } @else { a href=(entries_url(category)) { (count) } }
                 }
             }
-            (table(&title, &columns, html! {
-                @for group in of.report.groups.iter().filter(|group| group.explanation == total.explanation).take(GROUPS_SHOWN) { tr {
-                    (address(of, &group.kernel, group.image, group.offset))
-                    td { (words(group.category.as_str())) }
-                    (side(group.backend.as_ref()))
-                    (side(group.reference.as_ref()))
-                    td.number { (group.addresses) }
-                    td.number { (group.weight.map_or("-".into(), amount)) }
-                } }
-            }))
         }
     }
 }
 
-fn filters(report: &Comparison, fields: &Fields) -> Markup {
-    let counted =
-        |(category, count): (Category, u64)| (category.as_str(), format!("{} ({count})", words(category.as_str())));
-    let categories = Category::ALL.into_iter().zip(report.summary.counts()).map(counted);
-    let kernels: std::collections::BTreeMap<_, _> =
-        report.kernels.iter().map(|kernel| (kernel.kernel.as_str(), shortened(&kernel.display_name))).collect();
-    let all = || std::iter::once(("", "All".to_owned()));
-    html! { form.card action="#entries" {
-        (choice("Category", "category", fields.get("category"), all().chain(categories)))
-        (choice("Kernel", "kernel", fields.get("kernel"), all().chain(kernels)))
-        button { "Filter" }
-    } }
+/// Shows the source position that the backend or the reference gives for an address.
+fn position_cell(side: Option<&Side>) -> Markup {
+    html! {
+        td {
+            @match side {
+                None => span.quiet { "absent" },
+                Some(Side { line: None, .. }) => span.quiet { "no line" },
+                Some(Side { file: None, line: Some(line) }) => { "line " (line) },
+                Some(Side { file: Some(file), line: Some(line) }) => (widgets::file_line(file, *line)),
+            }
+        }
+    }
 }
 
-fn entries(of: &StoredComparison, entries: &[ComparisonEntry]) -> Markup {
-    let rows = html! { @for entry in entries {
-        tr.flagged[matches!(entry.category, Category::FileMismatch | Category::LineMismatch)] {
-            (address(of, &entry.kernel, entry.image, entry.offset))
-            td { (words(entry.category.as_str())) }
-            (side(entry.backend.as_ref()))
-            (side(entry.reference.as_ref()))
-            td.number { (entry.weight.map_or("-".into(), amount)) }
-            td.prose { (entry.explanation.map_or("", |why| why.sentence())) }
+fn address_cell(comparison: &StoredComparison, kernel: &str, image: u32, offset: i64) -> Markup {
+    let url = link::instruction(&listing_url(comparison, kernel, image), offset);
+    html! {
+        th scope="row" {
+            a.offset href=(url) { (signed_hex(offset)) }
+            @if comparison.report.kernels.len() > 1 { " in " (name(&display_name(kernel))) }
         }
-    } };
-    table("Addresses", &["Offset", "Category", "Backend", "Reference", "#Weight", "Explanation"], rows)
+    }
+}
+
+fn difference_section(comparison: &StoredComparison) -> Markup {
+    let explanations = &comparison.report.explanations;
+    html! {
+        @if !explanations.is_empty() { h2 { "Differences" } }
+        @for total in explanations { (explained_differences(comparison, total)) }
+    }
+}
+
+/// Shows the largest groups of differences that share one explanation.
+fn explained_differences(comparison: &StoredComparison, total: &ExplanationTotal) -> Markup {
+    let title = sentence_case(total.explanation.sentence());
+    let groups = comparison.report.groups.iter().filter(|group| group.explanation == total.explanation);
+    let columns =
+        [Text("First at"), Text("Category"), Text("Backend"), Text("Reference"), Number("Addresses"), Number("Weight")];
+    let rows = html! {
+        @for group in groups.take(GROUPS_SHOWN) {
+            tr {
+                (address_cell(comparison, &group.kernel, group.image, group.offset))
+                td { (sentence_case(group.category.as_str())) }
+                (position_cell(group.backend.as_ref()))
+                (position_cell(group.reference.as_ref()))
+                td.number { (group.addresses) }
+                td.number { (group.weight.map_or("-".into(), amount)) }
+            }
+        }
+    };
+    html! {
+        h3 {
+            (title) " "
+            span.quiet {
+                "· " (total.addresses) @if total.addresses == 1 { " address" } @else { " addresses" }
+                @if total.groups > GROUPS_SHOWN as u64 {
+                    ", the largest " (GROUPS_SHOWN) " of " (total.groups) " groups"
+                }
+            }
+        }
+        (table(&title, &columns, rows))
+    }
+}
+
+fn filter_form(report: &Comparison, fields: &FormFields) -> Markup {
+    html! {
+        form.card action="#entries" {
+            (select_field("Category", "category", fields.get("category"), category_options(report)))
+            (select_field("Kernel", "kernel", fields.get("kernel"), kernel_options(report)))
+            button { "Filter" }
+        }
+    }
+}
+
+fn category_options(report: &Comparison) -> Vec<SelectOption<'_>> {
+    let mut options = vec![SelectOption::new("", "All")];
+    for (category, count) in Category::ALL.into_iter().zip(report.summary.counts()) {
+        let text = format!("{} ({count})", sentence_case(category.as_str()));
+        options.push(SelectOption::new(category.as_str(), text));
+    }
+    options
+}
+
+/// Offers each kernel name once, although several images may have it.
+fn kernel_options(report: &Comparison) -> Vec<SelectOption<'_>> {
+    let by_name: BTreeMap<_, _> = report.kernels.iter().map(|kernel| (kernel.kernel.as_str(), kernel)).collect();
+    let mut options = vec![SelectOption::new("", "All")];
+    for (name, kernel) in by_name {
+        options.push(SelectOption::new(name, shortened(&kernel.display_name)));
+    }
+    options
+}
+
+fn entry_table(comparison: &StoredComparison, entries: &[ComparisonEntry]) -> Markup {
+    let columns =
+        [Text("Offset"), Text("Category"), Text("Backend"), Text("Reference"), Number("Weight"), Text("Explanation")];
+    let rows = html! {
+        @for entry in entries {
+            tr.flagged[matches!(entry.category, Category::FileMismatch | Category::LineMismatch)] {
+                (address_cell(comparison, &entry.kernel, entry.image, entry.offset))
+                td { (sentence_case(entry.category.as_str())) }
+                (position_cell(entry.backend.as_ref()))
+                (position_cell(entry.reference.as_ref()))
+                td.number { (entry.weight.map_or("-".into(), amount)) }
+                td.prose { (entry.explanation.map_or("", |explanation| explanation.sentence())) }
+            }
+        }
+    };
+    table("Addresses", &columns, rows)
 }

@@ -1,13 +1,15 @@
-//! The projects and their state.
+//! Shows the home page, which lists the projects with their latest builds.
 
 use axum::extract::{RawQuery, State};
 use axum::http::{HeaderMap, header};
 use dpc_analysis::percent;
 use maud::{Markup, html};
 
-use super::frame::Page;
-use super::link::{self, Fields};
-use super::{upload, widgets};
+use super::form_fields::FormFields;
+use super::layout::HtmlPage;
+use super::table::TableColumn::{Number, Text};
+use super::table::table;
+use super::{link, upload, widgets};
 use crate::api::caller::Caller;
 use crate::api::problem::ApiResult;
 use crate::api::state::App;
@@ -18,23 +20,32 @@ pub async fn show(
     caller: Caller,
     RawQuery(query): RawQuery,
     headers: HeaderMap,
-) -> ApiResult<Page> {
-    let fields = Fields::of(query.as_deref())?;
+) -> ApiResult<HtmlPage> {
+    let fields = FormFields::from_query(query.as_deref())?;
     let projects = app.services.history.projects(&caller.access, &fields.parse()?).await?;
-    let columns = ["Project", "State", "Latest build", "#Line coverage", "#User attribution", "#Agreement", "Checked"];
+    let columns = [
+        Text("Project"),
+        Text("State"),
+        Text("Latest build"),
+        Number("Line coverage"),
+        Number("User attribution"),
+        Number("Agreement"),
+        Text("Checked"),
+    ];
+    let rows = html! { @for project in &projects.items { (project_row(project)) } };
     let body = html! {
         @if projects.items.is_empty() && fields.get("cursor").is_none() {
             (first_steps(&caller, &headers))
         } @else {
-            (widgets::table("Projects", &columns, html! { @for project in &projects.items { (row(project)) } }))
+            (table("Projects", &columns, rows))
             (widgets::pager(&fields, projects.next.as_deref(), "content"))
         }
         (upload::form(&app, &caller, None))
     };
-    Ok(Page::new("Projects", body))
+    Ok(HtmlPage::new("Projects", body))
 }
 
-fn row(project: &ProjectSummary) -> Markup {
+fn project_row(project: &ProjectSummary) -> Markup {
     html! { tr {
         th scope="row" { a href=(link::project(&project.name)) { (widgets::name(&project.name)) } }
         @if let Some(build) = &project.latest_build {
@@ -43,9 +54,9 @@ fn row(project: &ProjectSummary) -> Markup {
                 a href=(link::build(&build.id)) { (widgets::name(&widgets::build_name(&build.commit, &build.id))) }
                 " on " (widgets::name(&build.branch))
             }
-            @for share in [build.metrics.line_coverage, build.metrics.user_attribution, build.metrics.agreement] {
-                td.number { (percent(share)) }
-            }
+            td.number { (percent(build.metrics.line_coverage)) }
+            td.number { (percent(build.metrics.user_attribution)) }
+            td.number { (percent(build.metrics.agreement)) }
             td { (widgets::time(build.created_at)) }
         } @else {
             td.quiet colspan="6" { "No build has been checked." }
@@ -53,16 +64,24 @@ fn row(project: &ProjectSummary) -> Markup {
     } }
 }
 
+/// Tells a new user how to send a first build, with a command that fits this server.
 fn first_steps(caller: &Caller, headers: &HeaderMap) -> Markup {
-    let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
-    let scheme = if text("x-forwarded-proto") == Some("https") { "https" } else { "http" };
-    let host = text(header::HOST.as_str()).unwrap_or("localhost");
-    let project = caller.access.projects().and_then(<[_]>::first).map_or("my-project", |project| project);
+    let header_text = |name| headers.get(name).and_then(|value| value.to_str().ok());
+    let scheme = if header_text("x-forwarded-proto") == Some("https") { "https" } else { "http" };
+    let host = header_text(header::HOST.as_str()).unwrap_or("localhost");
+    let project: &str = match caller.access.projects() {
+        Some([first, ..]) => first,
+        _ => "my-project",
+    };
     html! {
-        p { "There are no projects yet. To start one, send a binary whose device code was compiled with " code { "-g" } "." }
+        p {
+            "There are no projects yet. To start one, send a binary whose device code was compiled with "
+            code { "-g" } "."
+        }
         pre {
             "curl " @if caller.access.token().is_some() { "-H \"Authorization: Bearer $DPC_TOKEN\" " }
-            "-F module=@app.so '" (scheme) "://" (host) "/v1/projects/" (link::encoded(project)) "/builds?format=text'"
+            "-F module=@app.so '" (scheme) "://" (host)
+            "/v1/projects/" (link::encoded(project)) "/builds?format=text'"
         }
         p { "To see these pages filled, start the server with " code { "dwarf-parser-check serve --examples" } "." }
     }

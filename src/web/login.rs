@@ -1,4 +1,4 @@
-//! Signing in with a token, and out again.
+//! Signs a browser in with a token, and out again.
 
 use axum::extract::{RawQuery, Request, State};
 use axum::http::{StatusCode, header};
@@ -6,57 +6,67 @@ use axum::response::{IntoResponse, Redirect, Response};
 use dpc_core::ErrorKind;
 use maud::html;
 
-use super::frame::Page;
-use super::link::Fields;
+use super::form_fields::FormFields;
+use super::layout::HtmlPage;
 use crate::api::problem::ApiResult;
 use crate::api::state::App;
 use crate::api::{body, guard};
 
-const MAX_FORM: u64 = 4096;
-const ATTRIBUTES: &str = "Path=/; HttpOnly; SameSite=Strict";
+const MAX_FORM_BYTES: u64 = 4096;
+const COOKIE_ATTRIBUTES: &str = "Path=/; HttpOnly; SameSite=Strict";
 
-pub async fn form(RawQuery(query): RawQuery) -> ApiResult<Page> {
-    Ok(page(&Fields::of(query.as_deref())?, None))
+pub async fn form(RawQuery(query): RawQuery) -> ApiResult<HtmlPage> {
+    Ok(page(&FormFields::from_query(query.as_deref())?, None))
 }
 
-/// The page to go on to, which is never one of another site.
-fn next(fields: &Fields) -> &str {
-    let is_plain = |path: &str| path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
-    fields.get("next").filter(|path| path.starts_with('/') && !path.starts_with("//") && is_plain(path)).unwrap_or("/")
+/// Returns where to go after signing in, which is never a page of another site.
+fn next_path(fields: &FormFields) -> &str {
+    fields.get("next").filter(|path| is_local_path(path)).unwrap_or("/")
 }
 
-fn page(fields: &Fields, refusal: Option<&str>) -> Page {
+fn is_local_path(path: &str) -> bool {
+    // A browser reads `//host` as another site. It also takes `\` for `/`, and drops tabs and line breaks.
+    let is_plain = path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    path.starts_with('/') && !path.starts_with("//") && is_plain
+}
+
+fn page(fields: &FormFields, refusal: Option<&str>) -> HtmlPage {
     let body = html! {
-        @if let Some(why) = refusal { p.notice.fail role="alert" { "You are not signed in: " (why) "." } }
+        @if let Some(reason) = refusal { p.notice.fail role="alert" { "You are not signed in: " (reason) "." } }
         form.card.narrow method="post" action=(guard::LOGIN) {
             label { "Token" input type="password" name="token" required autofocus autocomplete="current-password"; }
-            input type="hidden" name="next" value=(next(fields));
+            input type="hidden" name="next" value=(next_path(fields));
             button { "Sign in" }
         }
         p.quiet { "Whoever runs this server makes one with " code { "dwarf-parser-check token create" } "." }
     };
-    Page::new("Sign in", body)
+    HtmlPage::new("Sign in", body)
 }
 
 pub async fn sign_in(State(app): State<App>, request: Request) -> ApiResult<Response> {
-    let is_secure = request.headers().get(header::ORIGIN).is_some_and(|from| from.as_bytes().starts_with(b"https://"));
-    let form = body::in_memory(&app, request, MAX_FORM).await?;
-    let fields = Fields::of(Some(&String::from_utf8_lossy(&form)))?;
+    let origin = request.headers().get(header::ORIGIN);
+    let is_secure = origin.is_some_and(|origin| origin.as_bytes().starts_with(b"https://"));
+    let form = body::in_memory(&app, request, MAX_FORM_BYTES).await?;
+    let fields = FormFields::from_encoded(&String::from_utf8_lossy(&form))?;
     let token = fields.get("token").unwrap_or("").trim();
-    let access = match app.services.authentication.authenticate(Some(token.into()), app.guard.options.may_be_open).await
-    {
+    let may_be_open = app.guard.options.may_be_open;
+    let access = match app.services.authentication.authenticate(Some(token.into()), may_be_open).await {
         Err(error) if error.kind == ErrorKind::Unauthorized => {
             return Ok((StatusCode::UNAUTHORIZED, page(&fields, Some(&error.message))).into_response());
         }
         outcome => outcome?,
     };
-    // An open server has not checked the text, and needs no cookie.
+    let redirect = Redirect::to(next_path(&fields));
+    if access.token().is_none() {
+        // An open server has not checked the token, and needs no cookie.
+        return Ok(redirect.into_response());
+    }
     let secure = if is_secure { "; Secure" } else { "" };
-    let cookie =
-        access.token().map(|_| [(header::SET_COOKIE, format!("{}={token}; {ATTRIBUTES}{secure}", guard::COOKIE))]);
-    Ok((cookie, Redirect::to(next(&fields))).into_response())
+    let cookie = format!("{}={token}; {COOKIE_ATTRIBUTES}{secure}", guard::COOKIE);
+    Ok(([(header::SET_COOKIE, cookie)], redirect).into_response())
 }
 
 pub async fn sign_out() -> impl IntoResponse {
-    ([(header::SET_COOKIE, format!("{}=; {ATTRIBUTES}; Max-Age=0", guard::COOKIE))], Redirect::to(guard::LOGIN))
+    let expired_cookie = format!("{}=; {COOKIE_ATTRIBUTES}; Max-Age=0", guard::COOKIE);
+    ([(header::SET_COOKIE, expired_cookie)], Redirect::to(guard::LOGIN))
 }

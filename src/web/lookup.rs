@@ -1,15 +1,17 @@
-//! Addresses in a module that is dropped in. Nothing of it is kept.
+//! Looks up addresses in an uploaded module, which is not stored.
 
 use axum::extract::{Request, State};
 use dpc_analysis::kernels::position;
 use dpc_core::source::Via;
-use dpc_core::table::{ResolvedAddress, Status};
+use dpc_core::table::{Answer, ResolvedAddress, Status};
 use maud::{Markup, html};
 
-use super::frame::Page;
-use super::link::Fields;
+use super::form_fields::FormFields;
+use super::layout::HtmlPage;
+use super::table::TableColumn::Text;
+use super::table::table;
 use super::upload::project_field;
-use super::widgets::{self, choice, name, text_field};
+use super::widgets::{self, SelectOption, name, select_field, text_field};
 use crate::access::Rights;
 use crate::api::caller::Caller;
 use crate::api::params::AddressParams;
@@ -18,72 +20,113 @@ use crate::api::state::App;
 use crate::api::upload;
 
 const ANSWERS_SHOWN: usize = 500;
-const SPACES: [(&str, &str); 3] =
-    [("", "Kernel offsets, or run-time with a base"), ("file", "File offsets"), ("runtime", "Run-time")];
 
-pub async fn form(caller: Caller) -> ApiResult<Page> {
+pub async fn form(caller: Caller) -> ApiResult<HtmlPage> {
     let body = html! {
         p { "Find the source line of an instruction. The module is not stored." }
-        (fields_form(project_field(&caller), &Fields::of(None)?))
+        (lookup_form(project_field(&caller), &FormFields::default()))
     };
-    Ok(Page::new("Look up an address", body))
+    Ok(HtmlPage::new("Look up an address", body))
 }
 
-fn fields_form(project: Markup, fields: &Fields) -> Markup {
+fn lookup_form(project_input: Markup, fields: &FormFields) -> Markup {
     let field = |label, name, example| text_field(label, name, fields.get(name), example);
+    let address_spaces = [
+        SelectOption::new("", "Kernel offsets, or run-time with a base"),
+        SelectOption::new("file", "File offsets"),
+        SelectOption::new("runtime", "Run-time"),
+    ];
     html! { form.card method="post" action="/lookup" enctype="multipart/form-data" {
-        label.file.whole { "Module: choose a binary, library or zebin, or drop it here" input type="file" name="module" required; }
+        label.file.whole {
+            "Module: choose a binary, library or zebin, or drop it here"
+            input type="file" name="module" required;
+        }
         label { "Addresses" input name="ip" value=[fields.get("ip")] placeholder="0x9b0, 0x10" required; }
         (field("Kernel", "kernel", "all"))
-        (choice("Addresses are", "address_space", fields.get("address_space"), SPACES.map(|(value, text)| (value, text.into()))))
+        (select_field("Addresses are", "address_space", fields.get("address_space"), address_spaces))
         (field("Kernel's base", "kernel_base", "if run-time"))
         (field("Device", "device", "all"))
-        (project)
+        (project_input)
         button { "Look up" }
     } }
 }
 
-pub async fn answer(State(app): State<App>, mut caller: Caller, request: Request) -> ApiResult<Page> {
-    let project_choice = project_field(&caller);
+pub async fn answer(State(app): State<App>, mut caller: Caller, request: Request) -> ApiResult<HtmlPage> {
+    let project_input = project_field(&caller);
     let files = upload::receive_for(&app, &mut caller, Rights::Read, request).await?;
     let permit = caller.read()?;
-    let fields = Fields::of(Some(&files.query))?;
+    let fields = FormFields::from_encoded(&files.query)?;
     let request = fields.parse::<AddressParams>()?.request(fields.parse()?)?;
-    let found = app.services.lookups.in_upload(&permit, &files.single()?, &request).await?;
+    let resolved = app.services.lookups.in_upload(&permit, &files.single()?, &request).await?;
+    let columns = ["Address", "Kernel", "Source"].map(Text);
+    let rows = html! { @for address in resolved.addresses().take(ANSWERS_SHOWN) { (answer_row(&address)) } };
     let body = html! {
-        (widgets::table("Answers", &["Address", "Kernel", "Source"], html! { @for hit in found.addresses().take(ANSWERS_SHOWN) { (row(&hit)) } }))
-        @if found.count() > ANSWERS_SHOWN { p.notice { "These are the first " (ANSWERS_SHOWN) " of " (found.count()) " answers. Name a kernel to get fewer." } }
-        (widgets::diagnostics(&found.diagnostics()))
+        (table("Answers", &columns, rows))
+        @if resolved.count() > ANSWERS_SHOWN {
+            p.notice {
+                "These are the first " (ANSWERS_SHOWN) " of " (resolved.count()) " answers. Name a kernel to get fewer."
+            }
+        }
+        (widgets::diagnostics(&resolved.diagnostics()))
         h2 { "Look up another" }
-        (fields_form(project_choice, &fields))
+        (lookup_form(project_input, &fields))
     };
-    Ok(Page::new("Source lines", body).under("/lookup".into(), "Lookup"))
+    Ok(HtmlPage::new("Source lines", body).with_breadcrumb("/lookup".into(), "Lookup"))
 }
 
-fn row(hit: &ResolvedAddress<'_>) -> Markup {
-    let answer = hit.answer("", false);
-    let step = |word: &str, file: &str, line: u32, function: Option<&str>| {
-        html! { div.quiet { (word) " " (widgets::place(file, line)) " " (name(function.unwrap_or(""))) } }
-    };
-    html! { tr {
-        th.offset scope="row" { (format!("{:#x}", hit.ip)) }
-        td { @if let Some(table) = hit.table { (name(&table.display_name())) " " span.quiet { (table.kernel.device) } } }
-        td.prose {
-            @if answer.status == Status::Resolved {
-                strong { code { (position(answer.file, answer.line)) } }
-                @if let Some(function) = answer.function { " in " (name(function)) }
-                @match answer.via {
-                    Via::Direct => {},
-                    Via::None => { " " (widgets::badge("no user line")) },
-                    via => { " " (widgets::badge(&format!("via {}", via.as_str()))) },
+fn answer_row(address: &ResolvedAddress<'_>) -> Markup {
+    let answer = address.answer("", false);
+    html! {
+        tr {
+            th.offset scope="row" { (format!("{:#x}", address.ip)) }
+            td {
+                @if let Some(table) = address.table {
+                    (name(&table.display_name())) " " span.quiet { (table.kernel.device) }
                 }
-            } @else { (widgets::badge(&answer.status.as_str().replace('_', " "))) }
-            @if answer.frames.len() > 1 { @for (depth, frame) in answer.frames.iter().enumerate() {
-                (step(if depth == 0 { "at" } else { "inlined at" }, frame.file, frame.line, frame.function))
-            } }
-            @for caller in &answer.callers { (step("called from", caller.file, caller.line, caller.function)) }
-            @if let Some(twin) = answer.debug_twin { div.quiet { "The lines are from " (name(twin)) "." } }
-            @if let Some(compiler) = answer.recompiled { div.quiet { "Compiled here by " (compiler) ". A driver may emit other code." } }
+            }
+            td.prose {
+                (source_line(&answer))
+                (call_chain(&answer))
+                @if let Some(twin) = answer.debug_twin {
+                    div.quiet { "The lines are from " (name(twin)) "." }
+                }
+                @if let Some(compiler) = answer.recompiled {
+                    div.quiet { "Compiled here by " (compiler) ". A driver may emit other code." }
+                }
+            }
         }
-    } }
+    }
+}
+
+/// Shows the answer's line, or why it has none.
+fn source_line(answer: &Answer<'_>) -> Markup {
+    if answer.status != Status::Resolved {
+        return widgets::badge(&answer.status.as_str().replace('_', " "));
+    }
+    html! {
+        strong { code { (position(answer.file, answer.line)) } }
+        @if let Some(function) = answer.function { " in " (name(function)) }
+        @match answer.via {
+            Via::Direct => {},
+            Via::None => { " " (widgets::badge("no user line")) },
+            via => { " " (widgets::badge(&format!("via {}", via.as_str()))) },
+        }
+    }
+}
+
+/// Shows the inlined frames, innermost first, and then the callers.
+fn call_chain(answer: &Answer<'_>) -> Markup {
+    html! {
+        @if answer.frames.len() > 1 {
+            @for (depth, frame) in answer.frames.iter().enumerate() {
+                @let relation = if depth == 0 { "at" } else { "inlined at" };
+                (chain_step(relation, frame.file, frame.line, frame.function))
+            }
+        }
+        @for caller in &answer.callers { (chain_step("called from", caller.file, caller.line, caller.function)) }
+    }
+}
+
+fn chain_step(relation: &str, file: &str, line: u32, function: Option<&str>) -> Markup {
+    html! { div.quiet { (relation) " " (widgets::file_line(file, line)) " " (name(function.unwrap_or(""))) } }
 }

@@ -1,18 +1,22 @@
-//! Requests in; the dashboard's pages out. A page only shows what `service` gives it, under the API's access checks.
+//! Serves the dashboard. A page only shows what `service` gives it, under the same access checks as the API.
 //!
-//! A handler returns a [`frame::Page`] or an error, and `frame` makes the document of either. No page has a script.
+//! A handler returns a [`layout::HtmlPage`] or an error, and `layout` turns either into a document.
+//! No page has a script.
 
 mod build;
+mod build_actions;
 mod chart;
 mod comparison;
-mod frame;
+mod form_fields;
 mod home;
+mod layout;
 mod link;
 mod listing;
 mod login;
 mod lookup;
 mod project;
 mod scorecard;
+mod table;
 mod upload;
 mod widgets;
 
@@ -30,8 +34,8 @@ pub fn pages() -> Router<App> {
         .route("/", get(home::show))
         .route("/projects/{project}", get(project::show))
         .route("/builds", post(upload::add))
-        .route("/builds/{id}", get(build::show).post(build::mark))
-        .route("/builds/{id}/references", post(build::add_reference))
+        .route("/builds/{id}", get(build::show).post(build_actions::mark))
+        .route("/builds/{id}/references", post(build_actions::add_reference))
         .route("/comparisons/{id}", get(comparison::show))
         .route("/jobs/{id}/listing", get(listing::show))
         .route("/scorecards", get(scorecard::form).post(scorecard::start))
@@ -39,17 +43,20 @@ pub fn pages() -> Router<App> {
         .route("/lookup", get(lookup::form).post(lookup::answer))
         .route(guard::LOGIN, get(login::form).post(login::sign_in))
         .route("/logout", post(login::sign_out))
-        .route_layer(axum::middleware::from_fn(frame::surround))
-        .route(frame::STYLESHEET, get(async || ([(CONTENT_TYPE, "text/css")], include_str!("style.css"))))
-        .route(frame::ICON, get(async || ([(CONTENT_TYPE, "image/svg+xml")], include_str!("icon.svg"))))
+        .route_layer(axum::middleware::from_fn(layout::render_document))
+        .route(layout::STYLESHEET, get(async || ([(CONTENT_TYPE, "text/css")], include_str!("style.css"))))
+        .route(layout::ICON, get(async || ([(CONTENT_TYPE, "image/svg+xml")], include_str!("icon.svg"))))
 }
 
-/// Shows a browser the refusals that reach no page's handler, such as that of an unknown address.
+/// Gives a browser an error page also for the errors that no page's handler sees, such as an unknown URL.
 pub fn with_error_pages(router: Router) -> Router {
     router.layer(axum::middleware::from_fn(async |request: Request, next: Next| {
-        let accepted = request.headers().get(ACCEPT).and_then(|value| value.to_str().ok());
-        let is_page =
-            accepted.is_some_and(|types| types.contains("text/html")) && !request.uri().path().starts_with("/v1/");
-        if is_page { frame::surround(request, next).await } else { next.run(request).await }
+        if expects_page(&request) { layout::render_document(request, next).await } else { next.run(request).await }
     }))
+}
+
+fn expects_page(request: &Request) -> bool {
+    let accepted_types = request.headers().get(ACCEPT).and_then(|value| value.to_str().ok());
+    let accepts_html = accepted_types.is_some_and(|types| types.contains("text/html"));
+    accepts_html && !request.uri().path().starts_with("/v1/")
 }

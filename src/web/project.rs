@@ -1,13 +1,15 @@
-//! A project's figures over time, and its builds.
+//! Shows a project's metrics over time, and its builds.
 
 use axum::extract::{RawQuery, State};
 use dpc_analysis::percent;
 use maud::{Markup, html};
 
-use super::frame::Page;
-use super::link::{self, Fields};
+use super::form_fields::FormFields;
+use super::layout::HtmlPage;
+use super::table::TableColumn::{Number, Text};
+use super::table::table;
 use super::widgets::{self, text_field};
-use super::{chart, upload};
+use super::{chart, link, upload};
 use crate::api::caller::Caller;
 use crate::api::extract::Path;
 use crate::api::problem::ApiResult;
@@ -21,31 +23,50 @@ pub async fn show(
     caller: Caller,
     Path(project): Path<Project>,
     RawQuery(query): RawQuery,
-) -> ApiResult<Page> {
+) -> ApiResult<HtmlPage> {
     let permit = caller.access.read(&project)?;
-    let fields = Fields::of(query.as_deref())?;
-    let history =
-        app.services.history.builds(&permit, &fields.parse::<HistoryQuery>()?.filter()?, &fields.parse()?).await?;
-    let filter = fields.without(&["cursor", "limit"]).query();
-    let columns =
-        ["Build", "Verdict", "Branch", "#Line coverage", "#User attribution", "#User lines", "#Agreement", "Checked"];
+    let fields = FormFields::from_query(query.as_deref())?;
+    let filter = fields.parse::<HistoryQuery>()?.filter()?;
+    let history = app.services.history.builds(&permit, &filter, &fields.parse()?).await?;
+    let filter_query = fields.without(&["cursor", "limit"]).to_query();
+    let csv_url = format!("/v1{}/history?format=csv&{filter_query}", link::project(&project));
+    let columns = [
+        Text("Build"),
+        Text("Verdict"),
+        Text("Branch"),
+        Number("Line coverage"),
+        Number("User attribution"),
+        Number("User lines"),
+        Number("Agreement"),
+        Text("Checked"),
+    ];
+    let rows = html! { @for build in &history.items { (build_row(build)) } };
     let body = html! {
-        details open[!filter.is_empty()] { summary { "Filter the history" } (filters(&project, &fields)) }
+        details open[!filter_query.is_empty()] {
+            summary { "Filter the history" }
+            (filter_form(&project, &fields))
+        }
         @if history.items.is_empty() {
-            p.notice { @if fields.query().is_empty() { "No build has been checked." } @else { "No build fits these filters." } }
+            p.notice {
+                @if fields.to_query().is_empty() {
+                    "No build has been checked."
+                } @else {
+                    "No build fits these filters."
+                }
+            }
         } @else {
             (chart::all(&history.items))
             h2 #builds { "Builds" }
-            (widgets::table("Builds", &columns, html! { @for build in &history.items { (row(build)) } }))
+            (table("Builds", &columns, rows))
             (widgets::pager(&fields, history.next.as_deref(), "content"))
-            p.quiet { "This history as " a href={ "/v1" (link::project(&project)) "/history?format=csv&" (filter) } { "CSV" } "." }
+            p.quiet { "This history as " a href=(csv_url) { "CSV" } "." }
         }
         (upload::form(&app, &caller, Some(&project)))
     };
-    Ok(Page::new(&*project, body).under("/".into(), "Projects"))
+    Ok(HtmlPage::new(&*project, body).with_projects_breadcrumb())
 }
 
-fn filters(project: &Project, fields: &Fields) -> Markup {
+fn filter_form(project: &Project, fields: &FormFields) -> Markup {
     let field = |label, name, example| text_field(label, name, fields.get(name), example);
     html! { form.card action=(link::project(project)) {
         (field("Branch", "branch", "any"))
@@ -60,9 +81,10 @@ fn filters(project: &Project, fields: &Fields) -> Markup {
     } }
 }
 
-fn row(build: &BuildSummary) -> Markup {
+fn build_row(build: &BuildSummary) -> Markup {
+    let build_name = widgets::build_name(&build.commit, &build.id);
     html! { tr {
-        th scope="row" { a href=(link::build(&build.id)) { (widgets::name(&widgets::build_name(&build.commit, &build.id))) } }
+        th scope="row" { a href=(link::build(&build.id)) { (widgets::name(&build_name)) } }
         td { (widgets::verdict(build.verdict, build.accepted)) }
         td { (widgets::name(&build.branch)) (widgets::labels(&build.labels)) }
         td.number { (percent(build.metrics.line_coverage)) }

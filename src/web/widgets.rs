@@ -1,13 +1,12 @@
-//! The pieces that several pages show.
+//! Renders the small pieces that several pages share.
 
 use dpc_analysis::build::Verdict;
-use dpc_analysis::grid::Grid;
 use dpc_analysis::shortened;
 use dpc_core::Diagnostic;
 use dpc_core::source::path::file_name;
 use maud::{Markup, html};
 
-use super::link::Fields;
+use super::form_fields::FormFields;
 use crate::ids::Time;
 use crate::service::job_view::Failure;
 use crate::store::{JobStatus, Labels};
@@ -29,18 +28,18 @@ pub fn verdict(verdict: Verdict, accepted: bool) -> Markup {
     html! { (badge(verdict.as_str())) @if accepted { " " (badge("accepted")) } }
 }
 
-/// A name of any length. The whole of it is the tooltip.
+/// Shows a name, shortened if it is long. The whole name is then the tooltip.
 pub fn name(text: &str) -> Markup {
     let shown = shortened(text);
     html! { span.name title=[(shown != text).then_some(text)] { (shown) } }
 }
 
-/// The file's name and the line. The whole path is the tooltip.
-pub fn place(file: &str, line: u32) -> Markup {
+/// Shows `file:line` with only the name of the file. The whole path is the tooltip.
+pub fn file_line(file: &str, line: u32) -> Markup {
     html! { code.name title=(file) { (shortened(file_name(file))) ":" (line) } }
 }
 
-/// How to speak of a build.
+/// Names a build by its commit, or by the end of its id if it has no commit.
 pub fn build_name(commit: &str, id: &str) -> String {
     if commit.is_empty() {
         // An id begins with the time, so its end tells builds apart.
@@ -50,69 +49,62 @@ pub fn build_name(commit: &str, id: &str) -> String {
     if is_hash { commit[..10].into() } else { commit.into() }
 }
 
-pub fn minute(time: Time) -> String {
-    time.to_string().chars().take("2026-01-31T12:00".len()).collect::<String>().replace('T', " ")
+/// Formats a time as `2026-01-31 12:00`.
+pub fn to_the_minute(time: Time) -> String {
+    let date_and_minute: String = time.to_string().chars().take("2026-01-31T12:00".len()).collect();
+    date_and_minute.replace('T', " ")
 }
 
 pub fn time(time: Time) -> Markup {
-    html! { time datetime=(time) { (minute(time)) " UTC" } }
+    html! { time datetime=(time) { (to_the_minute(time)) " UTC" } }
 }
 
 pub fn labels(labels: &Labels) -> Markup {
     html! { @for (key, value) in labels { " " span.label { (name(&format!("{key}={value}"))) } } }
 }
 
-pub fn figures(figures: &[(&str, String)]) -> Markup {
-    html! { dl.figures { @for (label, value) in figures { div { dt { (label) } dd { (value) } } } } }
+/// One of the numbers that a page shows in large type.
+pub struct KeyFigure {
+    pub label: &'static str,
+    pub value: String,
 }
 
-/// A table that scrolls by itself where it is too wide, also by keyboard. A `#` before a column's name sets it right.
-pub fn table(label: &str, columns: &[&str], rows: Markup) -> Markup {
+pub fn key_figures(figures: &[KeyFigure]) -> Markup {
     html! {
-        div.scroll role="region" aria-label=(label) tabindex="0" {
-            table {
-                thead { tr { @for column in columns {
-                    th.number[column.starts_with('#')] scope="col" { (column.strip_prefix('#').unwrap_or(column)) }
-                } } }
-                tbody { (rows) }
+        dl.figures {
+            @for figure in figures {
+                div { dt { (figure.label) } dd { (figure.value) } }
             }
         }
     }
 }
 
-pub fn grid(label: &str, grid: &Grid) -> Markup {
-    let (header, rows) = grid.parts();
-    let is_numeric: Vec<bool> = (0..header.len()).map(|column| grid.is_numeric(column)).collect();
-    let columns: Vec<String> = header
-        .iter()
-        .zip(&is_numeric)
-        .map(|(text, &right)| format!("{}{text}", if right { '#' } else { ' ' }))
-        .collect();
-    let rows = html! { @for row in rows { tr { @for (cell, &right) in row.iter().zip(&is_numeric) {
-        @if right { td.number { (cell) } } @else { td { (name(cell)) } }
-    } } } };
-    table(label, &columns.iter().map(String::as_str).collect::<Vec<_>>(), rows)
-}
-
-pub fn diagnostics(found: &[Diagnostic]) -> Markup {
-    html! { @if !found.is_empty() {
-        h2 { "Diagnostics" }
-        ul.remarks {
-            @for one in found.iter().take(DIAGNOSTICS_SHOWN) { li {
-                (badge(one.severity.as_str())) " " code { (one.code) } " " (one.message)
-                @if let Some(kernel) = &one.kernel { " " span.quiet { "(" (name(kernel)) ")" } }
-            } }
-            @if found.len() > DIAGNOSTICS_SHOWN { li.quiet { (found.len() - DIAGNOSTICS_SHOWN) " more are in the JSON." } }
+pub fn diagnostics(diagnostics: &[Diagnostic]) -> Markup {
+    let omitted = diagnostics.len().saturating_sub(DIAGNOSTICS_SHOWN);
+    html! {
+        @if !diagnostics.is_empty() {
+            h2 { "Diagnostics" }
+            ul.remarks {
+                @for diagnostic in diagnostics.iter().take(DIAGNOSTICS_SHOWN) {
+                    li {
+                        (badge(diagnostic.severity.as_str())) " " code { (diagnostic.code) } " " (diagnostic.message)
+                        @if let Some(kernel) = &diagnostic.kernel { " " span.quiet { "(" (name(kernel)) ")" } }
+                    }
+                }
+                @if omitted > 0 { li.quiet { (omitted) " more are in the JSON." } }
+            }
         }
-    } }
+    }
 }
 
-/// Why a job has no result, if it has none.
+/// Says why a job has no result. Shows nothing for a job that succeeded.
 pub fn progress(status: JobStatus, error: Option<&Failure>, waiting_for: Option<&str>) -> Markup {
     html! {
         @if !status.has_ended() {
             p.notice role="status" {
-                "The job is " (status.as_str()) @if let Some(why) = waiting_for { ": " (why) } ". This page reloads until it ends."
+                "The job is " (status.as_str())
+                @if let Some(reason) = waiting_for { ": " (reason) }
+                ". This page reloads until it ends."
             }
         } @else if let Some(error) = error {
             p.notice.fail role="alert" { "The job failed: " (error.message) }
@@ -123,32 +115,59 @@ pub fn progress(status: JobStatus, error: Option<&Failure>, waiting_for: Option<
 }
 
 /// Links to the first and the next page of the list under the heading `anchor`.
-pub fn pager(fields: &Fields, next: Option<&str>, anchor: &str) -> Markup {
-    let address = |cursor| format!("?{}#{anchor}", fields.at(cursor).query());
+pub fn pager(fields: &FormFields, next: Option<&str>, anchor: &str) -> Markup {
+    let url = |cursor| format!("?{}#{anchor}", fields.with_cursor(cursor).to_query());
     html! { nav.pager aria-label="Pages" {
-        @if fields.get("cursor").is_some() { a href=(address(None)) { "First page" } }
-        @if next.is_some() { a rel="next" href=(address(next)) { "Next page" } }
+        @if fields.get("cursor").is_some() { a href=(url(None)) { "First page" } }
+        @if next.is_some() { a rel="next" href=(url(next)) { "Next page" } }
     } }
 }
 
 pub fn text_field(label: &str, name: &str, value: Option<&str>, example: &str) -> Markup {
-    html! { label { (label) input name=(name) value=[value] placeholder=(example) autocapitalize="off" spellcheck="false"; } }
+    html! {
+        label {
+            (label)
+            input name=(name) value=[value] placeholder=(example) autocapitalize="off" spellcheck="false";
+        }
+    }
 }
 
-/// Each option is a value and its text.
-pub fn choice<'a>(
+pub struct SelectOption<'a> {
+    /// What the form sends.
+    pub value: &'a str,
+    /// What the user sees.
+    pub text: String,
+}
+
+impl<'a> SelectOption<'a> {
+    pub fn new(value: &'a str, text: impl Into<String>) -> Self {
+        Self { value, text: text.into() }
+    }
+}
+
+pub fn select_field<'a>(
     label: &str,
     name: &str,
     chosen: Option<&str>,
-    options: impl IntoIterator<Item = (&'a str, String)>,
+    options: impl IntoIterator<Item = SelectOption<'a>>,
 ) -> Markup {
-    html! { label { (label) select name=(name) {
-        @for (value, text) in options { option value=(value) selected[chosen == Some(value)] { (text) } }
-    } } }
+    html! {
+        label {
+            (label)
+            select name=(name) {
+                @for SelectOption { value, text } in options {
+                    option value=(value) selected[chosen == Some(value)] { (text) }
+                }
+            }
+        }
+    }
 }
 
-/// `line_coverage` as `Line coverage`.
-pub fn words(code: &str) -> String {
-    let mut letters = code.chars().map(|letter| if letter == '_' { ' ' } else { letter });
-    letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters).collect()
+/// Turns `line_coverage` into `Line coverage`.
+pub fn sentence_case(identifier: &str) -> String {
+    let mut text = identifier.replace('_', " ");
+    if let Some(first_letter) = text.get_mut(..1) {
+        first_letter.make_ascii_uppercase();
+    }
+    text
 }
