@@ -1,4 +1,6 @@
-//! Names, ids and times. Each is checked when it is made from text, so a value of these types is always well formed.
+//! Defines the types of names, ids and times.
+//!
+//! Each is checked when it is made from text, so a value of these types is always well formed.
 
 use std::fmt;
 use std::str::FromStr;
@@ -8,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
+/// Defines a type that wraps checked text. `$is_valid` checks it, and `$expected` describes it in the error.
 macro_rules! text_type {
-    ($(#[$meta:meta])* $name:ident, $check:expr, $expected:literal) => {
+    ($(#[$meta:meta])* $name:ident, $is_valid:expr, $expected:literal) => {
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
         #[serde(try_from = "String")]
         $(#[$meta])*
@@ -19,8 +22,10 @@ macro_rules! text_type {
             type Error = Error;
 
             fn try_from(text: String) -> Result<Self> {
-                let shown = || text.chars().take(80).collect::<String>();
-                if $check(&text) { Ok(Self(text)) } else { Err(Error::invalid(Code::BadId, format!("`{}` is not {}", shown(), $expected))) }
+                if !$is_valid(&text) {
+                    return Err(bad_id(&text, $expected));
+                }
+                Ok(Self(text))
             }
         }
 
@@ -46,6 +51,11 @@ macro_rules! text_type {
             }
         }
     };
+}
+
+fn bad_id(text: &str, expected: &str) -> Error {
+    let start: String = text.chars().take(80).collect();
+    Error::invalid(Code::BadId, format!("`{start}` is not {expected}"))
 }
 
 fn is_hex(text: &str, length: usize) -> bool {
@@ -109,11 +119,14 @@ impl ContentId {
         Self(hex::encode(hasher.finalize()))
     }
 
-    /// The hash of several texts, none of which may hold a NUL.
+    /// Hashes several texts. A NUL ends each one, so none may contain a NUL itself.
     pub fn of_parts<'a>(parts: impl IntoIterator<Item = &'a str>) -> Self {
-        Self::from_hasher(
-            parts.into_iter().fold(Sha256::new(), |hasher, part| hasher.chain_update(part).chain_update([0])),
-        )
+        let mut hasher = Sha256::new();
+        for part in parts {
+            hasher.update(part);
+            hasher.update([0]);
+        }
+        Self::from_hasher(hasher)
     }
 
     /// The first 96 bits, which make a shorter key that does not collide by accident.
@@ -122,7 +135,7 @@ impl ContentId {
     }
 }
 
-/// Version 7 starts with the time, so these ids sort by age.
+/// A version 7 UUID starts with the time, so these ids sort by age.
 fn new_uuid() -> String {
     uuid::Uuid::now_v7().to_string()
 }
@@ -132,13 +145,15 @@ impl JobId {
         Self(new_uuid())
     }
 
+    /// The id of the build that this job checks. A build and its job share one id.
     pub fn build(&self) -> BuildId {
         BuildId(self.0.clone())
     }
 
-    /// When it was generated.
+    /// When the id was generated. Its first 12 hex digits are that time in milliseconds.
     pub fn time(&self) -> Time {
-        Time(i64::from_str_radix(&self.0.replace('-', "")[..12], 16).unwrap_or(0))
+        let digits = self.0.replace('-', "");
+        Time(i64::from_str_radix(&digits[..12], 16).unwrap_or(0))
     }
 }
 
@@ -186,7 +201,8 @@ impl Time {
         Self(jiff::Timestamp::now().as_millisecond())
     }
 
-    /// Sorts before every id generated at this time or later, and after all earlier ones.
+    /// Returns the start of a UUID for this time.
+    /// It sorts before every id generated at this time or later, and after all earlier ones.
     pub fn first_id(self) -> String {
         let milliseconds = self.0.clamp(0, (1 << 48) - 1);
         format!("{:08x}-{:04x}", milliseconds >> 16, milliseconds & 0xffff)
@@ -210,9 +226,13 @@ impl TryFrom<String> for Time {
 
     fn try_from(text: String) -> Result<Self, String> {
         // A `+` in a query string arrives as a space.
-        let readings = [text.clone(), text.replace(' ', "+"), format!("{text}T00:00:00Z")];
-        let time = readings.iter().find_map(|text| text.parse::<jiff::Timestamp>().ok());
-        time.map(|time| Self(time.as_millisecond()))
-            .ok_or(format!("`{text}` is not a time such as 2026-01-31T12:00:00Z"))
+        let with_plus = text.replace(' ', "+");
+        let start_of_day = format!("{text}T00:00:00Z");
+        for candidate in [&text, &with_plus, &start_of_day] {
+            if let Ok(time) = candidate.parse::<jiff::Timestamp>() {
+                return Ok(Self(time.as_millisecond()));
+            }
+        }
+        Err(format!("`{text}` is not a time such as 2026-01-31T12:00:00Z"))
     }
 }

@@ -1,4 +1,4 @@
-//! Commands that work on the store directly: tokens, backup and clean-up.
+//! Runs the commands that work on the store directly: tokens, backup and clean-up.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -62,21 +62,24 @@ pub struct CleanArgs {
     location: StoreArgs,
 }
 
+/// Opens the store, runs `work`, and closes the store again even if that fails.
 fn with_store(args: &StoreArgs, mode: OpenMode, work: impl AsyncFnOnce(&Store) -> Result<()>) -> Result<ExitStatus> {
     let location = &args.location();
     block_on(async {
-        if let Some(file) = location.missing_file().filter(|_| mode == OpenMode::CreateIfMissing) {
+        if mode == OpenMode::CreateIfMissing
+            && let Some(file) = location.missing_file()
+        {
             eprintln!("making a new store at {}; a server must be started with the same one", file.display());
         }
         let store = Store::open(location, mode).await?;
-        let done = work(&store).await;
+        let result = work(&store).await;
         store.close().await;
-        done.map(|()| ExitStatus::Done)
+        result.map(|()| ExitStatus::Done)
     })
 }
 
-/// Once this returns, every running server acts on the change.
-async fn outwait_caches() {
+/// Waits until the caches of running servers have expired, so that they all act on a change to the tokens.
+async fn wait_for_server_caches() {
     tokio::time::sleep(2 * STALE_FOR).await;
 }
 
@@ -84,39 +87,49 @@ pub fn token(command: TokenCommand) -> Result<ExitStatus> {
     match command {
         TokenCommand::Create { name, rights, project, location } => {
             with_store(&location, OpenMode::CreateIfMissing, async |store| {
-                let NewToken { id, secret } = store.add_token(&name, rights, &project).await?;
-                outwait_caches().await;
-                eprintln!("token {id} has {} rights; its secret is not shown again", rights.as_str());
-                output::print(&format!("{secret}\n"))
+                create_token(store, &name, rights, &project).await
             })
         }
-        TokenCommand::List { location } => with_store(&location, OpenMode::Existing, async |store| {
-            let mut grid = Grid::new(["id", "name", "rights", "projects", "created", "revoked"]);
-            for token in store.tokens().await? {
-                let names: Vec<&str> = token.projects.iter().map(|project| &**project).collect();
-                let projects = if names.is_empty() { "(all)".into() } else { names.join(", ") };
-                let revoked = token.revoked_at.map(String::from).unwrap_or_default();
-                grid.row([
-                    token.id.to_string(),
-                    token.name,
-                    token.rights.as_str().into(),
-                    projects,
-                    token.created_at.into(),
-                    revoked,
-                ]);
-            }
-            output::print(&grid.text())
-        }),
-        TokenCommand::Revoke { token, location } => with_store(&location, OpenMode::Existing, async |store| {
-            let count = store.revoke_tokens(&token).await?;
-            if count == 0 {
-                return Err(Error::not_found("no token has that id or name; `token list` shows them"));
-            }
-            outwait_caches().await;
-            eprintln!("tokens revoked: {count}");
-            Ok(())
-        }),
+        TokenCommand::List { location } => with_store(&location, OpenMode::Existing, list_tokens),
+        TokenCommand::Revoke { token, location } => {
+            with_store(&location, OpenMode::Existing, async |store| revoke_tokens(store, &token).await)
+        }
     }
+}
+
+async fn create_token(store: &Store, name: &str, rights: Rights, projects: &[Project]) -> Result<()> {
+    let NewToken { id, secret } = store.add_token(name, rights, projects).await?;
+    wait_for_server_caches().await;
+    eprintln!("token {id} has {} rights; its secret is not shown again", rights.as_str());
+    output::print(&format!("{secret}\n"))
+}
+
+async fn list_tokens(store: &Store) -> Result<()> {
+    let mut grid = Grid::new(["id", "name", "rights", "projects", "created", "revoked"]);
+    for token in store.tokens().await? {
+        let names: Vec<&str> = token.projects.iter().map(|project| &**project).collect();
+        let projects = if names.is_empty() { "(all)".into() } else { names.join(", ") };
+        let revoked = token.revoked_at.map(String::from).unwrap_or_default();
+        grid.row([
+            token.id.to_string(),
+            token.name,
+            token.rights.as_str().into(),
+            projects,
+            token.created_at.into(),
+            revoked,
+        ]);
+    }
+    output::print(&grid.text())
+}
+
+async fn revoke_tokens(store: &Store, id_or_name: &str) -> Result<()> {
+    let count = store.revoke_tokens(id_or_name).await?;
+    if count == 0 {
+        return Err(Error::not_found("no token has that id or name; `token list` shows them"));
+    }
+    wait_for_server_caches().await;
+    eprintln!("tokens revoked: {count}");
+    Ok(())
 }
 
 pub fn backup(args: BackupArgs) -> Result<ExitStatus> {

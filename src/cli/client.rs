@@ -1,4 +1,4 @@
-//! Requests to a server, retried while a retry can help.
+//! Sends requests to a server, and retries them while it is away or busy.
 
 use std::time::Duration;
 
@@ -10,6 +10,7 @@ use super::output;
 use crate::api::problem::Problem;
 use crate::ids::Project;
 
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
@@ -31,68 +32,105 @@ pub struct ServerClient<'a> {
     args: &'a ServerArgs,
 }
 
-/// The error's causes too, since its own text says only that the request failed.
-pub fn failed(error: reqwest::Error) -> Error {
+/// Reports the innermost cause, since the error itself says only that the request failed.
+pub fn connection_error(error: reqwest::Error) -> Error {
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    Error::unusable(Code::ServerUnreachable, format!("the server did not answer: {}", causes.last().unwrap_or(&error)))
+    let root_cause = causes.last().unwrap_or(&error);
+    Error::unusable(Code::ServerUnreachable, format!("the server did not answer: {root_cause}"))
 }
 
 impl<'a> ServerClient<'a> {
     pub fn new(server: &str, args: &'a ServerArgs) -> Result<Self> {
-        let text = if server.contains("://") { server.to_owned() } else { format!("http://{server}") };
-        let url = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let server =
-            url.ok_or_else(|| Error::invalid(Code::BadSetting, "--server is a URL such as http://localhost:8080"))?;
-        let http = reqwest::Client::builder().connect_timeout(Duration::from_secs(15));
-        // Plain HTTP needs no certificates, and a minimal CI image may have none.
-        let http = if server.scheme() == "http" { http.tls_certs_only([]) } else { http };
-        Ok(Self { http: http.build().map_err(failed)?, server, args })
+        let server = parse_server_url(server)?;
+        let mut http = reqwest::Client::builder().connect_timeout(Duration::from_secs(15));
+        if server.scheme() == "http" {
+            // Plain HTTP needs no certificates, and a minimal CI image may have none.
+            http = http.tls_certs_only([]);
+        }
+        Ok(Self { http: http.build().map_err(connection_error)?, server, args })
     }
 
-    /// Each of `path` is one segment after `/v1`, whatever characters it has.
+    /// Starts a request. Each item of `path` becomes one segment after `/v1`, whatever characters it has.
     pub fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
         let mut url = self.server.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().push("v1").extend(path);
         }
-        self.args
-            .token
-            .iter()
-            .filter(|token| !token.is_empty())
-            .fold(self.http.request(method, url), RequestBuilder::bearer_auth)
-    }
-
-    /// Only for requests that are harmless to repeat. A reply that is no success becomes its problem's `detail`.
-    pub async fn send(&self, request: impl AsyncFn() -> Result<RequestBuilder>) -> Result<Response> {
-        let (mut pause, mut left) = (Duration::from_millis(500), self.args.retries);
-        loop {
-            let (error, may_pass) = match request().await?.send().await {
-                Ok(response) if response.status().is_success() => return Ok(response),
-                Ok(response) => {
-                    let asked =
-                        response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
-                    pause = pause.max(Duration::from_secs(asked.unwrap_or(0))).min(LONGEST_PAUSE);
-                    let status = response.status();
-                    let detail = response
-                        .json::<Problem>()
-                        .await
-                        .map_or_else(|_| format!("the server answered {status}"), |problem| problem.detail);
-                    let hint =
-                        if status == StatusCode::UNAUTHORIZED { "; give it with --token or DPC_TOKEN" } else { "" };
-                    (
-                        Error::unusable(Code::ServerRefused, detail + hint),
-                        status == StatusCode::TOO_MANY_REQUESTS || (502..=504).contains(&status.as_u16()),
-                    )
-                }
-                Err(error) => (failed(error), true),
-            };
-            if !may_pass || left == 0 {
-                return Err(error);
-            }
-            output::to_stderr(&format!("{}; trying again in {pause:?}\n", escape::terminal(&error.message)));
-            tokio::time::sleep(pause).await;
-            (pause, left) = ((pause * 2).min(LONGEST_PAUSE), left - 1);
+        let request = self.http.request(method, url);
+        match &self.args.token {
+            Some(token) if !token.is_empty() => request.bearer_auth(token),
+            _ => request,
         }
     }
+
+    /// Sends a request, with retries, so it must be harmless to repeat. Any reply but a success becomes an error.
+    pub async fn send(&self, make_request: impl AsyncFn() -> Result<RequestBuilder>) -> Result<Response> {
+        let mut pause = FIRST_PAUSE;
+        let mut retries_left = self.args.retries;
+        loop {
+            let failure = match make_request().await?.send().await {
+                Ok(response) if response.status().is_success() => return Ok(response),
+                Ok(response) => FailedRequest::from_response(response).await,
+                Err(error) => FailedRequest::from_connection_error(error),
+            };
+            if !failure.is_temporary || retries_left == 0 {
+                return Err(failure.error);
+            }
+            pause = pause.max(failure.retry_after).min(LONGEST_PAUSE);
+            output::to_stderr(&format!("{}; trying again in {pause:?}\n", escape::terminal(&failure.error.message)));
+            tokio::time::sleep(pause).await;
+            pause *= 2;
+            retries_left -= 1;
+        }
+    }
+}
+
+/// A server without a scheme, such as `localhost:8080`, is taken as HTTP.
+fn parse_server_url(server: &str) -> Result<Url> {
+    let text = if server.contains("://") { server.to_owned() } else { format!("http://{server}") };
+    match Url::parse(&text) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+        _ => Err(Error::invalid(Code::BadSetting, "--server is a URL such as http://localhost:8080")),
+    }
+}
+
+struct FailedRequest {
+    error: Error,
+    /// Whether trying again may help.
+    is_temporary: bool,
+    /// The pause that the server asked for, or zero.
+    retry_after: Duration,
+}
+
+impl FailedRequest {
+    fn from_connection_error(error: reqwest::Error) -> Self {
+        Self { error: connection_error(error), is_temporary: true, retry_after: Duration::ZERO }
+    }
+
+    /// The error's message is the `detail` of the problem in the reply, if there is one.
+    async fn from_response(response: Response) -> Self {
+        let status = response.status();
+        let retry_after = retry_after(&response).unwrap_or_default();
+        let mut message = match response.json::<Problem>().await {
+            Ok(problem) => problem.detail,
+            Err(_) => format!("the server answered {status}"),
+        };
+        if status == StatusCode::UNAUTHORIZED {
+            message += "; give it with --token or DPC_TOKEN";
+        }
+        let is_temporary = matches!(
+            status,
+            StatusCode::TOO_MANY_REQUESTS
+                | StatusCode::BAD_GATEWAY
+                | StatusCode::SERVICE_UNAVAILABLE
+                | StatusCode::GATEWAY_TIMEOUT
+        );
+        Self { error: Error::unusable(Code::ServerRefused, message), is_temporary, retry_after }
+    }
+}
+
+fn retry_after(response: &Response) -> Option<Duration> {
+    let seconds = response.headers().get("retry-after")?.to_str().ok()?;
+    seconds.parse().ok().map(Duration::from_secs)
 }

@@ -1,8 +1,8 @@
-//! Shell completions and the manual page, both made from the command line's definition.
+//! Generates shell completions and the manual page from the command line's definition.
 
 use std::io::Write;
 
-use clap::Command;
+use clap::{Arg, Command};
 use clap_mangen::Man;
 use dpc_core::Result;
 
@@ -15,14 +15,15 @@ pub fn completions(shell: clap_complete::Shell, mut command: Command) -> Result<
     Ok(ExitStatus::Done)
 }
 
-/// One page, with a section for the options of each subcommand.
+/// Prints a single manual page, with a section for the options of each subcommand.
 pub fn page(mut command: Command) -> Result<ExitStatus> {
     command = command.disable_help_subcommand(true);
     command.build();
-    let mut page = Vec::new();
-    Man::new(command.clone()).render(&mut page)?;
-    // The library names a page for each subcommand, and there is only this one.
-    let mut page = String::from_utf8_lossy(&page).replace("\ndwarf\\-parser\\-check\\-", "\n").replace("(1)\n", "\n");
+    let mut roff = Vec::new();
+    Man::new(command.clone()).render(&mut roff)?;
+    // clap_mangen refers to each subcommand as a page, `dwarf-parser-check-NAME(1)`. No such pages exist, so only the
+    // name is kept.
+    let mut page = String::from_utf8_lossy(&roff).replace("\ndwarf\\-parser\\-check\\-", "\n").replace("(1)\n", "\n");
     for subcommand in command.get_subcommands() {
         add_options(&mut page, subcommand, "")?;
     }
@@ -30,15 +31,22 @@ pub fn page(mut command: Command) -> Result<ExitStatus> {
     Ok(ExitStatus::Done)
 }
 
+/// Appends a section for a subcommand's options, and then one for each of its own subcommands.
 fn add_options(page: &mut String, command: &Command, parent: &str) -> Result<()> {
     let name = format!("{parent} {}", command.get_name().to_uppercase());
     if command.get_arguments().any(|argument| argument.get_id() != "help") {
-        // The groups with headings of their own are described once, with the main command.
-        let own =
-            command.clone().mut_args(|flag| if flag.get_help_heading().is_some() { flag.hide(true) } else { flag });
+        let own = command.clone().mut_args(hide_if_shared);
         let mut options = Vec::new();
         Man::new(own).render_options_section(&mut options)?;
         *page += &String::from_utf8_lossy(&options).replace(".SH OPTIONS", &format!(".SH \"OPTIONS OF{name}\""));
     }
-    command.get_subcommands().try_for_each(|subcommand| add_options(page, subcommand, &name))
+    for subcommand in command.get_subcommands() {
+        add_options(page, subcommand, &name)?;
+    }
+    Ok(())
+}
+
+/// Hides a flag that is in a group with its own heading. Those groups are described once, with the main command.
+fn hide_if_shared(flag: Arg) -> Arg {
+    if flag.get_help_heading().is_some() { flag.hide(true) } else { flag }
 }

@@ -1,4 +1,4 @@
-//! A lookup in a build that a server holds, in place of a local file.
+//! Looks up addresses in a build that a server holds, in place of a local file.
 
 use std::io::Write;
 
@@ -6,17 +6,20 @@ use dpc_core::table::AddressSpace;
 use dpc_core::{Code, Diagnostic, Error, ResolveRequest, Result};
 use reqwest::Method;
 
-use super::client::{ServerArgs, ServerClient, failed};
+use super::client::{ServerArgs, ServerClient, connection_error};
 use super::{ExitStatus, block_on, output};
 
-/// They go in the request's URL.
+/// The addresses go in the request's URL, whose length is limited.
 const MAX_ADDRESSES: usize = 2000;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Lookups on a server")]
 pub struct RemoteArgs {
     /// Ask this server, in place of reading --dwarf-file
-    #[arg(long, value_name = "URL", conflicts_with_all = ["dwarf_file", "reference", "debug_file", "backend", "project_root", "path_map", "exclude", "origin_rule"])]
+    #[arg(long, value_name = "URL")]
+    #[arg(conflicts_with_all = [
+        "dwarf_file", "reference", "debug_file", "backend", "project_root", "path_map", "exclude", "origin_rule",
+    ])]
     pub server: Option<String>,
     /// The build's commit, or at least its first seven hex digits [default: the latest build of any branch]
     #[arg(long, requires = "server")]
@@ -31,13 +34,14 @@ pub struct RemoteArgs {
     access: ServerArgs,
 }
 
+/// The part of the server's JSON reply that holds the diagnostics.
 #[derive(serde::Deserialize)]
 struct DiagnosticsOnly {
     diagnostics: Vec<Diagnostic>,
 }
 
 impl RemoteArgs {
-    /// Prints the server's answer. `style` has the parameters that choose its form, besides `format`.
+    /// Prints the server's answer. `style` holds the query parameters that refine `format`, as names and values.
     pub fn look_up(
         &self,
         server: &str,
@@ -49,42 +53,67 @@ impl RemoteArgs {
             let message = format!("ask a server for at most {MAX_ADDRESSES} addresses at once, or use --all-ips");
             return Err(Error::too_large(Code::TooManyAddresses, message));
         }
-        let space = match request.effective_address_space() {
-            _ if request.ips.is_none() => "kernel",
-            AddressSpace::Kernel => "kernel",
-            AddressSpace::File => "file",
-            AddressSpace::Runtime => "runtime",
-        };
-        let given = [
-            ("commit", self.commit.clone()),
-            ("branch", self.branch.clone()),
-            ("device", request.selector.device.clone()),
-            ("image", request.selector.image.map(|image| image.to_string())),
-            ("kernel_base", request.kernel_base.filter(|_| request.ips.is_some()).map(|base| base.0.to_string())),
-            ("address_space", Some(space.into())),
-        ];
-        let mut pairs: Vec<(&str, String)> =
-            given.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
-        pairs.extend(self.label.iter().map(|label| ("label", label.clone())));
-        pairs.extend(request.selector.kernels.iter().map(|name| ("kernel", name.clone())));
-        pairs.extend(request.ips.iter().flatten().map(|ip| ("ip", format!("{ip:#x}"))));
+        let is_all_ips = request.ips.is_none();
+        let lookup_query = self.lookup_query(request);
         block_on(async {
             let client = ServerClient::new(server, &self.access)?;
             let path = ["projects", &self.access.project, "resolve"];
-            let ask = || client.request(Method::GET, &path).query(&pairs);
-            let all = [("all_ips", request.ips.is_none())];
-            let mut reply =
-                client.send(async || Ok(ask().query(&all).query(&[("format", format)]).query(style))).await?;
-            while let Some(piece) = reply.chunk().await.map_err(failed)? {
-                std::io::stdout().write_all(&piece)?;
+            let lookup = || client.request(Method::GET, &path).query(&lookup_query);
+
+            let formatted_lookup =
+                || lookup().query(&[("all_ips", is_all_ips)]).query(&[("format", format)]).query(style);
+            let mut reply = client.send(async || Ok(formatted_lookup())).await?;
+            while let Some(chunk) = reply.chunk().await.map_err(connection_error)? {
+                std::io::stdout().write_all(&chunk)?;
             }
-            // Only JSON holds the diagnostics. They are about kernels, so one address of each stands for all.
+
+            // Only JSON holds the diagnostics, so other formats need a second request.
             if format != "json" {
-                let any = if request.ips.is_none() { &[("ip", "0")][..] } else { &[] };
-                let reply = client.send(async || Ok(ask().query(any))).await?;
-                output::warn(&reply.json::<DiagnosticsOnly>().await.map_err(failed)?.diagnostics);
+                // Diagnostics are about kernels, so one address of each kernel can stand for all.
+                let diagnostics_lookup = || if is_all_ips { lookup().query(&[("ip", "0")]) } else { lookup() };
+                let reply = client.send(async || Ok(diagnostics_lookup())).await?;
+                let reply: DiagnosticsOnly = reply.json().await.map_err(connection_error)?;
+                output::warn(&reply.diagnostics);
             }
             Ok(ExitStatus::Done)
         })
+    }
+
+    /// Returns the query parameters that select the build, the kernels and the addresses, as names and values.
+    fn lookup_query(&self, request: &ResolveRequest) -> Vec<(&'static str, String)> {
+        let mut query = Vec::new();
+        if let Some(commit) = &self.commit {
+            query.push(("commit", commit.clone()));
+        }
+        if let Some(branch) = &self.branch {
+            query.push(("branch", branch.clone()));
+        }
+        if let Some(device) = &request.selector.device {
+            query.push(("device", device.clone()));
+        }
+        if let Some(image) = request.selector.image {
+            query.push(("image", image.to_string()));
+        }
+        if request.ips.is_some()
+            && let Some(base) = request.kernel_base
+        {
+            query.push(("kernel_base", base.0.to_string()));
+        }
+        query.push(("address_space", address_space_name(request).into()));
+        query.extend(self.label.iter().map(|label| ("label", label.clone())));
+        query.extend(request.selector.kernels.iter().map(|name| ("kernel", name.clone())));
+        query.extend(request.ips.iter().flatten().map(|ip| ("ip", format!("{ip:#x}"))));
+        query
+    }
+}
+
+fn address_space_name(request: &ResolveRequest) -> &'static str {
+    if request.ips.is_none() {
+        return "kernel";
+    }
+    match request.effective_address_space() {
+        AddressSpace::Kernel => "kernel",
+        AddressSpace::File => "file",
+        AddressSpace::Runtime => "runtime",
     }
 }

@@ -14,7 +14,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::Method;
 use reqwest::multipart::{Form, Part};
 
-use super::client::{ServerArgs, ServerClient, failed};
+use super::client::{ServerArgs, ServerClient, connection_error};
 use super::input::{RuleArgs, UnpackArgs};
 use super::{ExitStatus, block_on, checkout, local, output};
 use crate::service::build_view::{Build, Rendering};
@@ -208,7 +208,7 @@ async fn send(client: &ServerClient<'_>, args: &SubmitArgs, files: &[FormFile]) 
     // The server knows a repeated request by its content, so a retry makes no second build.
     let reply = client.send(post).await;
     bar.finish_and_clear();
-    reply?.json().await.map_err(failed)
+    reply?.json().await.map_err(connection_error)
 }
 
 /// Gives the build once its check has ended, or as it is after `timeout`.
@@ -223,7 +223,7 @@ async fn wait_for_verdict(client: &ServerClient<'_>, mut build: Build, timeout: 
             output::to_stderr(&format!("waiting: {}\n", dpc_analysis::escape::terminal(why)));
         }
         let poll = async || Ok(client.request(Method::GET, &["builds", &id]).query(&[("wait", WAIT_SECONDS)]));
-        build = client.send(poll).await?.json().await.map_err(failed)?;
+        build = client.send(poll).await?.json().await.map_err(connection_error)?;
     }
     Ok(build)
 }

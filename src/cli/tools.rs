@@ -1,4 +1,4 @@
-//! The flags that say where outside tools run, and within which limits.
+//! Defines the flags that say where outside tools run, and within which limits.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -10,13 +10,17 @@ use super::units::{parse_size, parse_time};
 
 const HEADING: &str = "Outside tools";
 
-/// A bare `4096` is bytes, as in every other flag, and far too few to be meant.
-fn parse_cap(text: &str) -> Result<u64, String> {
-    Some(parse_size(text)?).filter(|bytes| *bytes >= 1 << 20).ok_or_else(|| "write at least 1MiB, with its unit".into())
+/// Refuses a limit below 1 MiB. A bare `4096` is bytes, as in every other flag, and far too few to be meant.
+fn parse_size_limit(text: &str) -> Result<u64, String> {
+    let bytes = parse_size(text)?;
+    if bytes < 1 << 20 {
+        return Err("write at least 1MiB, with its unit".into());
+    }
+    Ok(bytes)
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
-enum Mode {
+enum ToolchainModeArg {
     /// A tool on PATH runs locally, and any other in the container
     #[default]
     Auto,
@@ -30,18 +34,22 @@ enum Mode {
 pub struct ToolArgs {
     /// Where ocloc, iga64 and the DWARF tools run
     #[arg(long, help_heading = HEADING, env = "DPC_TOOLCHAIN", value_enum, default_value_t, value_name = "WHERE")]
-    toolchain: Mode,
+    toolchain: ToolchainModeArg,
     /// The image built from docker/toolchain.Dockerfile; it is never pulled
-    #[arg(long, help_heading = HEADING, env = "DPC_TOOLCHAIN_IMAGE", default_value = "dpc-toolchain", value_name = "IMAGE")]
+    #[arg(long, help_heading = HEADING, env = "DPC_TOOLCHAIN_IMAGE", default_value = "dpc-toolchain")]
+    #[arg(value_name = "IMAGE")]
     toolchain_image: String,
     /// How long the tools of one run may take together
-    #[arg(long, help_heading = HEADING, env = "DPC_TOOL_TIMEOUT", default_value = "10m", value_name = "TIME", value_parser = parse_time)]
+    #[arg(long, help_heading = HEADING, env = "DPC_TOOL_TIMEOUT", default_value = "10m")]
+    #[arg(value_name = "TIME", value_parser = parse_time)]
     tool_timeout: Duration,
     /// Memory for a tool
-    #[arg(long, help_heading = HEADING, env = "DPC_TOOL_MEMORY", default_value = "4GiB", value_name = "SIZE", value_parser = parse_cap)]
+    #[arg(long, help_heading = HEADING, env = "DPC_TOOL_MEMORY", default_value = "4GiB")]
+    #[arg(value_name = "SIZE", value_parser = parse_size_limit)]
     tool_memory: u64,
     /// How much a tool may print, or write to one file
-    #[arg(long, help_heading = HEADING, env = "DPC_TOOL_OUTPUT", default_value = "2GiB", value_name = "SIZE", value_parser = parse_cap)]
+    #[arg(long, help_heading = HEADING, env = "DPC_TOOL_OUTPUT", default_value = "2GiB")]
+    #[arg(value_name = "SIZE", value_parser = parse_size_limit)]
     tool_output: u64,
     /// Processes and threads in a container
     #[arg(long, help_heading = HEADING, env = "DPC_TOOL_PROCESSES", default_value_t = 256, value_name = "N")]
@@ -55,9 +63,9 @@ pub struct ToolArgs {
 impl ToolArgs {
     pub fn backends(&self) -> Backends {
         let mode = match self.toolchain {
-            Mode::Auto => ToolchainMode::Auto,
-            Mode::Local => ToolchainMode::Local,
-            Mode::Container => ToolchainMode::Container,
+            ToolchainModeArg::Auto => ToolchainMode::Auto,
+            ToolchainModeArg::Local => ToolchainMode::Local,
+            ToolchainModeArg::Container => ToolchainMode::Container,
         };
         Backends::new(&ToolOptions {
             mode,
