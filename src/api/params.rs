@@ -64,7 +64,7 @@ impl ModuleParams {
 #[into_params(parameter_in = Query)]
 pub struct AddressParams {
     /// In `0x` hex or decimal. Repeat it, or separate several with commas. A list that may be one number, such as
-    /// `2,480`, is answered as a list, with the warning `doubtful_address`.
+    /// `2,480`, is answered as a list, with the warning `doubtful_address`, which is in the `X-Warning` header too.
     #[param(example = json!(["0x9b0"]))]
     ip: Vec<String>,
     /// Every instruction, in place of `ip`.

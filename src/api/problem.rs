@@ -75,7 +75,7 @@ impl IntoResponse for ApiError {
             ErrorKind::Busy => StatusCode::TOO_MANY_REQUESTS,
             ErrorKind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
             ErrorKind::DiskFull => StatusCode::INSUFFICIENT_STORAGE,
-            ErrorKind::Internal => {
+            _ => {
                 tracing::error!(error = error.message, "the request failed");
                 let detail = "the server failed; its log has the cause under this reply's X-Request-Id";
                 return respond(StatusCode::INTERNAL_SERVER_ERROR, error.code, detail.into());

@@ -94,12 +94,20 @@ def time_servers(servers: list[Client], large: Path, kernel: str) -> None:
         request = json.dumps({"module": module_id, "excludes": [f"folder-{next(numbers)}"]})
         return curl(server, "/v1/jobs?wait=60", "--data", request)
 
-    run("Warm HTTP lookup", 15, lambda server: seconds_per_request(f"{server.url}{stored}/resolve?kernel={kernel}&ip=0x400"))
+    run(
+        "Warm HTTP lookup",
+        15,
+        lambda server: seconds_per_request(f"{server.url}{stored}/resolve?kernel={kernel}&ip=0x400"),
+    )
     run("All chains over HTTP", 11, lambda server: curl(server, f"{stored}/resolve?all_ips=true&format=ndjson"))
     run("Upload", 15, lambda server: curl(server, f"/v1/modules?project=p{next(numbers)}", *upload))
     run("Job", 21, job)
     run("Large build", 11, lambda server: curl(server, f"/v1/projects/large/builds?commit={next(numbers)}", *upload))
-    run("Small build", 101, lambda server: curl(server, f"/v1/projects/small/builds?commit={next(numbers)}", *small_upload))
+    run(
+        "Small build",
+        101,
+        lambda server: curl(server, f"/v1/projects/small/builds?commit={next(numbers)}", *small_upload),
+    )
     run("History page", 7, lambda server: seconds_per_request(f"{server.url}/v1/projects/small/history"))
     run("Project page", 7, lambda server: seconds_per_request(f"{server.url}/projects/small"))
 

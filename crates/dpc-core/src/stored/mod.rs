@@ -3,7 +3,7 @@
 //! Each table is one record: a version byte, then that version's type in postcard's encoding, compressed with zstd.
 //! Kernels share most of their paths and names, so a group of records is one zstd frame, cut where each table ends.
 //!
-//! A released version never changes. To store more, add a `v2` beside [`v1`], write that, and keep reading both.
+//! A released version never changes. To store more, add a `v2` beside `v1`, write that, and keep reading both.
 //!
 //! | Version | First written by |
 //! |---|---|

@@ -9,7 +9,7 @@ use crate::table::{KernelInfo, KernelSummary, KernelTable, LocatedAddress, Locat
 use crate::{Diagnostic, Result};
 
 /// The locations that answer a request, and what was wrong with the debug info behind them.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Resolution {
     #[doc(hidden)]
     pub tables: Vec<Arc<KernelTable>>,

@@ -1,6 +1,6 @@
 //! Kernel tables, which hold everything that answers and reports need to know of a kernel.
 //!
-//! A backend fills a [`DecodedKernel`] for each kernel. [`attribute`] applies a project's rules and the call graph to
+//! A backend fills a [`DecodedKernel`] for each kernel. `attribute` applies a project's rules and the call graph to
 //! make a [`KernelTable`] of it: sorted instructions that point into a short list of distinct [`Attribution`]s.
 //! A table is complete in itself, so a stored one answers the same for ever.
 
