@@ -19,7 +19,7 @@ const PIECE: usize = 1024;
 /// Up to this many locations are formatted on the async thread, and sent with their length.
 const SHORT: usize = 64;
 const JSON: &str = "application/json";
-const WARNING: HeaderName = HeaderName::from_static("x-warning");
+pub const WARNING: HeaderName = HeaderName::from_static("x-warning");
 
 #[derive(ToSchema)]
 #[expect(dead_code, reason = "it describes what this file writes")]

@@ -21,7 +21,7 @@ use super::known_parameters::KnownParameters;
 use super::problem::{self, ApiError};
 use super::routes::{builds, comparisons, health, jobs, modules, projects, references, resolve};
 use super::state::{App, AppState};
-use super::{admission, openapi};
+use super::{admission, locations, openapi};
 use crate::service::Services;
 
 /// The upper bounds of the metrics' histograms, in seconds.
@@ -114,7 +114,8 @@ fn cors(origins: &[String]) -> Option<CorsLayer> {
     let layer = CorsLayer::new()
         .allow_origin(allowed)
         .allow_methods([Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE])
-        .allow_headers([header::AUTHORIZATION, header::CONTENT_TYPE]);
+        .allow_headers([header::AUTHORIZATION, header::CONTENT_TYPE])
+        .expose_headers([locations::WARNING]);
     Some(layer)
 }
 

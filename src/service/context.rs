@@ -53,12 +53,13 @@ impl Context {
         })
     }
 
-    /// What every symbolizer of the server starts from: no cache, compiler or twins.
+    /// What every symbolizer of the server starts from: no cache and no twins.
     pub(super) fn environment(&self, rules: Arc<SourceRules>) -> Environment {
         Environment { rules, max_lookups: self.limits.addresses, ..Environment::with_backends(self.backends.clone()) }
     }
 
-    /// Lets the symbolizer's callbacks, which are not async, use the store. Call it only off the async threads.
+    /// Lets the symbolizer's callbacks, which are not async, use the store.
+    /// It parks a thread, so call it only while holding a slot or running a job, whose numbers are bounded.
     pub(super) fn wait_for<T>(&self, future: impl Future<Output = T>) -> T {
         self.runtime.block_on(future)
     }

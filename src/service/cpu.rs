@@ -10,6 +10,8 @@ use tokio::task::block_in_place;
 /// Enough that requests win whenever they and a job want the same core.
 const BACKGROUND_NICENESS: i32 = 15;
 const SLOTS_PER_CORE: usize = 4;
+/// Well below tokio's 512 blocking threads, since a slot's holder may wait for work that needs one of the others.
+const MAX_SLOTS: usize = 128;
 
 pub struct Cpu {
     /// Bounds the memory of requests that decode at once.
@@ -28,7 +30,7 @@ impl Cpu {
             .start_handler(|_| _ = rustix::process::nice(BACKGROUND_NICENESS))
             .build()
             .map_err(Error::internal)?;
-        Ok(Self { slots: Semaphore::new(SLOTS_PER_CORE * cores), background: Arc::new(background) })
+        Ok(Self { slots: Semaphore::new((SLOTS_PER_CORE * cores).min(MAX_SLOTS)), background: Arc::new(background) })
     }
 
     /// Runs a request's work once a slot is free. `work` must not ask for another slot.

@@ -27,6 +27,9 @@ impl Health {
     /// Call it just before the metrics are read.
     pub async fn update_gauges(&self) {
         metrics::gauge!("dpc_cache_bytes").set(self.context.cache.bytes() as f64);
+        // A counter is shown only once it has been used.
+        metrics::counter!("dpc_cache_hits_total").increment(0);
+        metrics::counter!("dpc_cache_misses_total").increment(0);
         let queue = self.context.store.queue_state().await;
         metrics::gauge!("dpc_database_up").set(u8::from(queue.is_ok()));
         if let Ok(queue) = queue {

@@ -1,10 +1,13 @@
-//! The compiler that the server gives its symbolizers.
+//! Compiles a module's SPIR-V for a symbolizer, and keeps the result where the module is stored.
+//!
+//! This is async, and is done before the symbolizer runs. As a callback of the symbolizer it would park a thread for
+//! each request that waits for the store, and a burst of requests would leave no thread to run the store's queries.
 
 use std::sync::Arc;
 
 use dpc_core::Result;
 use dpc_core::backend::CancelToken;
-use dpc_core::symbolizer::{Compiler, DeviceCode, LoadedModule};
+use dpc_core::symbolizer::{DeviceCode, LoadedModule};
 
 use super::context::Context;
 use super::modules::Modules;
@@ -12,12 +15,13 @@ use crate::access::{Access, ReadPermit};
 use crate::ids::ContentId;
 use crate::store::{Blob, Recompilation};
 
-pub(super) struct ServerCompiler {
-    pub context: Arc<Context>,
-    pub modules: Modules,
-    pub permit: ReadPermit,
-    /// Set for a stored module, which is compiled once for each device. Nothing is kept of any other.
-    pub stored_as: Option<ContentId>,
+/// One module's SPIR-V, and the device that it is wanted for.
+pub(super) struct CompileTask<'a> {
+    pub context: &'a Arc<Context>,
+    pub modules: &'a Modules,
+    pub module: &'a LoadedModule,
+    pub device: &'a str,
+    pub cancel: &'a CancelToken,
 }
 
 struct CompiledUpload {
@@ -25,39 +29,36 @@ struct CompiledUpload {
     compiler: String,
 }
 
-impl Compiler for ServerCompiler {
-    fn compile(&self, module: &LoadedModule, device: &str, cancel: &CancelToken) -> Result<DeviceCode> {
-        let Some(id) = &self.stored_as else {
-            let CompiledUpload { blob, compiler } = self.run_compiler(module, device, cancel)?;
-            let module = self.context.wait_for(self.modules.parse_upload(&blob))?;
-            return Ok(DeviceCode { module, compiler: Some(compiler) });
-        };
-        let compiled = match self.context.wait_for(self.context.store.recompilation(&self.permit, id, device))? {
+impl CompileTask<'_> {
+    /// A stored module is compiled once for each device.
+    pub async fn for_stored(&self, permit: &ReadPermit, id: &ContentId) -> Result<DeviceCode> {
+        let compiled = match self.context.store.recompilation(permit, id, self.device).await? {
             Some(earlier) => earlier,
-            None => {
-                let upload = self.run_compiler(module, device, cancel)?;
-                self.context.wait_for(self.store(id, device, upload))?
-            }
+            None => self.compile_and_store(permit, id).await?,
         };
-        let module = self.modules.load_blocking(&self.permit, &compiled.module)?;
+        let module = self.modules.load(permit, &compiled.module).await?.module;
         Ok(DeviceCode { module, compiler: Some(compiled.compiler) })
     }
-}
 
-impl ServerCompiler {
-    fn run_compiler(&self, module: &LoadedModule, device: &str, cancel: &CancelToken) -> Result<CompiledUpload> {
-        self.context.cpu.in_background(|| {
-            let compiled = self.context.backends.compile(&module.module.spirv, device, cancel)?;
-            Ok(CompiledUpload { blob: self.context.blob_of(&compiled.bytes)?, compiler: compiled.compiler })
-        })
+    /// Nothing is kept of a module that is not stored.
+    pub async fn for_upload(&self) -> Result<DeviceCode> {
+        let CompiledUpload { blob, compiler } = self.run_compiler()?;
+        Ok(DeviceCode { module: self.modules.parse_upload(&blob).await?, compiler: Some(compiler) })
     }
 
-    async fn store(&self, original: &ContentId, device: &str, upload: CompiledUpload) -> Result<Recompilation> {
+    async fn compile_and_store(&self, reader: &ReadPermit, original: &ContentId) -> Result<Recompilation> {
+        let CompiledUpload { blob, compiler } = self.run_compiler()?;
         // The server keeps the result for its own sake, so the caller needs no right to write.
-        let permit = Access::unrestricted().write(self.permit.project())?;
-        let module = self.modules.add(&permit, upload.blob).await?.summary.id;
-        let compiled = Recompilation { module, compiler: upload.compiler };
-        self.context.store.add_recompilation(&permit, original, device, &compiled).await?;
+        let permit = Access::unrestricted().write(reader.project())?;
+        let compiled = Recompilation { module: self.modules.add(&permit, blob).await?.summary.id, compiler };
+        self.context.store.add_recompilation(&permit, original, self.device, &compiled).await?;
         Ok(compiled)
+    }
+
+    fn run_compiler(&self) -> Result<CompiledUpload> {
+        self.context.cpu.in_background(|| {
+            let compiled = self.context.backends.compile(&self.module.module.spirv, self.device, self.cancel)?;
+            Ok(CompiledUpload { blob: self.context.blob_of(&compiled.bytes)?, compiler: compiled.compiler })
+        })
     }
 }

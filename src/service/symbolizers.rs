@@ -1,16 +1,16 @@
-//! Gives a symbolizer the server's cache, compiler and twins.
+//! Gives a symbolizer the server's cache and twins, and code that is compiled for the device.
 
 use std::sync::Arc;
 
 use dpc_core::backend::CancelToken;
 use dpc_core::source::SourceRules;
-use dpc_core::symbolizer::{Environment, TwinSource};
+use dpc_core::symbolizer::{Environment, LoadedModule, TwinSource};
 use dpc_core::{Resolution, ResolveRequest, Result, Symbolizer};
 use tokio::task::block_in_place;
 
 use super::context::Context;
 use super::modules::{Modules, ProjectModule};
-use super::recompilation::ServerCompiler;
+use super::recompilation::CompileTask;
 use super::settings::{ProjectSettings, check_rules};
 use super::twins::{ProjectTwins, TwinSearch};
 use crate::access::ReadPermit;
@@ -54,11 +54,15 @@ impl Symbolizers {
     ) -> Result<Symbolizer> {
         check_rules(&request.rules)?;
         let ProjectModule { module, rules } = self.modules.load(permit, id).await?;
-        let mut environment = self.environment(permit, Some(id), rules, purpose);
+        let mut environment = self.environment(permit, rules, purpose);
         if !matches!(purpose, Purpose::Scorecard(_)) {
             environment.cache = Some(self.context.cache.clone());
         }
-        compiled(Symbolizer::new(module, environment), request)
+        let symbolizer = Symbolizer::new(module.clone(), environment);
+        let Some(task) = self.compile_task(&symbolizer, &module, request) else { return Ok(symbolizer) };
+        // Boxed, so that the future of every other lookup stays small.
+        let code = Box::pin(task.for_stored(permit, id)).await?;
+        Ok(symbolizer.with_code(code))
     }
 
     /// The same for an upload. Modules that are not stored are never cached.
@@ -72,7 +76,22 @@ impl Symbolizers {
         check_rules(&request.rules)?;
         let rules = Arc::new(self.settings.get(permit).await?.rules());
         let module = self.modules.parse_upload(blob).await?;
-        compiled(Symbolizer::new(module, self.environment(permit, None, rules, purpose)), request)
+        let symbolizer = Symbolizer::new(module.clone(), self.environment(permit, rules, purpose));
+        let Some(task) = self.compile_task(&symbolizer, &module, request) else { return Ok(symbolizer) };
+        let code = task.for_upload().await?;
+        Ok(symbolizer.with_code(code))
+    }
+
+    /// `None` if the module has the code that `request` needs.
+    fn compile_task<'a>(
+        &'a self,
+        symbolizer: &'a Symbolizer,
+        module: &'a LoadedModule,
+        request: &'a ResolveRequest,
+    ) -> Option<CompileTask<'a>> {
+        let device = symbolizer.needs_compiling_for(request)?;
+        let cancel = &symbolizer.environment().cancel;
+        Some(CompileTask { context: &self.context, modules: &self.modules, module, device, cancel })
     }
 
     /// For a build's stored locations. Kernels without DWARF take their lines from a twin, of `commit` if there is one.
@@ -104,20 +123,8 @@ impl Symbolizers {
         }
     }
 
-    fn environment(
-        &self,
-        permit: &ReadPermit,
-        stored_as: Option<&ContentId>,
-        rules: Arc<SourceRules>,
-        purpose: Purpose<'_>,
-    ) -> Environment {
+    fn environment(&self, permit: &ReadPermit, rules: Arc<SourceRules>, purpose: Purpose<'_>) -> Environment {
         let mut environment = self.context.environment(rules);
-        environment.compiler = Some(Arc::new(ServerCompiler {
-            context: self.context.clone(),
-            modules: self.modules.clone(),
-            permit: permit.clone(),
-            stored_as: stored_as.cloned(),
-        }));
         environment.twins = match purpose {
             Purpose::Lookup => Some(self.twins(permit, TwinSearch::LatestFirst)),
             Purpose::Job(_) => Some(self.twins(permit, TwinSearch::Nowhere)),
@@ -137,13 +144,5 @@ impl Symbolizers {
             permit: permit.clone(),
             search,
         })
-    }
-}
-
-/// Compiling waits for an outside tool and then needs slots of its own, so it is done before a slot is taken.
-fn compiled(symbolizer: Symbolizer, request: &ResolveRequest) -> Result<Symbolizer> {
-    match symbolizer.needs_compiling_for(request) {
-        Some(_) => block_in_place(|| symbolizer.compiled_for(request)),
-        None => Ok(symbolizer),
     }
 }

@@ -83,7 +83,7 @@ def time_servers(servers: list[Client], large: Path, kernel: str) -> None:
     numbers = itertools.count()
     upload = ("--data-binary", f"@{large}")
     small_upload = ("--data-binary", f"@{module('gemm-bmg.so')}")
-    module_id = [server.post("/v1/modules", large).id() for server in servers][0]
+    (module_id,) = {server.post("/v1/modules", large).id() for server in servers}
     stored = f"/v1/modules/{module_id}"
 
     def run(work: str, rounds: int, measure: Callable[[Client], float]) -> None:

@@ -1,5 +1,9 @@
 //! Jobs: lookups that a worker runs, and whose locations are stored.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use crate::support::assertions::{assert_contains, eventually};
@@ -113,4 +117,25 @@ fn a_scorecard_uses_the_workers_tools() {
     let job = server.post("/v1/scorecards?wait=200", json!({"module": server.upload("basic-bmg.zebin")})).json();
     assert_eq!(job["status"], "succeeded", "{job}");
     assert_contains(&job["scorecard"].to_string(), "libdwarf");
+}
+
+#[test]
+#[ignore = "needs the toolchain image"]
+fn more_lookups_in_compiled_spirv_than_the_server_has_threads_are_all_answered() {
+    let store = Store::sqlite();
+    let server = store.serve(&["--toolchain", "container"]);
+    let route = format!("/v1/modules/{}/resolve?device=bmg&ip=16", server.upload("gemm-jit.so"));
+    server.get(&route).assert_status(200);
+
+    let address = server.url.replace("http://", "");
+    let mut connections: Vec<TcpStream> = (0..700).map(|_| TcpStream::connect(&address).unwrap()).collect();
+    for connection in &mut connections {
+        connection.write_all(format!("GET {route} HTTP/1.1\r\nHost: localhost\r\n\r\n").as_bytes()).unwrap();
+    }
+    for connection in &mut connections {
+        connection.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        let mut status_line = [0; 12];
+        connection.read_exact(&mut status_line).expect("the server hangs");
+        assert_eq!(&status_line, b"HTTP/1.1 200");
+    }
 }

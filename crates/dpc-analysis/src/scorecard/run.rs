@@ -1,5 +1,6 @@
 //! Runs every available backend on one module, one after another so that their times can be compared.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use dpc_core::backend::Backend;
@@ -8,8 +9,9 @@ use dpc_core::table::{KernelInfo, KernelSelector};
 use dpc_core::{Code, Error, ResolveRequest, Result, Symbolizer};
 
 use super::{Contender, Score, ScorePair, ScoreResult, Scorecard};
-use crate::alignment::{AlignOptions, align};
-use crate::comparison::{CompareOptions, Comparison, with_reference};
+use crate::alignment::AlignOptions;
+use crate::comparison::{CompareOptions, Comparison};
+use crate::profile::Profile;
 use crate::reference::Reference;
 
 /// The diagnostics that are about a backend and not about the module.
@@ -100,19 +102,18 @@ impl Contest<'_> {
             request = request.kernel(SHARED_FUNCTIONS);
         }
         let started = Instant::now();
-        let resolution = self.symbolizer.resolve(&request)?;
+        let resolution = Arc::new(self.symbolizer.resolve(&request)?);
         let seconds = started.elapsed().as_secs_f64();
 
         let comparison = self.reference.map(|reference| {
             let options = AlignOptions { kernel: self.request.selector.kernels.clone(), ..AlignOptions::default() };
-            let aligned = align(reference, &resolution.tables, &options)?;
-            with_reference(&aligned, &resolution.tables, &CompareOptions::default())
+            Profile::new(resolution.clone(), reference, &options)?.compare(&CompareOptions::default())
         });
         let mut diagnostics = resolution.diagnostics();
         diagnostics.retain(|diagnostic| ABOUT_A_BACKEND.contains(&diagnostic.code));
-        let mut tables = resolution.tables;
+        let mut tables = resolution.tables.clone();
         tables.retain(|table| !self.adds_shared || table.kernel.name != SHARED_FUNCTIONS);
-        let provenance = resolution.provenance.ok_or_else(|| Error::internal("the backend did not run"))?;
+        let provenance = resolution.provenance.clone().ok_or_else(|| Error::internal("the backend did not run"))?;
         let line_decoder = provenance.lines.name.clone();
         Ok(Entrant {
             result: ScoreResult::of(&tables, seconds, provenance, diagnostics),

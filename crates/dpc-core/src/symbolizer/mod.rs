@@ -110,10 +110,14 @@ impl Symbolizer {
         self.code().ok().and_then(|code| recompile::target_device(code, request))
     }
 
-    /// Takes the first step alone, for a caller that resolves several times or waits for the compiler separately.
+    /// For an async caller, which does the compiling that [`Self::needs_compiling_for`] asks for in its own time.
+    pub fn with_code(&self, code: DeviceCode) -> Self {
+        Self { input: Input::Code(code), environment: self.environment.clone() }
+    }
+
+    /// Takes the first step alone, for a caller that resolves several times.
     pub fn compiled_for(&self, request: &ResolveRequest) -> Result<Self> {
-        let code = recompile::for_request(self.code()?, request, &self.environment)?;
-        Ok(Self { input: Input::Code(code), environment: self.environment.clone() })
+        Ok(self.with_code(recompile::for_request(self.code()?, request, &self.environment)?))
     }
 
     /// Finds the errors in `request` that show without compiling or decoding anything.
