@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock, Once};
 
 use bytes::Bytes;
 use dpc_core::backend::gimli::Gimli;
-use dpc_core::backend::{Backend, CancelToken};
+use dpc_core::backend::{Backend, BackendSet, CancelToken};
 use dpc_core::module::{InMemory, KernelId, Module, UnpackLimits, ZebinParts, ZebinSection, ZebinSymbol, elf};
 use dpc_core::source::SourceRules;
 use dpc_core::stored;
