@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::files::TempFile;
+use crate::support::files::{TempFile, testdata};
 use crate::support::generate::elf::Elf;
 use crate::support::generate::zebin::{Kernel, SymbolStyle, Zebin};
 use crate::support::json::{JsonExt, values_of};
@@ -102,4 +102,16 @@ fn a_relocation_that_cannot_be_applied_is_reported() {
     let mut elf = three_kernels().elf();
     elf.section_data(".rela.debug_line")[FIRST_RELOCATION_TYPE] = 77;
     assert_eq!(diagnostics(&elf.bytes()), ["relocations_skipped"]);
+}
+
+#[test]
+fn esimd_kernels_get_their_own_units_whatever_their_order() {
+    // Its units are in another order than its kernels, and only one of them names its kernel.
+    let all = locations(&testdata("planted/modules/explicit-bmg-O2.so.zst"), &["--all-ips"]);
+    for location in all.iter().filter(|location| location["status"] == "resolved") {
+        let outermost = location["frames"].items().last().unwrap()["function"].string();
+        let kernel_class = outermost.rsplit("::").next().unwrap();
+        assert!(location["kernel"].string().ends_with(kernel_class), "{location}");
+    }
+    assert!(all.iter().filter(|location| location["status"] == "resolved").count() > 100);
 }

@@ -19,6 +19,7 @@ mod relocations;
 mod spirv;
 mod unit_spans;
 mod unpack;
+mod vector_units;
 mod ze_info;
 mod zebin;
 mod zebin_parts;
@@ -36,6 +37,7 @@ pub use instructions::Instruction;
 pub use pairing::UnitLocation;
 pub use relink::Relinked;
 pub use unpack::{InMemory, Scratch, UnpackLimits};
+pub(crate) use vector_units::SIMD_WIDTH;
 pub use zebin_parts::{ZebinParts, ZebinSection, ZebinSymbol};
 
 use crate::{Code, Diagnostic, Error, FileOffset, Result, RuntimeAddress, Setting, Severity};

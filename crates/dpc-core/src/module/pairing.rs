@@ -1,7 +1,8 @@
 //! Pairs each DWARF unit with the kernel that it describes.
 //!
 //! All kernels lie at address 0, so addresses cannot tell. A relocation symbol that kept its name can. The remaining
-//! units go to the remaining kernels in order, or by function name where their numbers differ.
+//! units go to the remaining kernels in order, or by function name where their numbers differ. ESIMD images keep no
+//! order, and `vector_units` pairs theirs.
 
 use gimli::{Reader as _, SectionId};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -9,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::debug::DebugObject;
 use super::relocations::RelocationTarget;
 use super::unit_spans::{self, SectionSpan, contribution_at, contributions, is_type_unit, parse_unit};
+use super::vector_units::{self, is_from_vector_compiler};
 
 /// Where the DWARF for some code starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -70,7 +72,8 @@ impl UnitsInOrder {
         }
         let is_usual =
             units.len() == object.texts.len() && slots_named_outside_units(object).all(|slot| is_named[slot]);
-        is_usual.then_some(Self { by_slot: units })
+        let is_in_doubt = || is_named.contains(&false) && is_from_vector_compiler(object);
+        (is_usual && !is_in_doubt()).then_some(Self { by_slot: units })
     }
 
     /// The kernel's one unit. `None` unless its header confirms that it has code and ends where the next unit starts.
@@ -129,7 +132,16 @@ impl UnitPairing {
         }
         let free_slots: Vec<usize> =
             (0..object.texts.len()).filter(|&slot| self.units_by_slot[slot].is_empty()).collect();
-        if nameless.len() == free_slots.len() {
+        if !nameless.is_empty() && object.texts.len() > 1 && is_from_vector_compiler(object) {
+            let paired =
+                vector_units::pair(object, nameless.iter().map(|nameless| nameless.unit).collect(), free_slots);
+            for (unit, slot) in paired.pairs {
+                self.units_by_slot[slot].push(unit);
+            }
+            if !paired.units_left.is_empty() {
+                self.failure = Some("a unit names no kernel, and its size does not tell".into());
+            }
+        } else if nameless.len() == free_slots.len() {
             for (&slot, nameless) in free_slots.iter().zip(&nameless) {
                 self.units_by_slot[slot].push(nameless.unit);
             }
@@ -227,7 +239,7 @@ fn slots_named_outside_units(object: &DebugObject) -> impl Iterator<Item = usize
 }
 
 /// The linkage names and plain names of a unit's functions that have code.
-fn function_names(object: &DebugObject, unit: UnitLocation) -> Vec<String> {
+pub(super) fn function_names(object: &DebugObject, unit: UnitLocation) -> Vec<String> {
     let dwarf = object.dwarf(0);
     let Some(unit) = parse_unit(&dwarf, unit) else { return Vec::new() };
     let mut names = Vec::new();

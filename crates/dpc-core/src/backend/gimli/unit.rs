@@ -6,13 +6,10 @@ use super::instruction_index::InstructionIndex;
 use super::rows::{RowMap, RowPosition};
 use super::scopes::{ScopeContext, ScopeMap};
 use super::{RelocatedDwarf, RelocatedUnit, UnitError, lossy_string};
-use crate::module::{DwarfReader, Kernel, UnitLocation};
+use crate::module::{DwarfReader, Kernel, SIMD_WIDTH, UnitLocation};
 use crate::source::path;
 use crate::table::{Chains, DecodedKernel, Frame, FrameId, UnitInfo};
 use crate::{Code, Diagnostic, Setting};
-
-/// Intel's attribute for the SIMD width.
-const SIMD_WIDTH: gimli::DwAt = gimli::DwAt(0x2400);
 
 type LineProgram<'a> = gimli::IncompleteLineProgram<DwarfReader<'a>>;
 
