@@ -9,7 +9,7 @@ use dpc_core::backend::{Backend, BackendSet, CancelToken};
 use dpc_core::module::{InMemory, KernelId, Module, UnpackLimits, ZebinParts, ZebinSection, ZebinSymbol, elf};
 use dpc_core::source::SourceRules;
 use dpc_core::stored;
-use dpc_core::table::{self, KernelTable, ResolvedAddress};
+use dpc_core::table::{self, KernelTable, Recovery, ResolvedAddress};
 use dpc_tools::Backends;
 
 use crate::replay::Replay;
@@ -29,7 +29,9 @@ fn tables(module: &Module, backend: &dyn Backend) -> Vec<KernelTable> {
         .call_once(|| rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global().unwrap());
     let kernels: Vec<KernelId> = module.kernel_ids().collect();
     let run = backend.decode(module, &kernels, &CancelToken::default());
-    run.map_or(Vec::new(), |run| table::attribute(run.kernels, &SourceRules::default(), backend.name()))
+    let rules = SourceRules::default();
+    let recovery = Recovery::new(module, &rules, None);
+    run.map_or(Vec::new(), |run| table::attribute(run.kernels, &rules, backend.name(), Some(&recovery)))
 }
 
 /// Checks that every answer can be shown, and that the stored form reads back the same.

@@ -37,6 +37,8 @@ pub struct ModuleParams {
     origin_rule: Vec<String>,
     /// `FROM=TO`.
     path_map: Vec<String>,
+    /// With `false`, answers come from the DWARF alone, without the frames that are recovered from SPIR-V.
+    recover: Option<bool>,
 }
 
 impl ModuleParams {
@@ -48,6 +50,7 @@ impl ModuleParams {
         Ok(ResolveRequest {
             selector: KernelSelector { kernels, device: self.device, image: self.image },
             backend: self.backend,
+            skips_recovery: self.recover == Some(false),
             rules: SourceRules {
                 project_roots: self.project_root,
                 excludes: self.exclude,

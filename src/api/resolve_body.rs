@@ -51,6 +51,8 @@ pub struct ResolveBody {
     path_maps: Vec<PathMap>,
     /// A `-g` build of the same code, for kernels that have no debug info.
     debug_module: Option<ContentId>,
+    /// With `false`, answers come from the DWARF alone, without the frames that are recovered from SPIR-V.
+    recover: Option<bool>,
 }
 
 fn one_or_many<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
@@ -77,6 +79,7 @@ impl ResolveBody {
             backend: self.backend,
             rules: SourceRules { project_roots, excludes, origin_rules, path_maps },
             debug_twin: self.debug_module.map(|id| id.to_string()),
+            skips_recovery: self.recover == Some(false),
             warnings: Vec::new(),
         })
     }

@@ -23,6 +23,9 @@ pub struct InputArgs {
     /// What decodes the module: gimli, ocloc, iga, llvm, libdw, libdwarf or command
     #[arg(long, default_value = backend::DEFAULT)]
     pub backend: String,
+    /// Answer from the DWARF alone, without the frames that the compiler dropped and the SPIR-V still has
+    #[arg(long)]
+    no_recover: bool,
     #[command(flatten)]
     pub rules: RuleArgs,
 }
@@ -155,7 +158,12 @@ impl ModuleArgs {
 impl InputArgs {
     /// Every instruction of the chosen kernels.
     pub fn request(&self) -> ResolveRequest {
-        ResolveRequest { backend: Some(self.backend.clone()), rules: self.rules.rules(), ..self.module.request() }
+        ResolveRequest {
+            backend: Some(self.backend.clone()),
+            rules: self.rules.rules(),
+            skips_recovery: self.no_recover,
+            ..self.module.request()
+        }
     }
 
     pub fn resolve(&self, request: &ResolveRequest, debug_file: Option<&Path>) -> Result<Resolution> {

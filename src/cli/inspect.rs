@@ -70,8 +70,12 @@ pub fn quality(args: ReportArgs<InputArgs>) -> Result<ExitStatus> {
             let diagnostics = output::diagnostic_lines(&quality.diagnostics, Severity::Info);
             output::print(&format!("{}\n{producers}{diagnostics}", quality.grid().text()))?;
         }
-        format => {
-            print_grid(&quality.grid(), format)?;
+        ReportOutput::Csv => {
+            output::print(&quality.csv())?;
+            output::warn(&quality.diagnostics);
+        }
+        ReportOutput::Markdown => {
+            output::print(&quality.grid().markdown())?;
             output::warn(&quality.diagnostics);
         }
     }

@@ -99,6 +99,9 @@ impl RemoteArgs {
         {
             query.push(("kernel_base", base.0.to_string()));
         }
+        if request.skips_recovery {
+            query.push(("recover", "false".into()));
+        }
         query.push(("address_space", address_space_name(request).into()));
         query.extend(self.label.iter().map(|label| ("label", label.clone())));
         query.extend(request.selector.kernels.iter().map(|name| ("kernel", name.clone())));

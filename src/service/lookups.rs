@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use dpc_analysis::build::resolve_build;
 use dpc_core::source::SourceRules;
 use dpc_core::table::KernelSelector;
 use dpc_core::{Code, Error, Resolution, ResolveRequest, Result, Symbolizer};
@@ -53,8 +54,23 @@ impl Lookups {
             return Err(Error::not_found(format!("project `{}` has no build {which}", permit.project())));
         };
         let job = self.jobs.get(&permit.access(), &build.id.job()).await?;
-        let symbolizer = self.symbolizers.for_build(permit, self.jobs.locations(&job).await?, &build.commit).await?;
+        let locations = if request.skips_recovery && !job.spec.request.skips_recovery {
+            self.without_recovery(&job).await?
+        } else {
+            self.jobs.locations(&job).await?
+        };
+        let symbolizer = self.symbolizers.for_build(permit, locations, &build.commit).await?;
         self.resolve(&symbolizer, request).await
+    }
+
+    /// A build's stored locations hold recovered answers, so its modules are resolved again.
+    async fn without_recovery(&self, job: &Job) -> Result<Arc<Resolution>> {
+        let request = job.spec.request.clone().recover(false);
+        let mut modules = Vec::new();
+        for id in &job.spec.modules {
+            modules.push(self.symbolizers.for_stored(&job.permit, id, &request, Purpose::Report).await?);
+        }
+        self.context.cpu.for_request(|| resolve_build(&modules, &request)).await.map(Arc::new)
     }
 
     /// The job's stored locations that are in the chosen kernels.

@@ -44,7 +44,7 @@ async fn update_verdict(tx: &mut Tx, id: &BuildId, outcome: &BuildOutcome) -> Re
     let has_passed = *verdict == Verdict::Pass;
     let sql = "UPDATE builds SET verdict = $2, is_good = CASE WHEN accepted = 1 THEN 1 ELSE $3 END, baseline = $4, \
         kernels = $5, instructions = $6, line_coverage = $7, user_attribution = $8, user_lines = $9, \
-        agreement = $10, weighted_agreement = $11, warnings = $12 \
+        agreement = $10, weighted_agreement = $11, warnings = $12, recovered = $13 \
         WHERE id = $1";
     let values = values![
         id,
@@ -59,6 +59,7 @@ async fn update_verdict(tx: &mut Tx, id: &BuildId, outcome: &BuildOutcome) -> Re
         metrics.agreement,
         metrics.weighted_agreement,
         metrics.warnings,
+        metrics.recovered,
     ];
     tx.run(sql, values).await?;
     Ok(())
@@ -73,7 +74,7 @@ async fn replace_details(tx: &mut Tx, id: &BuildId, outcome: &BuildOutcome) -> R
 async fn replace_kernels(tx: &mut Tx, project: &Project, id: &BuildId, kernels: &[KernelDigest]) -> Result<()> {
     tx.run("DELETE FROM build_kernels WHERE build = $1", values![id]).await?;
     let into = "build_kernels (build, ordinal, project, kernel, kernel_key, device, instructions, with_line, \
-        with_user_line, user_lines, reference_with_line, matched, weight, matched_weight)";
+        with_user_line, user_lines, reference_with_line, matched, weight, matched_weight, recovered)";
     let mut rows = Vec::new();
     for (ordinal, KernelDigest { name, device, figures, .. }) in kernels.iter().enumerate() {
         rows.push(values![
@@ -91,6 +92,7 @@ async fn replace_kernels(tx: &mut Tx, project: &Project, id: &BuildId, kernels: 
             figures.matched,
             figures.weight,
             figures.matched_weight,
+            figures.recovered,
         ]);
     }
     tx.insert(into, rows, "").await

@@ -90,6 +90,7 @@ fn row_outcome(row: &SqlRow) -> Result<Option<BuildRowOutcome>> {
         agreement: row.get("agreement")?,
         weighted_agreement: row.get("weighted_agreement")?,
         warnings: row.count("warnings")?,
+        recovered: row.optional_count("recovered")?,
     };
     Ok(Some(BuildRowOutcome { verdict: row.variant("verdict")?, metrics }))
 }

@@ -139,7 +139,15 @@ impl Store {
 
     /// Replaces each build's metrics with the sums over the kernels that `filter` selects. `builds` are newest first.
     async fn limit_metrics_to_kernels(&self, builds: &mut [BuildRow], filter: &HistoryFilter) -> Result<()> {
-        let counts = ["instructions", "with_line", "with_user_line", "user_lines", "reference_with_line", "matched"];
+        let counts = [
+            "instructions",
+            "with_line",
+            "with_user_line",
+            "user_lines",
+            "reference_with_line",
+            "matched",
+            "recovered",
+        ];
         let sums = counts.map(|column| format!("CAST(SUM({column}) AS BIGINT) AS {column}")).join(", ");
         let mut values = values![SHARED_FUNCTIONS];
         let build_ids = bind_all(&mut values, builds.iter().map(|build| &build.id));
@@ -172,6 +180,7 @@ fn metrics_from_sums(row: &SqlRow, warnings: u64) -> Result<Metrics> {
         matched: row.count("matched")?,
         weight: row.get("weight")?,
         matched_weight: row.get("matched_weight")?,
+        recovered: row.optional_count("recovered")?,
     };
     Ok(Metrics {
         kernels: row.count("kernels")?,
@@ -182,5 +191,6 @@ fn metrics_from_sums(row: &SqlRow, warnings: u64) -> Result<Metrics> {
         agreement: figures.agreement(),
         weighted_agreement: figures.weighted_agreement(),
         warnings,
+        recovered: figures.recovered,
     })
 }

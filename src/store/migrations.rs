@@ -13,11 +13,18 @@ struct SchemaChange {
 }
 
 /// The changes in order. A change's version is its position, counted from 1.
-const CHANGES: &[SchemaChange] = &[SchemaChange {
-    description: "initial",
-    sqlite: include_str!("../../migrations/sqlite/0001_initial.sql"),
-    postgres: include_str!("../../migrations/postgres/0001_initial.sql"),
-}];
+const CHANGES: &[SchemaChange] = &[
+    SchemaChange {
+        description: "initial",
+        sqlite: include_str!("../../migrations/sqlite/0001_initial.sql"),
+        postgres: include_str!("../../migrations/postgres/0001_initial.sql"),
+    },
+    SchemaChange {
+        description: "recovered",
+        sqlite: include_str!("../../migrations/sqlite/0002_recovered.sql"),
+        postgres: include_str!("../../migrations/postgres/0002_recovered.sql"),
+    },
+];
 
 pub fn sqlite() -> Migrator {
     migrator(|change| change.sqlite)

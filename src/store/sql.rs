@@ -46,6 +46,7 @@ value_from! {
     Option<&str> => |text| text.map_or(Self::Text(None), Self::from);
     i64 => |number| Self::Integer(Some(number));
     u64 => |number| Self::Integer(Some(number.try_into().unwrap_or(i64::MAX)));
+    Option<u64> => |number| number.map_or(Self::Integer(None), Self::from);
     usize => |number| (number as u64).into();
     bool => |flag| i64::from(flag).into();
     Time => |time| time.0.into();
@@ -223,6 +224,10 @@ impl SqlRow {
     /// Reads a column that holds the name of an enum's variant.
     pub fn variant<T: DeserializeOwned>(&self, column: &str) -> Result<T> {
         serde_json::from_value(self.get::<String>(column)?.into()).map_err(Error::internal)
+    }
+
+    pub fn optional_count(&self, column: &str) -> Result<Option<u64>> {
+        Ok(self.get::<Option<i64>>(column)?.map(|count| count.max(0) as u64))
     }
 
     /// Reads an integer column. NULL and negative numbers count as 0.

@@ -188,6 +188,7 @@ fn kernel_table(
         Number("Line coverage"),
         Number("User attribution"),
         Number("User lines"),
+        Number("Recovered"),
     ];
     let rows = html! {
         @for table in locations.tables.iter().skip(start).take(limit) { (kernel_row(job, table, comparisons)) }
@@ -222,6 +223,7 @@ fn kernel_row(job: &JobId, table: &KernelTable, comparisons: &[StoredComparison]
             td.number { (percent(figures.line_coverage)) }
             td.number { (percent(figures.user_attribution)) }
             td.number { (figures.user_lines) }
+            td.number { (figures.recovered.unwrap_or(0)) }
         }
     }
 }

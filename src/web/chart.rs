@@ -24,7 +24,7 @@ pub struct DashboardMetric {
     value: fn(&Metrics) -> Option<f64>,
 }
 
-pub const METRICS: [DashboardMetric; 8] = [
+pub const METRICS: [DashboardMetric; 9] = [
     DashboardMetric { name: "Line coverage", is_share: true, value: |metrics| metrics.line_coverage },
     DashboardMetric { name: "User attribution", is_share: true, value: |metrics| metrics.user_attribution },
     DashboardMetric { name: "Agreement", is_share: true, value: |metrics| metrics.agreement },
@@ -33,12 +33,17 @@ pub const METRICS: [DashboardMetric; 8] = [
     DashboardMetric { name: "Warnings", is_share: false, value: |metrics| Some(metrics.warnings as f64) },
     DashboardMetric { name: "Kernels", is_share: false, value: |metrics| Some(metrics.kernels as f64) },
     DashboardMetric { name: "Instructions", is_share: false, value: |metrics| Some(metrics.instructions as f64) },
+    DashboardMetric {
+        name: "Recovered",
+        is_share: false,
+        value: |metrics| metrics.recovered.map(|count| count as f64),
+    },
 ];
 
 impl DashboardMetric {
     pub fn text(&self, metrics: &Metrics) -> String {
         let value = (self.value)(metrics);
-        if self.is_share { percent(value) } else { value.map(amount).unwrap_or_default() }
+        if self.is_share { percent(value) } else { value.map_or_else(|| "-".into(), amount) }
     }
 
     /// The value on the chart's axis, where shares are in percent.

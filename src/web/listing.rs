@@ -126,7 +126,10 @@ fn hot_line_section(hot: &HotLines, listing: &Listing, page_url: &str) -> Markup
         @for line in hot.lines.iter().take(HOT_LINES_SHOWN) {
             @let url = first_instruction(listing, line).map(|first| link::instruction(page_url, first.offset.into()));
             tr {
-                th scope="row" { a href=[url] { (file_line(&line.file, line.line)) } }
+                th scope="row" {
+                    a href=[url] { (file_line(&line.file, line.line)) }
+                    @if let Some(note) = line.declaration_note() { " " (widgets::badge(&note)) }
+                }
                 td { (name(line.function.as_deref().unwrap_or(""))) }
                 td.number { (share_bar(line.cost.share, largest_share)) }
                 td.number { (amount(line.cost.weight)) }
@@ -304,7 +307,7 @@ fn block_links(direction: &str, offsets: &[u32], page_url: &str) -> Markup {
 /// Names the source line of the instructions below it.
 fn source_row(heading: &ListingHeading) -> Markup {
     // The inline chain is left out where it would only repeat the heading's line.
-    let shows_chain = match heading.frames.as_slice() {
+    let shows_chain = match heading.whole_chain() {
         [] => false,
         [only] => Some(only.line) != heading.line,
         _ => true,
@@ -322,11 +325,15 @@ fn source_row(heading: &ListingHeading) -> Markup {
                 @if let Some(code) = &heading.finding { " " (widgets::badge(&code.replace('_', " "))) }
                 @if shows_chain {
                     div.quiet {
-                        @for (depth, frame) in heading.frames.iter().enumerate() {
+                        @for (depth, frame) in heading.whole_chain().iter().enumerate() {
                             @if depth > 0 { " ‹ " }
                             (file_line(&frame.file, frame.line))
+                            @if frame.recovered { " (recovered)" }
                         }
                     }
+                }
+                @for candidate in &heading.candidates {
+                    div.quiet { "may be " (file_line(&candidate.file, candidate.line)) }
                 }
             }
         }

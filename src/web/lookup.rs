@@ -114,14 +114,22 @@ fn source_line(answer: &Answer<'_>) -> Markup {
     }
 }
 
-/// Shows the inlined frames, innermost first, and then the callers.
+/// Shows the inlined frames, innermost first, and then the candidates and the callers.
 fn call_chain(answer: &Answer<'_>) -> Markup {
     html! {
-        @if answer.frames.len() > 1 {
-            @for (depth, frame) in answer.frames.iter().enumerate() {
-                @let relation = if depth == 0 { "at" } else { "inlined at" };
+        @if answer.whole_chain().len() > 1 {
+            @for (depth, frame) in answer.whole_chain().iter().enumerate() {
+                @let relation = match (depth, frame.recovered) {
+                    (0, false) => "at",
+                    (0, true) => "recovered: at",
+                    (_, false) => "inlined at",
+                    (_, true) => "recovered: inlined at",
+                };
                 (chain_step(relation, frame.file, frame.line, frame.function))
             }
+        }
+        @for candidate in &answer.candidates {
+            (chain_step("may be", candidate.file, candidate.line, candidate.function))
         }
         @for caller in &answer.callers { (chain_step("called from", caller.file, caller.line, caller.function)) }
     }

@@ -11,6 +11,9 @@ use utoipa::ToSchema;
 use crate::grid::Grid;
 use crate::{percent, share};
 
+const FIGURE_COLUMNS: [&str; 7] = ["device", "instructions", "with line", "line 0", "user", "user lines", "depth"];
+const RECOVERY_COLUMNS: [&str; 2] = ["statement", "recovered"];
+
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Quality {
     /// Over all kernels.
@@ -39,7 +42,14 @@ pub struct QualityFigures {
     pub line_zero: u64,
     /// Instructions that answer with one line of the user's.
     pub with_user_line: u64,
-    /// Instructions that have no such line, but list callers.
+    /// Those of them whose line is a statement, and not just where the function is declared.
+    /// Null in a scorecard that release 1 stored.
+    #[serde(default)]
+    pub with_statement_line: Option<u64>,
+    /// Instructions whose DWARF chain lost frames that the SPIR-V has. Null in a scorecard that release 1 stored.
+    #[serde(default)]
+    pub recovered: Option<u64>,
+    /// Instructions that have no user line, but list callers.
     pub with_callers: u64,
     /// Distinct user lines among the answers.
     pub user_lines: u64,
@@ -58,6 +68,8 @@ impl QualityFigures {
         let mut figures = Self::default();
         let mut user_lines = BTreeSet::new();
         let mut total_chain_depth = 0;
+        let mut on_declarations = 0;
+        let mut recovered = 0;
         for table in tables {
             for (attribution, instructions) in table.attributions.iter().zip(table.instructions_per_attribution()) {
                 figures.instructions += instructions;
@@ -70,15 +82,23 @@ impl QualityFigures {
                     figures.with_user_line += instructions;
                     user_lines.insert((table.file(position.file).path.as_str(), position.line));
                 }
+                if attribution.is_declaration() {
+                    on_declarations += instructions;
+                }
+                if attribution.recovered.is_some() {
+                    recovered += instructions;
+                }
                 if !attribution.callers.is_empty() {
                     figures.with_callers += instructions;
                 }
-                let depth = table.chain(attribution).count() as u64;
+                let depth = table.whole_chain(attribution).count() as u64;
                 figures.max_chain_depth = figures.max_chain_depth.max(depth);
                 total_chain_depth += depth * instructions;
             }
         }
         Self {
+            with_statement_line: Some(figures.with_user_line - on_declarations),
+            recovered: Some(recovered),
             user_lines: user_lines.len() as u64,
             mean_chain_depth: share(total_chain_depth, figures.with_line + figures.line_zero),
             line_coverage: share(figures.with_line, figures.instructions),
@@ -87,8 +107,8 @@ impl QualityFigures {
         }
     }
 
-    /// A row of [`Quality::grid`].
-    fn grid_row(&self, device: &str, kernel: &str) -> [String; 8] {
+    /// The cells under [`FIGURE_COLUMNS`].
+    fn figure_cells(&self, device: &str) -> [String; 7] {
         [
             device.to_owned(),
             self.instructions.to_string(),
@@ -97,9 +117,20 @@ impl QualityFigures {
             percent(self.user_attribution),
             self.user_lines.to_string(),
             self.max_chain_depth.to_string(),
-            kernel.to_owned(),
         ]
     }
+
+    /// The cells under [`RECOVERY_COLUMNS`].
+    fn recovery_cells(&self) -> [String; 2] {
+        let statements = self.with_statement_line.and_then(|count| share(count, self.instructions));
+        [percent(statements), self.recovered.map(|count| count.to_string()).unwrap_or_default()]
+    }
+}
+
+struct QualityRow<'a> {
+    device: &'a str,
+    name: &'a str,
+    figures: &'a QualityFigures,
 }
 
 impl KernelQuality {
@@ -122,15 +153,31 @@ impl Quality {
         }
     }
 
-    /// A table with a row for each kernel, then one for all of them.
+    /// A table with a row for each kernel, then one for all of them. The name comes last, since it may be long.
     pub fn grid(&self) -> Grid {
-        let mut grid =
-            Grid::new(["device", "instructions", "with line", "line 0", "user", "user lines", "depth", "kernel"]);
-        for KernelQuality { kernel, figures, .. } in &self.kernels {
-            grid.row(figures.grid_row(&kernel.device, &kernel.display_name));
+        let mut grid = Grid::new(FIGURE_COLUMNS.into_iter().chain(RECOVERY_COLUMNS).chain(["kernel"]));
+        for QualityRow { device, name, figures } in self.rows() {
+            grid.row(figures.figure_cells(device).into_iter().chain(figures.recovery_cells()).chain([name.into()]));
         }
-        grid.row(self.summary.grid_row("", "all kernels"));
         grid
+    }
+
+    /// The same table. Programs may read its columns by position, so newer ones come after the name.
+    pub fn csv(&self) -> String {
+        let mut grid = Grid::new(FIGURE_COLUMNS.into_iter().chain(["kernel"]).chain(RECOVERY_COLUMNS));
+        for QualityRow { device, name, figures } in self.rows() {
+            grid.row(figures.figure_cells(device).into_iter().chain([name.into()]).chain(figures.recovery_cells()));
+        }
+        grid.csv()
+    }
+
+    fn rows(&self) -> impl Iterator<Item = QualityRow<'_>> {
+        let kernels = self.kernels.iter().map(|KernelQuality { kernel, figures, .. }| QualityRow {
+            device: &kernel.device,
+            name: &kernel.display_name,
+            figures,
+        });
+        kernels.chain([QualityRow { device: "", name: "all kernels", figures: &self.summary }])
     }
 
     /// Describes each distinct compiler, with its DWARF version.

@@ -70,6 +70,7 @@ codes! {
     RangeOutsideParent = "range_outside_parent",
     CompDirNormalized = "comp_dir_normalized",
     NamelessSymbols = "nameless_symbols",
+    FramesNotRecovered = "frames_not_recovered",
     DebugTwin = "debug_twin",
     TwinMismatch = "twin_mismatch",
 

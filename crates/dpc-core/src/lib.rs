@@ -12,12 +12,13 @@
 //! for location in symbolizer.resolve(&request)?.locations() {
 //!     let answer = location.answer;
 //!     println!("{} is at {:?}:{:?}", location.ip, answer.file, answer.line);
-//!     assert_eq!(answer.line, Some(16));
+//!     assert_eq!(answer.line, Some(12));
 //! }
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! The answer is the innermost frame that the user wrote. [`Answer::frames`] has the whole inline chain.
+//! The answer is the innermost frame that the user wrote. [`Answer::whole_chain`] has the inline chain, with the
+//! frames that the GPU compiler dropped from the DWARF recovered from the module's SPIR-V.
 //!
 //! Only what these pages show is supported. The hidden items serve the other crates of the workspace, and may change
 //! in any release.
@@ -29,6 +30,7 @@ mod code;
 mod diagnostic;
 mod error;
 mod setting;
+mod spirv_debug;
 
 #[doc(hidden)]
 pub mod backend;

@@ -30,7 +30,7 @@ fn an_address_in_a_host_library_gets_the_users_line_and_the_whole_chain() {
     let location = resolution.locations().next().unwrap();
     assert_eq!((location.ip.as_str(), location.offset, location.device), ("0x9b4", Some(0x9b0), Some("bmg")));
     let answer = location.answer;
-    assert_eq!((answer.file, answer.line), (Some("/home/ci/app/include/numerics.hpp"), Some(16)));
+    assert_eq!((answer.file, answer.line), (Some("/home/ci/app/include/numerics.hpp"), Some(12)));
     assert_eq!((answer.origin, answer.via), (Some(Origin::User), Via::Inline));
     assert_eq!(answer.frames[0].origin, Origin::System);
 }
@@ -46,15 +46,15 @@ fn a_new_request_gives_every_instruction_of_every_kernel() {
 fn one_requests_rules_do_not_reach_the_next() {
     let symbolizer = open("gemm-bmg.so");
     let plain = activate().ips([0x9b0]);
-    assert_eq!(answers(&symbolizer, &plain.clone().path_map("/home/ci/app", "src")), ["src/include/numerics.hpp:16"]);
-    assert_eq!(answers(&symbolizer, &plain), ["/home/ci/app/include/numerics.hpp:16"]);
+    assert_eq!(answers(&symbolizer, &plain.clone().path_map("/home/ci/app", "src")), ["src/include/numerics.hpp:12"]);
+    assert_eq!(answers(&symbolizer, &plain), ["/home/ci/app/include/numerics.hpp:12"]);
     assert_ne!(answers(&symbolizer, &plain.clone().exclude("numerics.hpp")), answers(&symbolizer, &plain));
 }
 
 #[test]
 fn a_kernel_base_makes_addresses_run_time_ones() {
     let request = activate().kernel_base(RuntimeAddress(0x8000)).ips([0x89b0, 0x10]);
-    assert_eq!(answers(&open("gemm-bmg.so"), &request), ["/home/ci/app/include/numerics.hpp:16", "out_of_range"]);
+    assert_eq!(answers(&open("gemm-bmg.so"), &request), ["/home/ci/app/include/numerics.hpp:12", "out_of_range"]);
 }
 
 #[test]

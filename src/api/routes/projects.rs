@@ -80,7 +80,7 @@ impl HistoryQuery {
 
 fn csv(builds: &[BuildSummary]) -> String {
     let header = "build,time,commit,branch,labels,backend,verdict,accepted,kernels,instructions,line_coverage,\
-        user_attribution,user_lines,agreement,weighted_agreement,warnings";
+        user_attribution,user_lines,agreement,weighted_agreement,warnings,recovered";
     let share = |share: Option<f64>| share.map(|share| share.to_string()).unwrap_or_default();
     let mut grid = Grid::new(header.split(','));
     for build in builds {
@@ -103,6 +103,7 @@ fn csv(builds: &[BuildSummary]) -> String {
             share(metrics.agreement),
             share(metrics.weighted_agreement),
             metrics.warnings.to_string(),
+            metrics.recovered.map(|count| count.to_string()).unwrap_or_default(),
         ]);
     }
     grid.csv()

@@ -1,8 +1,9 @@
 //! The stored form of a job's specification.
 //!
-//! To store more, add a `v2` beside [`v1`], write that, and keep reading both.
+//! To store more, add the next version beside the others, write that, and keep reading all.
 
 mod v1;
+mod v2;
 
 use std::collections::BTreeSet;
 
@@ -10,27 +11,29 @@ use dpc_core::source::{OriginRule, PathMap, SourceRules};
 use dpc_core::table::{KernelSelector, parse_address};
 use dpc_core::{AddressSpace, Origin, ResolveRequest, Result, RuntimeAddress};
 
-use self::v1::{AddressSpaceV1, AddressV1, JobSpecV1, OriginRuleV1, PathMapV1, RequestV1, RuleOriginV1};
+use self::v1::{AddressSpaceV1, AddressV1, OriginRuleV1, PathMapV1, RequestV1, RuleOriginV1};
+use self::v2::JobSpecV2;
 use super::job_spec::JobSpec;
 use super::settings::Settings;
 use crate::ids::ContentId;
 use crate::store::{Labels, from_json, to_json};
 
 pub fn encode_spec(spec: &JobSpec) -> Result<String> {
-    to_json(&JobSpecV1 {
+    to_json(&JobSpecV2 {
         modules: spec.modules.iter().map(ContentId::to_string).collect(),
         references: spec.references.iter().map(ContentId::to_string).collect(),
         request: encode_request(&spec.request),
         baseline: spec.baseline.clone(),
+        skips_recovery: spec.request.skips_recovery,
     })
 }
 
 pub fn decode_spec(json: &str) -> Result<JobSpec> {
-    let stored: JobSpecV1 = from_json(json)?;
+    let stored: JobSpecV2 = from_json(json)?;
     Ok(JobSpec {
         modules: stored.modules.into_iter().map(ContentId::try_from).collect::<Result<_>>()?,
         references: stored.references.into_iter().map(ContentId::try_from).collect::<Result<_>>()?,
-        request: decode_request(stored.request)?,
+        request: decode_request(stored.request)?.recover(!stored.skips_recovery),
         baseline: stored.baseline,
     })
 }
@@ -45,13 +48,25 @@ pub fn request_key(
 ) -> Result<ContentId> {
     let files: BTreeSet<&ContentId> = spec.modules.iter().chain(&spec.references).collect();
     let everything = (commit, branch, labels, files, encode_request(&spec.request), &spec.baseline, settings);
-    Ok(ContentId::of_parts([&*to_json(&everything)?]))
+    let everything = to_json(&everything)?;
+    // Only a request that release 1 could not make has a second part, so the keys that it stored still match.
+    let parts = if spec.request.skips_recovery { &[&*everything, "no recovery"][..] } else { &[&*everything] };
+    Ok(ContentId::of_parts(parts.iter().copied()))
 }
 
 fn encode_request(request: &ResolveRequest) -> RequestV1 {
     // Naming every field makes a new one a compile error here.
-    let ResolveRequest { selector, ips, address_space, kernel_base, backend, rules, debug_twin, warnings: _ } =
-        request.clone();
+    let ResolveRequest {
+        selector,
+        ips,
+        address_space,
+        kernel_base,
+        backend,
+        rules,
+        debug_twin,
+        skips_recovery: _,
+        warnings: _,
+    } = request.clone();
     let SourceRules { project_roots, excludes, origin_rules, path_maps } = rules;
     RequestV1 {
         backend,
@@ -91,7 +106,7 @@ fn decode_request(stored: RequestV1) -> Result<ResolveRequest> {
             path_maps: stored.path_maps.into_iter().map(|PathMapV1 { from, to }| PathMap { from, to }).collect(),
         },
         debug_twin: stored.debug_module,
-        warnings: Vec::new(),
+        ..ResolveRequest::default()
     })
 }
 

@@ -1,17 +1,7 @@
-//! Version 1 of the JSON that only the store holds. It is released, so nothing here may change.
+//! The parts of version 1 of a job's stored specification, which later versions keep.
+//! It is released, so nothing here may change.
 
 use serde::{Deserialize, Serialize};
-
-/// The `request` column of a job.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct JobSpecV1 {
-    pub modules: Vec<String>,
-    pub references: Vec<String>,
-    #[serde(rename = "asking")]
-    pub request: RequestV1,
-    pub baseline: Option<String>,
-}
 
 /// A build's request key hashes this JSON, so the order of the fields matters too.
 #[derive(Default, Serialize, Deserialize)]

@@ -47,7 +47,7 @@ fn a_job_and_its_locations_outlive_a_restart(store: Store) {
     let all_ips_before = read_job(&server, &all_ips);
     let two_ips_before = read_job(&server, &two_ips);
     assert_eq!(all_ips_before.locations["items"][0]["file"], "src/gemm.cpp");
-    assert_eq!(file_and_line(&two_ips_before.locations["items"][0]), "numerics.hpp:16");
+    assert_eq!(file_and_line(&two_ips_before.locations["items"][0]), "numerics.hpp:12");
     assert_eq!(two_ips_before.locations["items"][1]["status"], "out_of_range");
 
     drop(server);

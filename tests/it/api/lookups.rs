@@ -18,7 +18,7 @@ fn a_posted_module_is_answered_and_not_stored(store: Store) {
     let server = store.serve(&[]);
     let path = module("gemm-bmg.zebin");
     let reply = server.post_file("/v1/resolve?kernel=Activate&ip=0x9b0", &path).json();
-    assert_eq!(file_and_line(&reply["locations"][0]), "numerics.hpp:16");
+    assert_eq!(file_and_line(&reply["locations"][0]), "numerics.hpp:12");
     assert_eq!(reply["locations"], Value::from(locations(&path, &["--kernel", "Activate", "--ip", "0x9b0"])));
     assert_eq!(store.blob_count(), 0);
 }

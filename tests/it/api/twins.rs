@@ -25,7 +25,7 @@ fn a_release_build_finds_its_twin_in_its_own_project_only(store: Store) {
 
     let twin = server.upload("gemm-bmg.so");
     let location = look_up();
-    assert_eq!(file_and_line(&location), "numerics.hpp:16");
+    assert_eq!(file_and_line(&location), "numerics.hpp:12");
     assert_eq!(location["debug_twin"], format!("module {twin}"));
 }
 

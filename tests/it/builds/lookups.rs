@@ -16,7 +16,7 @@ fn a_commit_is_named_by_at_least_seven_hex_digits(store: Store) {
     server.submit_build("p", "commit=0123456789abcdef", "gemm-bmg.zebin");
     server.submit_build("p", "commit=2", "gemm-bmg-O0.so");
     let reply = server.get("/v1/projects/p/resolve?commit=0123456&kernel=Activate&ip=0x9b0").json();
-    assert_eq!(file_and_line(&reply["locations"][0]), "numerics.hpp:16");
+    assert_eq!(file_and_line(&reply["locations"][0]), "numerics.hpp:12");
     server.get("/v1/projects/p/resolve?commit=012&ip=0").assert_problem_status(404);
 }
 
@@ -27,7 +27,7 @@ fn the_command_line_looks_up_an_address_on_the_server(store: Store) {
     server.submit_build("p", "commit=2", "gemm-dwarf5-relative.so");
     server.submit_build("p", "commit=3", "gemm-bmg.zebin");
     let args = ["--server", &server.url, "--project", "p", "--commit", "2", "--kernel", "Activate", "--ip", "0x9b0"];
-    assert_contains(&run(&args).ok(), " include/numerics.hpp:16");
+    assert_contains(&run(&args).ok(), " include/numerics.hpp:12");
 }
 
 fn a_release_build_takes_the_lines_of_its_own_commit(store: Store) {
@@ -40,9 +40,9 @@ fn a_release_build_takes_the_lines_of_its_own_commit(store: Store) {
         let mut reply = server.get(&format!("/v1/projects/p/resolve?commit={commit}&kernel=_ZTS4Gemm&ip=0x398")).json();
         reply["locations"][0]["file"].take()
     };
-    assert_eq!(file_at(1), "/home/ci/app/gemm.cpp");
+    assert_eq!(file_at(1), "/home/ci/app/include/numerics.hpp");
     // Commit 3 has no `-g` build, so it takes the newest with the same code, whose paths are relative.
-    assert_eq!(file_at(3), "gemm.cpp");
+    assert_eq!(file_at(3), "include/numerics.hpp");
 
     let output = run(&["--server", &server.url, "--project", "p", "--commit", "3", "-k", "_ZTS4Gemm", "--all-ips"]);
     assert_contains(&output.stderr, "[debug_twin]");

@@ -22,7 +22,7 @@ fn file_offsets_and_run_time_addresses_find_their_kernel() {
     ] {
         let found = locations(&module(name), flags);
         assert_eq!(values_of(&found, "offset"), [0x9b0], "{flags:?}");
-        assert_eq!(file_and_line(&found[0]), "numerics.hpp:16", "{flags:?}");
+        assert_eq!(file_and_line(&found[0]), "numerics.hpp:12", "{flags:?}");
     }
 }
 

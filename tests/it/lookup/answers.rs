@@ -1,5 +1,6 @@
 //! Each instruction's chain of frames, and the user's line that is chosen as its answer.
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::support::assertions::assert_same_items;
@@ -17,19 +18,38 @@ fn every_instruction_of_every_module_has_the_expected_chain() {
     for name in corpus::names() {
         let ndjson = run(&["--dwarf-file", &module(&name), "--all-ips", "--format", "ndjson"]).ok();
         corpus::assert_expected(&name, &ndjson);
+        let pairs = function_names(&ndjson).into_iter().zip(function_names(&corpus::expected_ndjson(&name)));
+        // llvm-symbolizer names no function for inlined code that lies outside its parent's range.
+        let (found, expected): (Vec<String>, Vec<String>) = pairs.filter(|(_, expected)| !expected.is_empty()).unzip();
+        assert_same_items(&found, &expected, &name);
     }
+}
+
+/// The function of every frame of every instruction. llvm-symbolizer prints a SYCL kernel's name as the DWARF has it.
+fn function_names(ndjson: &str) -> Vec<String> {
+    #[derive(Deserialize)]
+    struct Instruction {
+        frames: Vec<Frame>,
+    }
+    #[derive(Deserialize)]
+    struct Frame {
+        function: Option<String>,
+    }
+    let name = |frame: Frame| frame.function.unwrap_or_default().trim_start_matches("typeinfo name for ").to_owned();
+    let names = |line| serde_json::from_str::<Instruction>(line).unwrap().frames.into_iter().map(name);
+    ndjson.lines().flat_map(names).collect()
 }
 
 #[test]
 fn the_answer_is_the_users_line_and_not_the_headers() {
     let found = locations(&module("gemm-bmg.zebin"), &["--kernel", "Activate", "--ip", "0x9b4"]);
     let [location] = &found[..] else { panic!("expected one location: {found:?}") };
-    assert_eq!(file_and_line(location), "numerics.hpp:16");
+    assert_eq!(file_and_line(location), "numerics.hpp:12");
     assert_eq!(file_and_line(&location["frames"][0]), "stl_algobase.h:259");
     assert_eq!(location["ip"], "0x9b4");
     assert_eq!(location["offset"], 2480);
     assert_eq!(location["size"], 16);
-    assert_eq!(location["function"], "activate");
+    assert_eq!(location["function"], "saturate<float>");
     assert_eq!(location["via"], "inline");
     assert_eq!(location["origin"], "user");
     assert_eq!(location["status"], "resolved");
@@ -37,7 +57,7 @@ fn the_answer_is_the_users_line_and_not_the_headers() {
 
 #[test]
 fn a_user_frame_is_always_the_answer_and_a_user_function_comes_next() {
-    let all = locations(&module("gemm-bmg.zebin"), &["--all-ips"]);
+    let all = locations(&module("gemm-bmg.zebin"), &["--all-ips", "--no-recover"]);
     assert_eq!(count_via(&all, "direct"), 177);
     assert_eq!(count_via(&all, "inline"), 159);
     assert_eq!(count_via(&all, "function"), 36);

@@ -34,7 +34,7 @@ fn the_server_and_curl_lines_work() {
 
     let curl_lines = blocks[2].replace("localhost:8080", &server.url);
     let replies: Vec<String> = curl_lines.lines().map(run_in_shell).collect();
-    assert_contains(&replies[0], r#"numerics.hpp","line":16"#);
+    assert_contains(&replies[0], r#"numerics.hpp","line":8"#);
     assert_contains(&replies[1].to_lowercase(), "pass");
     eventually("the dashboard shows the examples", || server.get("/").text().contains("/projects/examples"));
 }

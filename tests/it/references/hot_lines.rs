@@ -23,7 +23,9 @@ fn total_weight(name: &str, profile: &str, flags: &[&str]) -> f64 {
 #[test]
 fn hot_lines_are_the_same_from_vtune_and_unitrace() {
     for name in ["activate-vtune.csv", "activate-vtune.txt", "activate-unitrace.csv"] {
-        let report = run_with_reference(GEMM, reference_text(name), &["hot", "--format", "json"]).json();
+        // The expected weights are those of the DWARF's own chains.
+        let report =
+            run_with_reference(GEMM, reference_text(name), &["hot", "--no-recover", "--format", "json"]).json();
         let mut weights = Map::new();
         for hot in report["lines"].items() {
             let position = format!("{}:{}", hot["file"].string(), hot["line"]);

@@ -68,7 +68,7 @@ fn without_a_toolchain_it_shows_lines_and_says_how_to_get_the_assembly() {
     let text = output.ok();
     let (above_instruction, _) = text.split_once("  0x09b0\n").unwrap();
     let heading = above_instruction.lines().rev().find(|line| line.starts_with("  // /")).unwrap();
-    assert_eq!(heading, "  // /home/ci/app/include/numerics.hpp:16 in activate");
+    assert_eq!(heading, "  // /home/ci/app/include/numerics.hpp:12 in saturate<float>");
 }
 
 /// The source headings that quote their line's text, with this `--source-root`.

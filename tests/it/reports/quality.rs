@@ -13,7 +13,7 @@ fn quality_names_what_is_wrong_and_nothing_else() {
         ("gemm-host-prefix.so", &["comp_dir_normalized"]),
         ("gemm-mixed.so", &["no_debug_info"]),
         ("basic-bmg-lines.zebin", &["unnamed_source"]),
-        ("basic-dg2-legacy.dbg", &["range_outside_parent"]),
+        ("basic-dg2-legacy.dbg", &["frames_not_recovered", "range_outside_parent"]),
     ] {
         let report = run(&["quality", "--dwarf-file", &module(name), "--format", "json"]).json();
         let mut codes = values_of(report["diagnostics"].items(), "code");

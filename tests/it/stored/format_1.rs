@@ -67,7 +67,10 @@ fn every_recorded_reply_is_given_again(store: Store) {
     assert_eq!(recording.requests.len(), 28);
     for request in &recording.requests {
         let route = request["route"].string();
-        assert_only_fields_were_added(&api.get(route).json(), &request["reply"], route);
+        // A lookup in a module is answered anew, and recovery corrects what release 1 said. What a job stored stays.
+        let is_answered_anew = route.starts_with("/v1/modules/") && route.contains("/resolve?");
+        let reply = api.get(&format!("{route}{}", if is_answered_anew { "&recover=false" } else { "" }));
+        assert_only_fields_were_added(&reply.json(), &request["reply"], route);
     }
 }
 

@@ -139,6 +139,6 @@ fn is_explained(table: &KernelTable, row: &ReferenceRow, offset: i64) -> bool {
     let attribution = table.attribution(instruction);
     let line = row.position.line;
     line == 0
-        || table.chain(attribution).any(|frame| frame.line == line)
+        || table.chain(attribution).chain(table.whole_chain(attribution)).any(|frame| frame.line == line)
         || attribution.answer.is_some_and(|answer| answer.line == line)
 }

@@ -89,6 +89,7 @@ impl Digest {
             user_lines: distinct_lines.len() as u64,
             agreement: total.agreement(),
             weighted_agreement: total.weighted_agreement(),
+            recovered: total.recovered,
             warnings: self.warnings.values().map(|warning| warning.count).sum(),
         }
     }

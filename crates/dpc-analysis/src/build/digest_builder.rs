@@ -133,6 +133,7 @@ fn digest_kernel(
             matched: agreement.matched,
             weight: agreement.compared_weight,
             matched_weight: agreement.matched_weight,
+            recovered: quality.recovered,
         },
         definition,
         lines,

@@ -73,9 +73,21 @@ impl GatedFigure {
             |device: &str| pairing.added.iter().chain(&pairing.removed).any(|kernel| kernel.device == device);
         let is_comparable = |pair: &KernelPair<'_>| {
             let both_have_figure = self.of_kernel(pair.old).is_some() && self.of_kernel(pair.new).is_some();
-            both_have_figure && !(pair.new.is_shared_section() && kernels_changed(&pair.new.device))
+            both_have_figure
+                && !self.differs_only_by_recovery(pair)
+                && !(pair.new.is_shared_section() && kernels_changed(&pair.new.device))
         };
         pairing.pairs.iter().copied().filter(is_comparable).collect()
+    }
+
+    /// A baseline from release 1 has no recovered frames. Recovery moves answers off declarations and outer calls, so
+    /// the same code with the same line table can have fewer distinct user lines, and that is no regression.
+    fn differs_only_by_recovery(&self, KernelPair { old, new }: &KernelPair<'_>) -> bool {
+        self.depends_on_recovery
+            && old.figures.recovered.is_none()
+            && new.figures.recovered > Some(0)
+            && old.fingerprint == new.fingerprint
+            && old.figures.with_line == new.figures.with_line
     }
 
     /// Checks how far the paired kernels dropped, both together and one by one.

@@ -22,6 +22,8 @@ pub struct Figures {
     /// The weight of `reference_with_line`.
     pub weight: f64,
     pub matched_weight: f64,
+    /// Instructions whose DWARF chain lost frames that the SPIR-V has; `None` in a build that release 1 checked.
+    pub recovered: Option<u64>,
 }
 
 /// A build's figures. A share is null where there is nothing to judge.
@@ -40,6 +42,9 @@ pub struct Metrics {
     pub weighted_agreement: Option<f64>,
     /// Diagnostics that are warnings or errors.
     pub warnings: u64,
+    /// Instructions whose DWARF chain lost frames that the SPIR-V has. Null for a build that release 1 checked.
+    #[serde(default)]
+    pub recovered: Option<u64>,
 }
 
 impl Figures {
@@ -71,6 +76,7 @@ impl std::iter::Sum for Figures {
             matched: a.matched + b.matched,
             weight: a.weight + b.weight,
             matched_weight: a.matched_weight + b.matched_weight,
+            recovered: b.recovered.map(|count| count + a.recovered.unwrap_or(0)),
         })
     }
 }

@@ -15,6 +15,8 @@ pub struct GatedFigure {
     /// Computes the figure from one kernel's counts, or from the sum of several.
     pub of_kernels: fn(&Figures) -> Option<f64>,
     pub needs_reference: bool,
+    /// Whether it counts answers, which recovered frames can change.
+    pub depends_on_recovery: bool,
 }
 
 /// In the order in which reports list their gates.
@@ -26,6 +28,7 @@ pub const GATED_FIGURES: [GatedFigure; 5] = [
         of_build: |metrics| metrics.line_coverage,
         of_kernels: Figures::line_coverage,
         needs_reference: false,
+        depends_on_recovery: false,
     },
     GatedFigure {
         name: "user_attribution",
@@ -34,6 +37,7 @@ pub const GATED_FIGURES: [GatedFigure; 5] = [
         of_build: |metrics| metrics.user_attribution,
         of_kernels: Figures::user_attribution,
         needs_reference: false,
+        depends_on_recovery: true,
     },
     GatedFigure {
         name: "user_lines",
@@ -42,6 +46,7 @@ pub const GATED_FIGURES: [GatedFigure; 5] = [
         of_build: |metrics| Some(metrics.user_lines as f64),
         of_kernels: |figures| Some(figures.user_lines as f64),
         needs_reference: false,
+        depends_on_recovery: true,
     },
     GatedFigure {
         name: "agreement",
@@ -50,6 +55,7 @@ pub const GATED_FIGURES: [GatedFigure; 5] = [
         of_build: |metrics| metrics.agreement,
         of_kernels: Figures::agreement,
         needs_reference: true,
+        depends_on_recovery: false,
     },
     GatedFigure {
         name: "weighted_agreement",
@@ -58,5 +64,6 @@ pub const GATED_FIGURES: [GatedFigure; 5] = [
         of_build: |metrics| metrics.weighted_agreement,
         of_kernels: Figures::weighted_agreement,
         needs_reference: true,
+        depends_on_recovery: false,
     },
 ];

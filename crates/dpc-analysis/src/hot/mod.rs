@@ -27,6 +27,8 @@ pub struct HotLines {
     pub total: Cost,
     /// What no user line explains, with the addresses that are on no instruction.
     pub unattributed: Cost,
+    /// What is known only to be in a function of the user's. `lines` has it at the line where that function is declared.
+    pub on_declarations: Cost,
     /// The costliest first.
     pub lines: Vec<HotLine>,
     pub functions: Vec<HotFunction>,
@@ -50,6 +52,8 @@ pub struct HotLine {
     pub line: u32,
     /// The function that has most of the line's cost.
     pub function: Option<String>,
+    /// The part of `weight` that is here only because the function is declared on this line. No statement here caused it.
+    pub declaration_weight: f64,
     #[serde(flatten)]
     #[schema(inline)]
     pub cost: Cost,
@@ -85,6 +89,7 @@ pub fn hot_lines(aligned: &Aligned, tables: &[Arc<KernelTable>], weight: Option<
         address_space: aligned.address_space,
         total: scale.cost(&totals.total),
         unattributed: scale.cost(&totals.unattributed),
+        on_declarations: scale.cost(&totals.on_declarations),
         lines: rank_lines(&totals, &scale),
         functions: rank_functions(&totals, &scale),
         diagnostics: aligned.diagnostics.clone(),
@@ -99,6 +104,7 @@ fn rank_lines(totals: &ProfileTotals<'_>, scale: &CostScale<'_>) -> Vec<HotLine>
             file: key.file.into(),
             line: key.line,
             function: total.costliest_function().map(Into::into),
+            declaration_weight: total.declaration_weight,
             cost: scale.cost(&total.sum),
         });
     }

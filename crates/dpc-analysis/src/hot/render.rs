@@ -1,11 +1,24 @@
 //! Renders hot lines as text, Markdown and CSV.
 
-use super::{Cost, HotLines};
+use super::{Cost, HotLine, HotLines};
 use crate::alignment::describe;
 use crate::grid::Grid;
 use crate::{amount, escape, percent, shortened};
 
 const UNATTRIBUTED: &str = "(no user line)";
+
+impl HotLine {
+    /// Says how much of the line's weight no statement on it caused; `None` if there is no such weight.
+    pub fn declaration_note(&self) -> Option<String> {
+        if self.declaration_weight == 0.0 {
+            None
+        } else if self.declaration_weight < self.cost.weight {
+            Some(format!("{} of it on the declaration", amount(self.declaration_weight)))
+        } else {
+            Some("declaration".into())
+        }
+    }
+}
 
 impl HotLines {
     /// The `top` costliest lines and functions, for a terminal.
@@ -25,15 +38,21 @@ impl HotLines {
     /// Every line, then a row without a file for the weight that has no user line.
     pub fn csv(&self) -> String {
         let header = ["file", "line", "function", "weight", "share"];
-        let mut grid = Grid::new(header.into_iter().chain(self.reason_names()));
-        let mut add_row = |source: [String; 3], cost: &Cost| {
+        let mut grid = Grid::new(header.into_iter().chain(self.reason_names()).chain(["declaration_weight"]));
+        let mut add_row = |source: [String; 3], cost: &Cost, declaration_weight: f64| {
             let figures = [amount(cost.weight), cost.share.map(amount).unwrap_or_default()];
-            grid.row(source.into_iter().chain(figures).chain(self.reason_cells(cost)));
+            grid.row(
+                source.into_iter().chain(figures).chain(self.reason_cells(cost)).chain([amount(declaration_weight)]),
+            );
         };
         for hot in &self.lines {
-            add_row([hot.file.clone(), hot.line.to_string(), hot.function.clone().unwrap_or_default()], &hot.cost);
+            add_row(
+                [hot.file.clone(), hot.line.to_string(), hot.function.clone().unwrap_or_default()],
+                &hot.cost,
+                hot.declaration_weight,
+            );
         }
-        add_row(Default::default(), &self.unattributed);
+        add_row(Default::default(), &self.unattributed, 0.0);
         grid.csv()
     }
 
@@ -41,7 +60,8 @@ impl HotLines {
     pub fn line_grid(&self, top: usize) -> Grid {
         let mut grid = self.cost_grid(["line", "function"]);
         for hot in self.lines.iter().take(top) {
-            let position = format!("{}:{}", hot.file, hot.line);
+            let note = hot.declaration_note().map(|note| format!(" ({note})")).unwrap_or_default();
+            let position = format!("{}:{}{note}", hot.file, hot.line);
             let function = shortened(hot.function.as_deref().unwrap_or(""));
             grid.row(self.cost_cells(&hot.cost).chain([position, function]));
         }
@@ -88,6 +108,11 @@ impl HotLines {
             percent(self.unattributed.share),
             describe(self.address_space),
         );
+        if self.on_declarations.weight > 0.0 {
+            let share = percent(self.on_declarations.share);
+            headline +=
+                &format!(" {share} is known only by its function, and is shown at that function's declaration.");
+        }
         if self.lines.len() > top {
             headline += &format!(" These are the costliest {top} of {} lines.", self.lines.len());
         }

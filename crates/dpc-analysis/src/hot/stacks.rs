@@ -19,6 +19,7 @@ struct FlameFrame {
     function: Option<FunctionId>,
     file: FileId,
     line: u32,
+    is_declaration: bool,
 }
 
 /// The kernel's name, then the attribution's frames from the outermost inwards, joined by semicolons.
@@ -40,8 +41,8 @@ pub fn folded_stack(table: &KernelTable, kernel_name: &str, attribution: Option<
 
 fn frames_outermost_first(table: &KernelTable, attribution: &Attribution) -> Vec<FlameFrame> {
     let mut frames: Vec<FlameFrame> = table
-        .chain(attribution)
-        .map(|frame| FlameFrame { function: frame.function, file: frame.file, line: frame.line })
+        .whole_chain(attribution)
+        .map(|frame| FlameFrame { function: frame.function, file: frame.file, line: frame.line, is_declaration: false })
         .collect();
     frames.reverse();
 
@@ -53,13 +54,18 @@ fn frames_outermost_first(table: &KernelTable, attribution: &Attribution) -> Vec
             Via::Call => 0,
             _ => return frames,
         };
-        frames.insert(index, FlameFrame { function: answer.function, file: answer.file, line: answer.line });
+        let is_declaration = attribution.is_declaration();
+        frames.insert(
+            index,
+            FlameFrame { function: answer.function, file: answer.file, line: answer.line, is_declaration },
+        );
     }
     frames
 }
 
 fn label(table: &KernelTable, frame: &FlameFrame) -> String {
-    let position = format!("{}:{}", path::file_name(&table.file(frame.file).path), frame.line);
+    let mark = if frame.is_declaration { ", declaration" } else { "" };
+    let position = format!("{}:{}{mark}", path::file_name(&table.file(frame.file).path), frame.line);
     match table.function_name(frame.function) {
         Some(name) => format!("{name} ({position})"),
         None => position,

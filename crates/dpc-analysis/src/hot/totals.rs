@@ -13,6 +13,8 @@ pub struct ProfileTotals<'a> {
     pub total: WeightSum,
     /// The weight that has no user line.
     pub unattributed: WeightSum,
+    /// The weight whose answer is only a function's declaration.
+    pub on_declarations: WeightSum,
     pub lines: BTreeMap<HotLineKey<'a>, LineTotal<'a>>,
     pub functions: BTreeMap<HotFunctionKey<'a>, WeightSum>,
     /// By folded stack.
@@ -39,6 +41,7 @@ pub struct HotFunctionKey<'a> {
 #[derive(Default)]
 pub struct LineTotal<'a> {
     pub sum: WeightSum,
+    pub declaration_weight: f64,
     weight_by_function: BTreeMap<Option<&'a str>, f64>,
 }
 
@@ -71,17 +74,29 @@ impl<'a> ProfileTotals<'a> {
         self.total.add_sum(sum);
         *self.stacks.entry(folded_stack(table, kernel_name, attribution)).or_default() += sum.weight;
         match attribution.and_then(Attribution::user_position) {
-            Some(position) => self.add_user_position(table, position, sum),
+            Some(position) => {
+                self.add_user_position(table, position, attribution.is_some_and(Attribution::is_declaration), sum)
+            }
             None => self.unattributed.add_sum(sum),
         }
     }
 
-    fn add_user_position(&mut self, table: &'a KernelTable, position: SourcePosition, sum: &WeightSum) {
+    fn add_user_position(
+        &mut self,
+        table: &'a KernelTable,
+        position: SourcePosition,
+        is_declaration: bool,
+        sum: &WeightSum,
+    ) {
         let file = table.file(position.file).path.as_str();
         let function_name = table.function_name(position.function);
 
         let line = self.lines.entry(HotLineKey { file, line: position.line }).or_default();
         line.sum.add_sum(sum);
+        if is_declaration {
+            line.declaration_weight += sum.weight;
+            self.on_declarations.add_sum(sum);
+        }
         *line.weight_by_function.entry(function_name).or_default() += sum.weight;
 
         let declared = position.function.and_then(|function| table.functions[function.0 as usize].declared);

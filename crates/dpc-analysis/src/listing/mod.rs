@@ -65,8 +65,14 @@ pub struct ListingHeading {
     pub line: Option<u32>,
     pub function: Option<String>,
     pub via: Via,
-    /// Innermost first.
+    /// The DWARF's chain, innermost first.
     pub frames: Vec<ListingFrame>,
+    /// The whole chain, where the DWARF's lacks frames that the SPIR-V has.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub recovered_frames: Vec<ListingFrame>,
+    /// The user lines that it may be, where the SPIR-V leaves several.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub candidates: Vec<ListingFrame>,
     /// What is wrong with the debug info from here on: `no_debug_info`, `no_line`, `no_user_line` or `line_zero`.
     pub finding: Option<String>,
     /// The line's text. Only the command line reads source files.
@@ -80,6 +86,9 @@ pub struct ListingFrame {
     pub line: u32,
     pub function: Option<String>,
     pub origin: Origin,
+    /// True for a frame of `recovered_frames` that the DWARF lacks; otherwise left out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub recovered: bool,
 }
 
 /// Makes the listing of one kernel.

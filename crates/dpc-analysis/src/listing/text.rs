@@ -2,7 +2,7 @@
 
 use dpc_core::source::{Via, path};
 
-use super::{Block, Listing, ListingHeading, ListingLine};
+use super::{Block, Listing, ListingFrame, ListingHeading, ListingLine};
 use crate::{escape, percent};
 
 impl Listing {
@@ -69,20 +69,28 @@ fn label_list(offsets: &[u32]) -> String {
 /// The answer, then the inline chain if it says more than the answer, then the source text if it was read.
 fn heading_lines(heading: &ListingHeading) -> Vec<String> {
     let mut lines = vec![answer_line(heading)];
-    let chain_says_more = match heading.frames.as_slice() {
+    let chain_says_more = match heading.whole_chain() {
         [] => false,
         [only] => Some(only.line) != heading.line,
         _ => true,
     };
     if chain_says_more {
-        let frames: Vec<String> =
-            heading.frames.iter().map(|frame| format!("{}:{}", path::file_name(&frame.file), frame.line)).collect();
+        let frames: Vec<String> = heading.whole_chain().iter().map(short_position).collect();
         lines.push(format!("  //   {}", frames.join(" < ")));
+    }
+    if !heading.candidates.is_empty() {
+        let candidates: Vec<String> = heading.candidates.iter().map(short_position).collect();
+        lines.push(format!("  //   may be {}", candidates.join(" or ")));
     }
     if let Some(text) = &heading.text {
         lines.push(format!("  //   | {}", text.replace('\t', "    ")));
     }
     lines
+}
+
+fn short_position(frame: &ListingFrame) -> String {
+    let mark = if frame.recovered { " (recovered)" } else { "" };
+    format!("{}:{}{mark}", path::file_name(&frame.file), frame.line)
 }
 
 fn answer_line(heading: &ListingHeading) -> String {

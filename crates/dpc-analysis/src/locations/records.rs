@@ -170,7 +170,7 @@ impl<'a> RecordWriter<'a> {
             ]);
             return Ok(format!(",{record}\n").into());
         }
-        let mut tail = Vec::with_capacity(256 * (1 + answer.frames.len()));
+        let mut tail = Vec::with_capacity(256 * (1 + answer.frames.len() + answer.recovered_frames.len()));
         serde_json::to_writer(&mut tail, &answer)?;
         // The answer's fields continue the object that the head opened.
         tail[0] = b',';

@@ -124,18 +124,23 @@ fn address_label(address: &ResolvedAddress<'_>) -> String {
     }
 }
 
-/// The answer, then its frames where they say more, then its callers.
+/// The answer, then its frames where they say more, then its candidates and its callers.
 fn answer_lines(address: &ResolvedAddress<'_>, raw: bool) -> Vec<AnswerLine> {
     let answer = address.answer("", raw);
     let line =
         |position: String, note: &str| AnswerLine { position: terminal(&position).into(), note: terminal(note).into() };
     let mut lines = vec![line(summary(&answer), &note(&answer))];
-    if answer.frames.len() > 1 || !matches!(answer.via, Via::Direct | Via::None) || raw {
-        for (depth, frame) in answer.frames.iter().enumerate() {
+    if answer.whole_chain().len() > 1 || !matches!(answer.via, Via::Direct | Via::None) || raw {
+        for (depth, frame) in answer.whole_chain().iter().enumerate() {
             let link = if depth == 0 { "at" } else { "inlined at" };
             let position = with_column(frame.raw_file.unwrap_or(frame.file), frame.line, frame.column);
-            lines.push(line(format!("  {link} {position}"), frame.function.unwrap_or("")));
+            let mark = if frame.recovered { " [recovered]" } else { "" };
+            lines.push(line(format!("  {link} {position}"), &format!("{}{mark}", frame.function.unwrap_or(""))));
         }
+    }
+    for candidate in &answer.candidates {
+        let position = with_column(candidate.file, candidate.line, candidate.column);
+        lines.push(line(format!("  may be {position}"), candidate.function.unwrap_or("")));
     }
     for caller in &answer.callers {
         let position = with_column(caller.file, caller.line, caller.column);
@@ -166,5 +171,6 @@ fn note(answer: &Answer<'_>) -> String {
         Via::Direct | Via::None => String::new(),
         via => format!("[via {}]", via.as_str()),
     };
-    format!("{} {how}", answer.function.unwrap_or("")).trim().into()
+    let doubt = if answer.candidates.is_empty() { "" } else { " [ambiguous]" };
+    format!("{}{doubt}", format!("{} {how}", answer.function.unwrap_or("")).trim())
 }

@@ -97,6 +97,7 @@ impl Contest<'_> {
     fn run<'b>(&self, backend: &'b dyn Backend) -> Result<Entrant<'b>> {
         let mut request = ResolveRequest::for_kernels(self.request.selector.clone());
         request.rules = self.request.rules.clone();
+        request.skips_recovery = self.request.skips_recovery;
         request.backend = Some(backend.name().into());
         if self.adds_shared {
             request = request.kernel(SHARED_FUNCTIONS);

@@ -12,6 +12,7 @@ use super::debug::{DebugObject, TextSection};
 use super::elf::{self, ElfFile};
 use super::unpack::Unpacker;
 use super::{Device, Image, ImageFormat, Kernel, malformed, u32_at};
+use crate::spirv_debug::EmbeddedSpirv;
 use crate::{FileOffset, Result, RuntimeAddress};
 
 pub const MAGIC: &[u8] = b"CTNI";
@@ -62,6 +63,7 @@ pub fn read(bytes: &Bytes, unpacker: &mut Unpacker<'_>) -> Result<Image> {
         kernels.push(read_kernel(name, &bytes.slice(elf_at..elf_end), elf_at, kernels.len(), unpacker)?);
     }
     Ok(Image {
+        spirv: EmbeddedSpirv::default(),
         format: ImageFormat::Legacy,
         device: Device::identify(None, u32_at(bytes, CORE_FAMILY)),
         bytes: bytes.slice(..record_at),

@@ -33,13 +33,14 @@ pub use calls::{Calls, FunctionEntry};
 pub use container::write_archive;
 pub use debug::{ADDRESS_MASK, DebugObject, DwarfReader};
 pub use device::Device;
-pub use instructions::Instruction;
+pub use instructions::{Instruction, MathFunction};
 pub use pairing::UnitLocation;
 pub use relink::Relinked;
 pub use unpack::{InMemory, Scratch, UnpackLimits};
 pub(crate) use vector_units::SIMD_WIDTH;
 pub use zebin_parts::{ZebinParts, ZebinSection, ZebinSymbol};
 
+use crate::spirv_debug::EmbeddedSpirv;
 use crate::{Code, Diagnostic, Error, FileOffset, Result, RuntimeAddress, Setting, Severity};
 
 /// The text section that holds the functions which several kernels call. It is listed as a kernel.
@@ -70,6 +71,16 @@ pub struct Image {
     /// The image as a file of its own, out of its container.
     pub bytes: Bytes,
     pub kernels: Vec<Kernel>,
+    /// What the image was compiled from.
+    pub(crate) spirv: EmbeddedSpirv,
+}
+
+impl Image {
+    /// The maths function that one of a kernel's instructions computes, on a device whose encoding is known.
+    pub(crate) fn math_function(&self, kernel: usize, instruction: Instruction) -> Option<MathFunction> {
+        let function = MathFunction::of(instruction.bytes(&self.kernels[kernel].code))?;
+        matches!(self.device.iga_platform?, "12p1" | "12p71" | "12p72" | "xe2" | "xe3").then_some(function)
+    }
 }
 
 /// One kernel's machine code, with the debug information that may describe it.

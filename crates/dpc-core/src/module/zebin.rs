@@ -11,6 +11,7 @@ use super::relocations::{HIGH_32, field_width};
 use super::unpack::Unpacker;
 use super::ze_info::ZeInfo;
 use super::{Device, Image, ImageFormat, Kernel, SHARED_FUNCTIONS, u32_at};
+use crate::spirv_debug::EmbeddedSpirv;
 use crate::{Code, Diagnostic, FileOffset, Offset, Result, RuntimeAddress, Severity};
 
 /// `e_machine` of a zebin.
@@ -43,7 +44,15 @@ pub fn read(file: &ElfFile<'_>, unpacker: &mut Unpacker<'_>, diagnostics: &mut V
             info: info.clone(),
         });
     }
-    Ok(Image { format: ImageFormat::Zebin, device: device(file), bytes: file.bytes.slice(..file.extent), kernels })
+    let spirv =
+        EmbeddedSpirv::new(file.section(".spv").map(|section| file.bytes.slice_ref(section.data)).unwrap_or_default());
+    Ok(Image {
+        format: ImageFormat::Zebin,
+        device: device(file),
+        bytes: file.bytes.slice(..file.extent),
+        kernels,
+        spirv,
+    })
 }
 
 /// The sections that hold code, in file order. A plain `.text` holds the functions that kernels share.

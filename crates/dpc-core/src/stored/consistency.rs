@@ -33,7 +33,9 @@ fn is_frame(table: &KernelTable, id: u32, frame: &Frame) -> bool {
 }
 
 fn is_attribution(table: &KernelTable, attribution: &Attribution) -> bool {
-    attribution.chain.is_none_or(|id| (id.0 as usize) < table.frames.len())
+    let mut positions = attribution.answer.iter().chain(&attribution.callers).chain(&attribution.candidates);
+    [attribution.chain, attribution.recovered].into_iter().flatten().all(|id| (id.0 as usize) < table.frames.len())
         && table.chain(attribution).nth(MAX_CHAIN).is_none()
-        && attribution.answer.iter().chain(&attribution.callers).all(|position| is_position(table, position))
+        && table.whole_chain(attribution).nth(MAX_CHAIN).is_none()
+        && positions.all(|position| is_position(table, position))
 }

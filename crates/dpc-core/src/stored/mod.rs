@@ -3,15 +3,18 @@
 //! Each table is one record: a version byte, then that version's type in postcard's encoding, compressed with zstd.
 //! Kernels share most of their paths and names, so a group of records is one zstd frame, cut where each table ends.
 //!
-//! A released version never changes. To store more, add a `v2` beside `v1`, write that, and keep reading both.
+//! A released version never changes. To store more, add the next beside the others, write that, and keep reading all.
 //!
-//! | Version | First written by |
+//! | Version | What it added |
 //! |---|---|
-//! | 1 | release 1 |
+//! | 1 | everything that the DWARF gives |
+//! | 2 | recovered chains and their candidates |
 
 mod consistency;
 mod v1;
 mod v1_convert;
+mod v2;
+mod v2_convert;
 
 use std::io::Write;
 use std::sync::Arc;
@@ -21,7 +24,7 @@ use rayon::prelude::*;
 use crate::table::KernelTable;
 use crate::{Code, Error, ErrorKind, Result};
 
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 const ZSTD_LEVEL: i32 = 3;
 /// Records in one zstd frame. This is part of the format, and bounds what has to be unpacked to read one table.
 const GROUP: usize = 32;
@@ -69,20 +72,35 @@ pub fn decode(records: &[Vec<u8>]) -> Result<Vec<KernelTable>> {
 }
 
 fn decode_record(frame: &mut zstd::stream::write::Decoder<'_, Vec<u8>>, record: &[u8]) -> Option<KernelTable> {
-    frame.write_all(record.strip_prefix(&[VERSION])?).ok()?;
+    let (&version, compressed) = record.split_first()?;
+    frame.write_all(compressed).ok()?;
     frame.flush().ok()?;
-    deserialize(&std::mem::take(frame.get_mut()))
+    deserialize_version(version, &std::mem::take(frame.get_mut()))
 }
 
 /// One table in the current version, before compression.
 pub fn serialize(table: &KernelTable) -> Result<Vec<u8>> {
-    postcard::to_stdvec(&v1::TableV1::from(table)).map_err(Error::internal)
+    postcard::to_stdvec(&v2::TableV2::from(table)).map_err(Error::internal)
 }
 
 /// The reverse of [`serialize`]. `None` if the bytes are damaged.
 pub fn deserialize(bytes: &[u8]) -> Option<KernelTable> {
-    let stored: v1::TableV1<'_> = postcard::from_bytes(bytes).ok()?;
-    stored.into_table().filter(consistency::is_consistent)
+    deserialize_version(VERSION, bytes)
+}
+
+fn deserialize_version(version: u8, bytes: &[u8]) -> Option<KernelTable> {
+    let table = match version {
+        1 => read_all::<v1::TableV1<'_>>(bytes)?.into_table(),
+        2 => read_all::<v2::TableV2<'_>>(bytes)?.into_table(),
+        _ => None,
+    };
+    table.filter(consistency::is_consistent)
+}
+
+/// Bytes that are left over mean that the version byte is wrong, which no checksum covers.
+fn read_all<'a, T: serde::Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
+    let (value, rest) = postcard::take_from_bytes(bytes).ok()?;
+    rest.is_empty().then_some(value)
 }
 
 #[cfg(test)]
@@ -95,7 +113,7 @@ mod tests {
         let bytes = include_bytes!("../../../../testdata/modules/basic-bmg.zebin");
         let module = Module::parse(bytes[..].into(), &InMemory, UnpackLimits::DEFAULT).unwrap();
         let decode = |id| DecodedKernel::new(&module, id, module.kernel(id).instructions());
-        let few = attribute(module.kernel_ids().map(decode).collect(), &Default::default(), "gimli");
+        let few = attribute(module.kernel_ids().map(decode).collect(), &Default::default(), "gimli", None);
         few.into_iter().map(Arc::new).cycle().take(count).collect()
     }
 

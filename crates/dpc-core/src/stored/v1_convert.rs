@@ -225,6 +225,8 @@ impl From<AttributionV1> for Attribution {
     fn from(attribution: AttributionV1) -> Self {
         Self {
             chain: attribution.chain.map(FrameId),
+            recovered: None,
+            candidates: Vec::new(),
             answer: attribution.answer.map(Into::into),
             via: attribution.via.into(),
             callers: attribution.callers.into_iter().map(Into::into).collect(),

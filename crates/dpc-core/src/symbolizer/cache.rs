@@ -15,6 +15,7 @@ pub struct TableKey {
     pub kernel: usize,
     pub rules: Arc<SourceRules>,
     pub compiler: Option<String>,
+    pub recovers: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]

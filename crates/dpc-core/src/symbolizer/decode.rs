@@ -6,7 +6,7 @@ use super::{DeviceCode, Environment, Resolution, ResolveRequest, TableCache, Tab
 use crate::backend::{self, Backend};
 use crate::module::KernelId;
 use crate::source::SourceRules;
-use crate::table::{self, KernelTable};
+use crate::table::{self, KernelTable, LocatedAddress, Recovery, SingleKernelLookup};
 use crate::{Diagnostic, Error, Result};
 
 /// Decodes kernels with one request's backend and rules.
@@ -14,22 +14,39 @@ pub(super) struct Decoder<'a> {
     environment: &'a Environment,
     backend: &'a str,
     rules: Arc<SourceRules>,
+    recovers: bool,
 }
 
 impl<'a> Decoder<'a> {
     pub fn new(environment: &'a Environment, request: &'a ResolveRequest) -> Self {
-        Self { environment, backend: request.backend_name(), rules: environment.rules_for(request) }
+        Self {
+            environment,
+            backend: request.backend_name(),
+            rules: environment.rules_for(request),
+            recovers: !request.skips_recovery,
+        }
     }
 
     /// One table for each of `kernels`, which are positions in the module's list.
-    pub fn decode(&self, code: &DeviceCode, kernels: &[usize]) -> Result<Resolution> {
-        let Some(cache) = self.cache() else { return self.run_backend(code, kernels) };
+    ///
+    /// Where only the `located` addresses will be looked up, a table may lack what other addresses need.
+    pub fn decode(
+        &self,
+        code: &DeviceCode,
+        kernels: &[usize],
+        located: Option<&[LocatedAddress]>,
+    ) -> Result<Resolution> {
+        let Some(cache) = self.cache() else {
+            // A table from a backend that is not cached may still be stored with a job, so it has to be whole too.
+            let is_thrown_away = self.environment.cache.is_none();
+            return self.run_backend(code, kernels, located.filter(|_| is_thrown_away));
+        };
         let cached: Vec<Option<Arc<KernelTable>>> =
             kernels.iter().map(|&kernel| cache.table(&self.key(code, kernel))).collect();
         let missing: Vec<usize> =
             kernels.iter().zip(&cached).filter(|(_, table)| table.is_none()).map(|(&kernel, _)| kernel).collect();
 
-        let mut resolution = self.run_backend(code, &missing)?;
+        let mut resolution = self.run_backend(code, &missing, None)?;
         cache.record_use(kernels.len() - missing.len(), missing.len());
         for (&kernel, table) in missing.iter().zip(&resolution.tables) {
             cache.add_table(self.key(code, kernel), table.clone());
@@ -58,19 +75,31 @@ impl<'a> Decoder<'a> {
             kernel,
             rules: self.rules.clone(),
             compiler: code.compiler.clone(),
+            recovers: self.recovers,
         }
     }
 
-    fn run_backend(&self, code: &DeviceCode, kernels: &[usize]) -> Result<Resolution> {
+    fn run_backend(
+        &self,
+        code: &DeviceCode,
+        kernels: &[usize],
+        located: Option<&[LocatedAddress]>,
+    ) -> Result<Resolution> {
         let backend = self.environment.backends.require(self.backend)?;
         let wanted: Vec<KernelId> = kernels.iter().map(|&kernel| code.module.ids[kernel]).collect();
         match &self.environment.threads {
-            Some(threads) => threads.install(|| self.make_tables(backend, code, &wanted)),
-            None => self.make_tables(backend, code, &wanted),
+            Some(threads) => threads.install(|| self.make_tables(backend, code, &wanted, located)),
+            None => self.make_tables(backend, code, &wanted, located),
         }
     }
 
-    fn make_tables(&self, backend: &dyn Backend, code: &DeviceCode, wanted: &[KernelId]) -> Result<Resolution> {
+    fn make_tables(
+        &self,
+        backend: &dyn Backend,
+        code: &DeviceCode,
+        wanted: &[KernelId],
+        located: Option<&[LocatedAddress]>,
+    ) -> Result<Resolution> {
         let module = &code.module.module;
         // A shared function's answer can be the line that calls it, so its callers are decoded too.
         let needed = module.with_callers(wanted);
@@ -78,7 +107,15 @@ impl<'a> Decoder<'a> {
         for kernel in run.kernels.iter_mut().filter(|kernel| kernel.simd_width.is_none()) {
             kernel.simd_width = module.kernel(kernel.id).simd_width();
         }
-        let all: Vec<Arc<KernelTable>> = table::attribute(run.kernels, &self.rules, backend.name())
+        let only_for = match (&needed[..], located) {
+            (&[kernel], Some(located)) => {
+                let distances = located.iter().filter_map(|address| Some(address.found?.distance)).collect();
+                Some(SingleKernelLookup { kernel, distances })
+            }
+            _ => None,
+        };
+        let recovery = self.recovers.then(|| Recovery::new(module, &self.rules, only_for));
+        let all: Vec<Arc<KernelTable>> = table::attribute(run.kernels, &self.rules, backend.name(), recovery.as_ref())
             .into_iter()
             .map(|table| Arc::new(KernelTable { recompiled: code.compiler.clone(), ..table }))
             .collect();

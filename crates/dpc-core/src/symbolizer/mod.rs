@@ -69,7 +69,8 @@ impl Symbolizer {
             Input::Code(code) => {
                 let code = recompile::for_request(code, request, &self.environment)?;
                 let plan = plan::for_module(&code.module, request, &self.environment)?;
-                Resolution { located: plan.located, ..decoder.decode(&code, &plan.kernels)? }
+                let tables = decoder.decode(&code, &plan.kernels, plan.located.as_deref())?;
+                Resolution { located: plan.located, ..tables }
             }
             Input::Tables(earlier) => earlier.narrowed(plan::for_tables(earlier, request, &self.environment)?),
         };

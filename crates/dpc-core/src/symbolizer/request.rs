@@ -27,6 +27,9 @@ pub struct ResolveRequest {
     /// A `-g` build of the same code, by the name that the twin source knows it by.
     #[doc(hidden)]
     pub debug_twin: Option<String>,
+    /// Answers from the DWARF alone.
+    #[doc(hidden)]
+    pub skips_recovery: bool,
     /// Doubts about how the user's text was read. They come back among the answer's diagnostics.
     #[doc(hidden)]
     pub warnings: Vec<Diagnostic>,
@@ -86,6 +89,12 @@ impl ResolveRequest {
         self
     }
 
+    /// With `false`, answers come from the DWARF alone, and frames that the compiler dropped stay lost.
+    pub fn recover(mut self, recover: bool) -> Self {
+        self.skips_recovery = !recover;
+        self
+    }
+
     /// Rewrites a folder of the build machine in the answers.
     pub fn path_map(mut self, from: impl Into<String>, to: impl Into<String>) -> Self {
         self.rules.path_maps.push(PathMap { from: from.into(), to: to.into() });
@@ -132,6 +141,7 @@ impl ResolveRequest {
             backend: self.backend.or(other.backend),
             rules: self.rules.then(&other.rules),
             debug_twin: self.debug_twin.or(other.debug_twin),
+            skips_recovery: self.skips_recovery || other.skips_recovery,
             warnings: [self.warnings, other.warnings].concat(),
         }
     }

@@ -81,7 +81,7 @@ fn borrow_lines(
         }
     }
 
-    let twins = decoder.decode(&DeviceCode { module: debug.clone(), compiler: None }, &twins)?.tables;
+    let twins = decoder.decode(&DeviceCode { module: debug.clone(), compiler: None }, &twins, None)?.tables;
     for (table, twin) in borrowers.into_iter().zip(twins).filter(|(_, twin)| twin.has_debug_info()) {
         *table = Arc::new(with_lines_of(table, Arc::unwrap_or_clone(twin), &debug.name));
     }

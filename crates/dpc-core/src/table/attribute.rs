@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::call_sites::{self, SubroutineCallers, UserCallSite};
 use super::chains::Interned;
+use super::recovery::Recovery;
 use super::{
     Attribution, DecodedKernel, FEW_KERNELS, FileId, FileLine, Frame, FrameId, Function, FunctionId, InstructionRow,
     KernelTable, SourcePosition, diagnostics,
@@ -20,9 +21,20 @@ pub(super) struct DraftTable {
 }
 
 /// Makes a table of each kernel. For `via: call` to be sound, `kernels` must hold every caller of each of them.
-pub fn attribute(mut kernels: Vec<DecodedKernel>, rules: &SourceRules, backend: &str) -> Vec<KernelTable> {
+pub fn attribute(
+    mut kernels: Vec<DecodedKernel>,
+    rules: &SourceRules,
+    backend: &str,
+    recovery: Option<&Recovery<'_>>,
+) -> Vec<KernelTable> {
     let files = classify_files(&mut kernels, rules);
-    let draft = |(decoded, files)| draft_table(decoded, files, backend);
+    let draft = |(decoded, files)| {
+        let mut draft = draft_table(decoded, files, backend);
+        if let Some(recovery) = recovery {
+            recovery.apply(&mut draft);
+        }
+        draft
+    };
     let mut drafts: Vec<DraftTable> = if kernels.len() > FEW_KERNELS {
         kernels.into_par_iter().zip(files).map(draft).collect()
     } else {
@@ -36,7 +48,7 @@ pub fn attribute(mut kernels: Vec<DecodedKernel>, rules: &SourceRules, backend: 
     }
     let mut tables = Vec::with_capacity(drafts.len());
     for DraftTable { mut table, .. } in drafts {
-        table.definition = kernel_definition(&table);
+        table.definition = table.definition.or_else(|| kernel_definition(&table));
         diagnostics::complete(&mut table);
         tables.push(table);
     }
@@ -82,7 +94,7 @@ fn draft_table(decoded: DecodedKernel, files: Vec<SourceFile>, backend: &str) ->
     for (instruction, chain) in decoded.instructions.iter().zip(decoded.chain_of) {
         let index = chain.map_or(0, |id| id.0 as usize + 1);
         let attribution = *attribution_by_chain[index].get_or_insert_with(|| {
-            table.attributions.push(attribute_by_chain(&table, chain));
+            table.attributions.push(attribute_by_chain(&table, chain, None));
             table.attributions.len() as u32 - 1
         });
         table.rows.push(InstructionRow { offset: instruction.offset, size: instruction.size, attribution });
@@ -96,16 +108,22 @@ fn declaration(table: &KernelTable, function: Option<FunctionId>) -> Option<Sour
     Some(SourcePosition { file, line, column: 0, function })
 }
 
-fn attribute_by_chain(table: &KernelTable, chain: Option<FrameId>) -> Attribution {
-    let mut attribution = Attribution { chain, answer: None, via: Via::None, callers: Vec::new() };
+/// Chooses the answer from the recovered chain if there is one, and otherwise from the DWARF's.
+pub(super) fn attribute_by_chain(
+    table: &KernelTable,
+    chain: Option<FrameId>,
+    recovered: Option<FrameId>,
+) -> Attribution {
+    let mut attribution =
+        Attribution { chain, recovered, answer: None, via: Via::None, callers: Vec::new(), candidates: Vec::new() };
     let candidate = |frame: &Frame| CandidateFrame {
         file: table.file(frame.file),
         line: frame.line,
         declared_in: declaration(table, frame.function).map(|position| table.file(position.file)),
     };
-    let candidates: Vec<_> = table.chain(&attribution).map(candidate).collect();
+    let candidates: Vec<_> = table.whole_chain(&attribution).map(candidate).collect();
     if let Some(chosen) = choose(&candidates) {
-        let frame = table.chain(&attribution).nth(chosen.frame);
+        let frame = table.whole_chain(&attribution).nth(chosen.frame);
         attribution.via = chosen.via;
         attribution.answer = match chosen.via {
             Via::Function => frame.and_then(|frame| declaration(table, frame.function)),
@@ -181,7 +199,7 @@ struct UserFunction {
 ///
 /// That function need not be the outermost frame, since a wrapper that the toolchain wrote has the user's lambda
 /// inlined into it.
-fn kernel_definition(table: &KernelTable) -> Option<SourcePosition> {
+pub(super) fn kernel_definition(table: &KernelTable) -> Option<SourcePosition> {
     if table.kernel.name == SHARED_FUNCTIONS {
         return None;
     }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Attribution, InstructionRow, KernelTable, SourcePosition};
+use super::{Attribution, Frame, InstructionRow, KernelTable, SourcePosition};
 use crate::source::{Origin, Via};
 
 /// Whether an address has an answer, or why not.
@@ -159,8 +159,16 @@ pub struct Answer<'a> {
     /// What decoded the kernel.
     #[cfg_attr(feature = "openapi", schema(example = "gimli"))]
     pub backend: &'a str,
-    /// The whole inline chain, innermost first.
+    /// The DWARF's inline chain, innermost first.
     pub frames: Vec<FrameView<'a>>,
+    /// The whole chain, where the DWARF's lacks frames that the SPIR-V has. The answer is chosen from it.
+    /// Left out when there is none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub recovered_frames: Vec<FrameView<'a>>,
+    /// The user lines that it may be, where the answer is in doubt: several chains fit, or the instruction was hoisted.
+    /// Left out when there are none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub candidates: Vec<CallerView<'a>>,
     /// With `via: none`, the user sites whose calls lead here. Left out when there are none.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub callers: Vec<CallerView<'a>>,
@@ -191,9 +199,12 @@ pub struct FrameView<'a> {
     /// The path as the DWARF has it, with `raw=true`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub raw_file: Option<&'a str>,
+    /// True for a frame of `recovered_frames` that the DWARF lacks; otherwise left out.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub recovered: bool,
 }
 
-/// A line of the user's whose call leads to an instruction.
+/// A line of the user's that an instruction may come from, or whose call leads to it.
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[cfg_attr(feature = "openapi", schema(as = Caller))]
@@ -201,16 +212,21 @@ pub struct FrameView<'a> {
 pub struct CallerView<'a> {
     /// The source file.
     pub file: &'a str,
-    /// The line of the call.
+    /// Counted from 1.
     pub line: u32,
     /// 0 where the DWARF has none.
     pub column: u32,
-    /// The calling function.
+    /// The function that the line is in.
     #[cfg_attr(feature = "openapi", schema(required))]
     pub function: Option<&'a str>,
 }
 
 impl<'a> Answer<'a> {
+    /// The chain that the answer was chosen from: the recovered one, or else the DWARF's.
+    pub fn whole_chain(&self) -> &[FrameView<'a>] {
+        if self.recovered_frames.is_empty() { &self.frames } else { &self.recovered_frames }
+    }
+
     fn miss(status: Status, backend: &'a str) -> Self {
         Self {
             status,
@@ -222,6 +238,8 @@ impl<'a> Answer<'a> {
             via: Via::None,
             backend,
             frames: Vec::new(),
+            recovered_frames: Vec::new(),
+            candidates: Vec::new(),
             callers: Vec::new(),
             debug_twin: None,
             recompiled: None,
@@ -239,7 +257,7 @@ impl KernelTable {
     }
 
     pub fn answer<'a>(&'a self, attribution: &Attribution, raw: bool) -> Answer<'a> {
-        let frames = self.chain(attribution).map(|frame| {
+        let frame_view = |frame: &Frame, recovered: bool| {
             let file = self.file(frame.file);
             FrameView {
                 file: &file.path,
@@ -248,8 +266,14 @@ impl KernelTable {
                 function: self.function_name(frame.function),
                 origin: file.origin,
                 raw_file: raw.then_some(&file.raw),
+                recovered,
             }
-        });
+        };
+        let mut recovered_frames = Vec::new();
+        if attribution.recovered.is_some() {
+            let flagged = self.whole_chain(attribution).zip(self.recovered_flags(attribution));
+            recovered_frames.extend(flagged.map(|(frame, recovered)| frame_view(frame, recovered)));
+        }
         let caller = |position: &SourcePosition| CallerView {
             file: &self.file(position.file).path,
             line: position.line,
@@ -266,7 +290,9 @@ impl KernelTable {
             origin: file.map(|file| file.origin),
             via: attribution.via,
             backend: &self.backend,
-            frames: frames.collect(),
+            frames: self.chain(attribution).map(|frame| frame_view(frame, false)).collect(),
+            recovered_frames,
+            candidates: attribution.candidates.iter().map(caller).collect(),
             callers: attribution.callers.iter().map(caller).collect(),
             debug_twin: self.debug_twin.as_deref(),
             recompiled: self.recompiled.as_deref(),

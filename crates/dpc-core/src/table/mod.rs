@@ -13,6 +13,7 @@ mod diagnostics;
 mod locate;
 mod location;
 pub mod names;
+mod recovery;
 mod selector;
 
 pub use address_list::{TypedAddresses, parse_address, parse_address_list, parse_runtime_address};
@@ -21,6 +22,7 @@ pub use chains::{Chains, FileId, FileLine, Frame, FrameId, Function, FunctionId}
 pub use decoded::{Assembly, DecodedKernel, UnitInfo};
 pub use locate::{AddressSpace, InKernel, LocatedAddress, locate};
 pub use location::{Answer, CallerView, FrameView, Location, ResolvedAddress, Status};
+pub use recovery::{Recovery, SingleKernelLookup};
 pub use selector::{KernelSelector, kernel_by_name};
 use serde::{Deserialize, Serialize};
 
@@ -28,7 +30,7 @@ use crate::source::{SourceFile, Via};
 use crate::{Diagnostic, FileOffset, Offset, RuntimeAddress};
 
 /// Names the code that made a stored result. Raise it whenever an answer for the same input can change.
-pub const RESOLVER_VERSION: &str = "1";
+pub const RESOLVER_VERSION: &str = "2";
 /// The most frames in one chain.
 pub const MAX_CHAIN: usize = 512;
 /// Up to this many kernels are decoded on the calling thread, so a small lookup never waits for a thread pool.
@@ -87,12 +89,16 @@ pub struct InstructionRow {
 /// An inline chain, and the answer that was chosen for the instructions that have it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Attribution {
-    /// The innermost frame; `None` where the line table has no row.
+    /// The DWARF's innermost frame; `None` where the line table has no row.
     pub chain: Option<FrameId>,
+    /// The innermost frame of the chain that was recovered from the SPIR-V, where the DWARF's lacks frames.
+    pub recovered: Option<FrameId>,
     pub answer: Option<SourcePosition>,
     pub via: Via,
     /// With `Via::None`, the user lines whose calls lead here.
     pub callers: Vec<SourcePosition>,
+    /// The user lines that it may be, where the answer is in doubt: several chains fit, or the instruction was hoisted.
+    pub candidates: Vec<SourcePosition>,
 }
 
 /// A position in a source file.
@@ -156,9 +162,28 @@ impl KernelTable {
         &self.attributions[row.attribution as usize]
     }
 
-    /// An attribution's frames, innermost first.
+    /// An attribution's frames as the DWARF has them, innermost first.
     pub fn chain(&self, attribution: &Attribution) -> impl Iterator<Item = &Frame> + '_ {
         chains::walk(&self.frames, attribution.chain)
+    }
+
+    /// The frames that the answer was chosen from, innermost first: the recovered ones, or else the DWARF's.
+    pub fn whole_chain(&self, attribution: &Attribution) -> impl Iterator<Item = &Frame> + '_ {
+        chains::walk(&self.frames, attribution.recovered.or(attribution.chain))
+    }
+
+    /// For each frame of [`Self::whole_chain`], whether the DWARF lacks it.
+    pub fn recovered_flags(&self, attribution: &Attribution) -> Vec<bool> {
+        let is_same = |a: &Frame, b: &Frame| a.line == b.line && self.file(a.file).path == self.file(b.file).path;
+        let dwarf: Vec<&Frame> = self.chain(attribution).collect();
+        let mut unmatched = &dwarf[..];
+        let mut flags = Vec::new();
+        for frame in self.whole_chain(attribution) {
+            let position = unmatched.iter().position(|known| is_same(known, frame));
+            unmatched = &unmatched[position.map_or(0, |position| position + 1)..];
+            flags.push(position.is_none());
+        }
+        flags
     }
 
     pub fn file(&self, id: FileId) -> &SourceFile {
@@ -204,10 +229,9 @@ impl KernelTable {
     pub fn weight(&self) -> usize {
         let files = self.files.iter().map(|file| 64 + file.path.len() + file.raw.len());
         let functions = self.functions.iter().map(|function| 48 + function.name.len());
-        let attributions = self
-            .attributions
-            .iter()
-            .map(|attribution| size_of::<Attribution>() + size_of_val(&attribution.callers[..]));
+        let attributions = self.attributions.iter().map(|attribution| {
+            size_of::<Attribution>() + size_of_val(&attribution.callers[..]) + size_of_val(&attribution.candidates[..])
+        });
         let assembly = self.assembly.iter().map(|line| 48 + line.text.len());
         let lists = size_of_val(&self.rows[..]) + size_of_val(&self.frames[..]);
         1024 + lists + files.chain(functions).chain(attributions).chain(assembly).sum::<usize>()
@@ -215,6 +239,11 @@ impl KernelTable {
 }
 
 impl Attribution {
+    /// Whether the answer is only where the user's function is declared, and no statement in it.
+    pub fn is_declaration(&self) -> bool {
+        self.via == Via::Function
+    }
+
     /// The answer, if it is a line of the user's.
     pub fn user_position(&self) -> Option<SourcePosition> {
         self.answer.filter(|_| self.via != Via::None)

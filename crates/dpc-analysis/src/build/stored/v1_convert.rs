@@ -86,6 +86,7 @@ impl From<FiguresV1> for Figures {
             matched: figures.matched,
             weight: figures.weight,
             matched_weight: figures.matched_weight,
+            recovered: None,
         }
     }
 }

@@ -1,0 +1,47 @@
+//! Reads the debug info of the SPIR-V that a zebin carries in its `.spv` section.
+//!
+//! That SPIR-V is the GPU compiler's input, so it has the inline chains before the compiler lost any of their frames.
+//! The words are read in place. One pass notes where each id is defined, and all else is read when it is asked for.
+
+mod body;
+mod index;
+mod math;
+mod scopes;
+
+use std::sync::OnceLock;
+
+pub use body::SpirvSite;
+use bytes::Bytes;
+pub use index::{SpirvId, SpirvIndex};
+pub use math::MathFunctions;
+pub use scopes::SpirvFrame;
+
+/// Why an image's SPIR-V is of no use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SpirvFault {
+    Missing,
+    Damaged,
+    NoDebugInfo,
+}
+
+/// An image's `.spv` section. It is indexed the first time that it is needed.
+#[derive(Default)]
+pub struct EmbeddedSpirv {
+    bytes: Bytes,
+    index: OnceLock<Result<SpirvIndex, SpirvFault>>,
+}
+
+impl EmbeddedSpirv {
+    pub fn new(bytes: Bytes) -> Self {
+        Self { bytes, index: OnceLock::new() }
+    }
+
+    /// In bytes; 0 for an image that has none.
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn index(&self) -> Result<&SpirvIndex, SpirvFault> {
+        self.index.get_or_init(|| SpirvIndex::new(self.bytes.clone())).as_ref().map_err(|fault| *fault)
+    }
+}

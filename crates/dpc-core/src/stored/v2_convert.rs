@@ -1,0 +1,31 @@
+//! Converts between the live table and version 2 of its stored form.
+
+use super::v2::{RecoveredV2, TableV2};
+use crate::table::{FrameId, KernelTable};
+
+impl<'a> From<&'a KernelTable> for TableV2<'a> {
+    fn from(table: &'a KernelTable) -> Self {
+        let mut recovered = Vec::new();
+        for (index, attribution) in (0..).zip(&table.attributions) {
+            if attribution.recovered.is_some() || !attribution.candidates.is_empty() {
+                let chain = attribution.recovered.map(|frame| frame.0);
+                let candidates = attribution.candidates.iter().map(|&candidate| candidate.into()).collect();
+                recovered.push(RecoveredV2 { attribution: index, chain, candidates });
+            }
+        }
+        Self { base: table.into(), recovered }
+    }
+}
+
+impl TableV2<'_> {
+    /// `None` if its parts do not fit together.
+    pub fn into_table(self) -> Option<KernelTable> {
+        let mut table = self.base.into_table()?;
+        for stored in self.recovered {
+            let attribution = table.attributions.get_mut(stored.attribution as usize)?;
+            attribution.recovered = stored.chain.map(FrameId);
+            attribution.candidates = stored.candidates.into_iter().map(Into::into).collect();
+        }
+        Some(table)
+    }
+}

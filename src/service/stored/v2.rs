@@ -1,0 +1,18 @@
+//! Version 2 of a job's stored specification: version 1 with one more field. Once released, nothing here may change.
+
+use serde::{Deserialize, Serialize};
+
+use super::v1::RequestV1;
+
+/// Version 1 reads as one whose new field has its default.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct JobSpecV2 {
+    pub modules: Vec<String>,
+    pub references: Vec<String>,
+    #[serde(rename = "asking")]
+    pub request: RequestV1,
+    pub baseline: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub skips_recovery: bool,
+}
