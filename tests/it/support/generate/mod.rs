@@ -3,6 +3,7 @@
 pub mod containers;
 pub mod dwarf;
 pub mod elf;
+pub mod spirv;
 pub mod zebin;
 
 use proptest::test_runner::{Config, RngSeed};
