@@ -4,7 +4,7 @@ set -euo pipefail
 program=${DPC:-target/debug/dwarf-parser-check} modules=testdata/modules corpus=fuzz/corpus
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
-mkdir -p $corpus/{containers,relocation,instructions,encoding,references,tool_output}
+mkdir -p $corpus/{containers,relocation,instructions,spirv,encoding,references,tool_output}
 
 cp testdata/references/*.{csv,txt} $corpus/references
 for file in testdata/references/*.{csv,txt}; do head -n 12 "$file" > "$corpus/references/head-${file##*/}"; done
@@ -23,6 +23,11 @@ for name in basic-bmg basic-bmg-O0 basic-tgllp; do
         while read -r at size; do
             dd if=$modules/$name.zebin of="$corpus/instructions/$name-$at" bs=1 skip=$((at)) count="$size" status=none
         done
+done
+
+for zebin in $modules/gemm-bmg.zebin testdata/planted/modules/filters-dg2.zebin; do
+    read -r at size < <(readelf -SW "$zebin" | awk '/ \.spv / { sub(/.* \.spv /, ""); print $3, $4 }')
+    dd if="$zebin" of="$corpus/spirv/${zebin##*/}" iflag=skip_bytes,count_bytes skip=$((16#$at)) count=$((16#$size)) status=none
 done
 
 "$program" relink -f $asked -o "$work/elf" | tail -n +2 | while read -r address kernel; do

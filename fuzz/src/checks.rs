@@ -9,7 +9,7 @@ use dpc_core::backend::{Backend, BackendSet, CancelToken};
 use dpc_core::module::{InMemory, KernelId, Module, UnpackLimits, ZebinParts, ZebinSection, ZebinSymbol, elf};
 use dpc_core::source::SourceRules;
 use dpc_core::stored;
-use dpc_core::table::{self, KernelTable, Recovery, ResolvedAddress};
+use dpc_core::table::{self, FrameId, KernelTable, Recovery, ResolvedAddress};
 use dpc_tools::Backends;
 
 use crate::replay::Replay;
@@ -115,6 +115,41 @@ fn zebin_with_code(code: &[u8]) -> Option<Vec<u8>> {
     let parts =
         ZebinParts { sections: vec![text], symbols: vec![null_symbol, function("f", f_at), function("g", g_at)] };
     Some(parts.write().unwrap())
+}
+
+/// The input is the `.spv` section of two real modules. Their tables must be usable, and keep the DWARF's chains.
+pub fn spirv(input: &[u8]) {
+    /// One in OpenCL C and one in SYCL, whose debug info is in different dialects.
+    const ZEBINS: [&[u8]; 2] = [
+        include_bytes!("../../testdata/planted/modules/filters-dg2.zebin"),
+        include_bytes!("../../testdata/modules/gemm-bmg.zebin"),
+    ];
+    static ORIGINAL: LazyLock<[Vec<KernelTable>; 2]> =
+        LazyLock::new(|| ZEBINS.map(|zebin| tables(&parse(zebin).unwrap(), &Gimli)));
+    for (zebin, original) in ZEBINS.into_iter().zip(&*ORIGINAL) {
+        let tables = tables(&parse(&with_spirv(zebin, input)).unwrap(), &Gimli);
+        assert!(dwarf_chains(&tables) == dwarf_chains(original), "the DWARF's chains changed");
+        exercise_all(&tables);
+    }
+}
+
+fn dwarf_chains(tables: &[KernelTable]) -> Vec<Option<FrameId>> {
+    tables.iter().flat_map(|table| table.rows.iter().map(|&row| table.attribution(row).chain)).collect()
+}
+
+/// Appends `spirv` to a 64-bit zebin, and points the header of its `.spv` section there.
+fn with_spirv(zebin: &'static [u8], spirv: &[u8]) -> Vec<u8> {
+    const TABLE_OFFSET_AT: usize = 0x28;
+    const HEADER_SIZE: usize = 64;
+    const OFFSET_AND_SIZE_AT: usize = 24;
+    let bytes = Bytes::from_static(zebin);
+    let sections = elf::ElfFile::parse(&bytes).unwrap().sections;
+    let index = sections.iter().position(|section| section.name == b".spv").unwrap();
+    let table = u64::from_le_bytes(*zebin[TABLE_OFFSET_AT..].first_chunk().unwrap()) as usize;
+    let fields = [zebin.len() as u64, spirv.len() as u64].map(u64::to_le_bytes);
+    let mut changed = [zebin, spirv].concat();
+    changed[table + index * HEADER_SIZE + OFFSET_AND_SIZE_AT..][..16].copy_from_slice(fields.as_flattened());
+    changed
 }
 
 /// The input is a stored table without its compression. One that is accepted must be usable.

@@ -3,4 +3,4 @@
 mod checks;
 mod replay;
 
-pub use checks::{containers, encoding, instructions, references, relocation, tool_output};
+pub use checks::{containers, encoding, instructions, references, relocation, spirv, tool_output};
