@@ -13,6 +13,7 @@ mod large;
 mod load;
 mod measure;
 mod peers;
+mod recovery;
 mod server;
 mod table;
 mod upload;
@@ -22,9 +23,10 @@ use large::LargeModule;
 /// A section's name on the command line, and the function that prints its rows.
 type Section = (&'static str, fn(&LargeModule));
 
-const DEFAULT_SECTIONS: [Section; 10] = [
+const DEFAULT_SECTIONS: [Section; 11] = [
     ("chains", chains::all_instructions),
     ("lookup", chains::one_instruction),
+    ("recovery", recovery::run),
     ("upload", upload::run),
     ("load", load::run),
     ("heap", chains::heap),
