@@ -23,6 +23,9 @@ pub struct ScorecardArgs {
     /// The form of the output
     #[arg(long, value_enum, default_value = "text", ignore_case = true)]
     format: ScorecardOutput,
+    /// Compare the reference with the DWARF's answers alone, without recovered frames
+    #[arg(long)]
+    no_recover: bool,
     #[command(flatten)]
     input: ModuleArgs,
     #[command(flatten)]
@@ -34,7 +37,7 @@ pub fn run(args: ScorecardArgs) -> Result<ExitStatus> {
     let reference_bytes = args.reference.as_deref().map(local::read).transpose()?;
     let symbolizer = args.input.symbolizer(None)?;
     let reference = reference_bytes.as_deref().map(reference::parse).transpose()?;
-    let request = ResolveRequest { rules: args.rules.rules(), ..args.input.request() };
+    let request = ResolveRequest { rules: args.rules.rules(), skips_recovery: args.no_recover, ..args.input.request() };
     let card = scorecard::score(&symbolizer, &request, reference.as_ref())?;
     drop(progress);
     match args.format {

@@ -54,11 +54,8 @@ impl Lookups {
             return Err(Error::not_found(format!("project `{}` has no build {which}", permit.project())));
         };
         let job = self.jobs.get(&permit.access(), &build.id.job()).await?;
-        let locations = if request.skips_recovery && !job.spec.request.skips_recovery {
-            self.without_recovery(&job).await?
-        } else {
-            self.jobs.locations(&job).await?
-        };
+        let locations =
+            if request.skips_recovery { self.without_recovery(&job).await? } else { self.jobs.locations(&job).await? };
         let symbolizer = self.symbolizers.for_build(permit, locations, &build.commit).await?;
         self.resolve(&symbolizer, request).await
     }

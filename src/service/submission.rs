@@ -50,6 +50,11 @@ impl Submission {
     }
 
     fn check(&self) -> Result<()> {
+        if self.request.skips_recovery {
+            let message =
+                "a build is always checked with recovered frames, so that its figures compare with the others'";
+            return Err(Error::invalid(Code::BadRequest, format!("`recover=false` is for lookups; {message}")));
+        }
         let labels = self.labels.iter().flat_map(|(name, value)| [name, value]);
         let mut texts = [&self.commit].into_iter().chain(&self.branch).chain(labels);
         if self.labels.len() > MAX_LABELS || texts.any(|text| text.len() > MAX_TEXT || text.contains(char::is_control))

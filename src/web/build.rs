@@ -223,7 +223,7 @@ fn kernel_row(job: &JobId, table: &KernelTable, comparisons: &[StoredComparison]
             td.number { (percent(figures.line_coverage)) }
             td.number { (percent(figures.user_attribution)) }
             td.number { (figures.user_lines) }
-            td.number { (figures.recovered.unwrap_or(0)) }
+            td.number { (figures.recovered.map_or_else(|| "-".into(), |count| count.to_string())) }
         }
     }
 }

@@ -128,7 +128,7 @@ fn hot_line_section(hot: &HotLines, listing: &Listing, page_url: &str) -> Markup
             tr {
                 th scope="row" {
                     a href=[url] { (file_line(&line.file, line.line)) }
-                    @if let Some(note) = line.declaration_note() { " " (widgets::badge(&note)) }
+                    @if let Some(note) = line.note() { " " (widgets::badge(&note)) }
                 }
                 td { (name(line.function.as_deref().unwrap_or(""))) }
                 td.number { (share_bar(line.cost.share, largest_share)) }

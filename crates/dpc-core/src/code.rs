@@ -71,6 +71,7 @@ codes! {
     CompDirNormalized = "comp_dir_normalized",
     NamelessSymbols = "nameless_symbols",
     FramesNotRecovered = "frames_not_recovered",
+    AmbiguousLines = "ambiguous_lines",
     DebugTwin = "debug_twin",
     TwinMismatch = "twin_mismatch",
 

@@ -129,6 +129,31 @@ fn a_lookup_gives_what_a_whole_run_gives() {
 }
 
 #[test]
+fn large_spirv_gives_the_planted_modules_the_same_lines() {
+    let line = |found: &Value| json!([found["file"], found["line"], found["candidates"]]);
+    for name in ["loops-pvc.zebin", "loops-tgllp.zebin", "filters-ptl.zebin"] {
+        let path = testdata(&format!("planted/modules/{name}"));
+        let expected: Vec<Value> = locations(&path, &["--all-ips"]).iter().map(line).collect();
+        let found: Vec<Value> = all_locations(&with_padded_spirv(&path)).iter().map(line).collect();
+        assert_same_items(&found, &expected, name);
+    }
+}
+
+/// The zebin with a megabyte of zeros after its SPIR-V, which is then too large for every chain to be checked.
+fn with_padded_spirv(path: &str) -> Vec<u8> {
+    let mut zebin = std::fs::read(path).unwrap();
+    let find = |part: &[u8]| zebin.windows(part.len()).rposition(|window| window == part).unwrap();
+    let start = find(&[3, 2, 0x23, 7]);
+    // The section's header has its offset, and then its size.
+    let fields_at = find(&start.to_le_bytes());
+    let size = usize::from_le_bytes(*zebin[fields_at + 8..].first_chunk().unwrap());
+    let padded = [&zebin[start..start + size], &vec![0; 1 << 20]].concat();
+    let fields = [zebin.len(), padded.len()].map(usize::to_le_bytes);
+    zebin[fields_at..fields_at + 16].copy_from_slice(fields.as_flattened());
+    [zebin, padded].concat()
+}
+
+#[test]
 fn missing_or_damaged_spirv_gives_the_dwarfs_answers_and_says_so() {
     let whole = module_bytes("gemm-bmg.zebin");
     let find = |part: &[u8]| whole.windows(part.len()).position(|window| window == part).unwrap();

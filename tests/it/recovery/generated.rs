@@ -129,3 +129,13 @@ fn too_many_or_too_deep_chains_keep_the_dwarfs_answer() {
         assert!(diagnostics(&module).contains(&"frames_not_recovered k".into()), "{depth}, {width}");
     }
 }
+
+#[test]
+fn very_many_long_names_keep_the_dwarfs_answer() {
+    let chain_of = |helpers: usize| {
+        let helper = |index: usize| in_user_file(format!("{index:x<16000}").leak(), 4);
+        [vec![BUILT_IN], (0..helpers).map(helper).collect(), vec![in_user_file("k", 9)]].concat()
+    };
+    assert_eq!(file_and_line(&location(Some(9), &[vec![operation(&chain_of(4))]])), "main.cl:4");
+    assert_eq!(file_and_line(&location(Some(9), &[vec![operation(&chain_of(100))]])), "main.cl:9");
+}

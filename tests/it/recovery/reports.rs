@@ -2,7 +2,7 @@
 
 use crate::support::assertions::{assert_contains, assert_lacks};
 use crate::support::corpus::module;
-use crate::support::files::testdata;
+use crate::support::files::{TempFile, testdata};
 use crate::support::json::{JsonExt, file_and_line};
 use crate::support::program::{locations, run};
 use crate::support::references::{GEMM, compare, run_with_reference};
@@ -36,6 +36,16 @@ fn text_lists_the_candidates() {
     let listed: Vec<&str> = text.lines().filter(|line| line.contains("may be")).collect();
     assert_eq!(listed.len(), found["candidates"].items().len(), "{text}");
     assert_contains(listed[0], &file_and_line(&found["candidates"][0]));
+}
+
+#[test]
+fn hot_and_csv_say_that_a_hoisted_instructions_line_is_in_doubt() {
+    let path = testdata("planted/modules/loops-pvc.zebin");
+    let profile = TempFile::new("Computing Task,Address,Stall Count\nafter_builtin,0x238,10\n");
+    let report = run(&["hot", "-f", &path, "--reference", profile.path(), "--address-space", "kernel"]).ok();
+    assert_contains(&report, "loops.cl:5 (ambiguous)");
+    let csv = run(&["-f", &path, "--kernel", "after_builtin", "--ip", "0x238", "--format", "csv"]);
+    assert_contains(&csv.stderr, "[ambiguous_lines]");
 }
 
 #[test]

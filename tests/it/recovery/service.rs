@@ -31,6 +31,7 @@ fn every_lookup_route_recovers_unless_told_not_to(store: Store) {
             assert_eq!(file_and_line(&reply.json()["locations"][0]), expected, "{query}");
         }
     }
+    server.post_file("/v1/projects/p/builds?commit=2&recover=false", &module(GEMM)).assert_problem_status(400);
     let remote = ["--server", &server.url, "--project", "p", "--commit", "1", "-k", "_ZTS4Gemm", "--ip", "0x398"];
     assert_contains(&run(&remote).ok(), "[recovered]");
     assert_contains(&run(&[&remote[..], &["--no-recover"]].concat()).ok(), "gemm.cpp:9");

@@ -54,6 +54,8 @@ pub struct HotLine {
     pub function: Option<String>,
     /// The part of `weight` that is here only because the function is declared on this line. No statement here caused it.
     pub declaration_weight: f64,
+    /// The part of `weight` whose instructions have `candidates`, so that it may be another line's.
+    pub ambiguous_weight: f64,
     #[serde(flatten)]
     #[schema(inline)]
     pub cost: Cost,
@@ -105,6 +107,7 @@ fn rank_lines(totals: &ProfileTotals<'_>, scale: &CostScale<'_>) -> Vec<HotLine>
             line: key.line,
             function: total.costliest_function().map(Into::into),
             declaration_weight: total.declaration_weight,
+            ambiguous_weight: total.ambiguous_weight,
             cost: scale.cost(&total.sum),
         });
     }

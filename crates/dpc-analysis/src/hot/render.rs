@@ -8,15 +8,18 @@ use crate::{amount, escape, percent, shortened};
 const UNATTRIBUTED: &str = "(no user line)";
 
 impl HotLine {
-    /// Says how much of the line's weight no statement on it caused; `None` if there is no such weight.
-    pub fn declaration_note(&self) -> Option<String> {
-        if self.declaration_weight == 0.0 {
-            None
-        } else if self.declaration_weight < self.cost.weight {
-            Some(format!("{} of it on the declaration", amount(self.declaration_weight)))
-        } else {
-            Some("declaration".into())
-        }
+    /// Says how much of the line's weight may have another cause than a statement on it; `None` if none has.
+    pub fn note(&self) -> Option<String> {
+        let describe = |weight: f64, whole: &str, part: &str| match weight {
+            0.0 => None,
+            _ if weight < self.cost.weight => Some(format!("{} of it {part}", amount(weight))),
+            _ => Some(whole.to_owned()),
+        };
+        let notes = [
+            describe(self.declaration_weight, "declaration", "on the declaration"),
+            describe(self.ambiguous_weight, "ambiguous", "ambiguous"),
+        ];
+        notes.into_iter().flatten().reduce(|first, second| format!("{first}, {second}"))
     }
 }
 
@@ -38,21 +41,22 @@ impl HotLines {
     /// Every line, then a row without a file for the weight that has no user line.
     pub fn csv(&self) -> String {
         let header = ["file", "line", "function", "weight", "share"];
-        let mut grid = Grid::new(header.into_iter().chain(self.reason_names()).chain(["declaration_weight"]));
-        let mut add_row = |source: [String; 3], cost: &Cost, declaration_weight: f64| {
+        let mut grid =
+            Grid::new(header.into_iter().chain(self.reason_names()).chain(["ambiguous_weight", "declaration_weight"]));
+        let mut add_row = |source: [String; 3], cost: &Cost, marked_weights: [f64; 2]| {
             let figures = [amount(cost.weight), cost.share.map(amount).unwrap_or_default()];
             grid.row(
-                source.into_iter().chain(figures).chain(self.reason_cells(cost)).chain([amount(declaration_weight)]),
+                source.into_iter().chain(figures).chain(self.reason_cells(cost)).chain(marked_weights.map(amount)),
             );
         };
         for hot in &self.lines {
             add_row(
                 [hot.file.clone(), hot.line.to_string(), hot.function.clone().unwrap_or_default()],
                 &hot.cost,
-                hot.declaration_weight,
+                [hot.ambiguous_weight, hot.declaration_weight],
             );
         }
-        add_row(Default::default(), &self.unattributed, 0.0);
+        add_row(Default::default(), &self.unattributed, [0.0; 2]);
         grid.csv()
     }
 
@@ -60,7 +64,7 @@ impl HotLines {
     pub fn line_grid(&self, top: usize) -> Grid {
         let mut grid = self.cost_grid(["line", "function"]);
         for hot in self.lines.iter().take(top) {
-            let note = hot.declaration_note().map(|note| format!(" ({note})")).unwrap_or_default();
+            let note = hot.note().map(|note| format!(" ({note})")).unwrap_or_default();
             let position = format!("{}:{}{note}", hot.file, hot.line);
             let function = shortened(hot.function.as_deref().unwrap_or(""));
             grid.row(self.cost_cells(&hot.cost).chain([position, function]));

@@ -42,6 +42,7 @@ pub struct HotFunctionKey<'a> {
 pub struct LineTotal<'a> {
     pub sum: WeightSum,
     pub declaration_weight: f64,
+    pub ambiguous_weight: f64,
     weight_by_function: BTreeMap<Option<&'a str>, f64>,
 }
 
@@ -73,10 +74,8 @@ impl<'a> ProfileTotals<'a> {
     ) {
         self.total.add_sum(sum);
         *self.stacks.entry(folded_stack(table, kernel_name, attribution)).or_default() += sum.weight;
-        match attribution.and_then(Attribution::user_position) {
-            Some(position) => {
-                self.add_user_position(table, position, attribution.is_some_and(Attribution::is_declaration), sum)
-            }
+        match attribution.zip(attribution.and_then(Attribution::user_position)) {
+            Some((attribution, position)) => self.add_user_position(table, attribution, position, sum),
             None => self.unattributed.add_sum(sum),
         }
     }
@@ -84,8 +83,8 @@ impl<'a> ProfileTotals<'a> {
     fn add_user_position(
         &mut self,
         table: &'a KernelTable,
+        attribution: &Attribution,
         position: SourcePosition,
-        is_declaration: bool,
         sum: &WeightSum,
     ) {
         let file = table.file(position.file).path.as_str();
@@ -93,7 +92,10 @@ impl<'a> ProfileTotals<'a> {
 
         let line = self.lines.entry(HotLineKey { file, line: position.line }).or_default();
         line.sum.add_sum(sum);
-        if is_declaration {
+        if !attribution.candidates.is_empty() {
+            line.ambiguous_weight += sum.weight;
+        }
+        if attribution.is_declaration() {
             line.declaration_weight += sum.weight;
             self.on_declarations.add_sum(sum);
         }

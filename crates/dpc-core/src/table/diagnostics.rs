@@ -8,6 +8,7 @@ use crate::{Code, Diagnostic, Setting};
 /// Adds to the backend's diagnostics, keeps one for each code, and names the kernel in all of them.
 pub fn complete(table: &mut KernelTable) {
     table.diagnostics.extend(missing_lines(table));
+    table.diagnostics.extend(ambiguous_lines(table));
     table.diagnostics.extend(table.files.iter().find_map(unnamed_source));
     table.diagnostics.sort_by(|a, b| a.code.cmp(&b.code));
     table.diagnostics.dedup_by(|a, b| a.code == b.code);
@@ -36,6 +37,17 @@ fn missing_lines(table: &KernelTable) -> Option<Diagnostic> {
         return Some(Diagnostic::warning(Code::NoUserLines, message));
     }
     None
+}
+
+/// CSV has no place for candidates, so the doubt is also said here.
+fn ambiguous_lines(table: &KernelTable) -> Option<Diagnostic> {
+    let mut ambiguous = table.rows.iter().filter(|&&row| !table.attribution(row).candidates.is_empty());
+    let first = u64::from(ambiguous.next()?.offset);
+    let count = 1 + ambiguous.count();
+    let message = format!(
+        "the line is in doubt for {count} of the kernel's instructions, first at {first:#x}; text and JSON list the candidates"
+    );
+    Some(Diagnostic::info(Code::AmbiguousLines, message))
 }
 
 /// The compiler calls source that came from a string `<stdin>`, or gives it a number.

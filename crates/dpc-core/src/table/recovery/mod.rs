@@ -20,7 +20,7 @@ use self::symbols::{ClassifiedFiles, RecoverySymbols};
 use self::verdict::RecoveredChain;
 use super::attribute::{DraftTable, attribute_by_chain, kernel_definition};
 use super::chains::Interned;
-use super::{Attribution, KernelTable};
+use super::{Attribution, InstructionRow, KernelTable};
 use crate::module::{Image, Instruction, KernelId, MathFunction, Module};
 use crate::source::{SourceRules, Via};
 use crate::spirv_debug::{SpirvFault, SpirvIndex};
@@ -68,13 +68,7 @@ impl<'a> Recovery<'a> {
     /// Gives the rows whose chains lost frames new attributions. Where that cannot be done, it adds a diagnostic.
     pub(super) fn apply(&self, draft: &mut DraftTable) {
         let image = &self.module.images[draft.id.image];
-        let checks_all = (1..=CHEAP_SPIRV).contains(&image.spirv.size());
-        let table = &draft.table;
-        let is_wanted = |attribution: &Attribution| {
-            suspicion::has_line(table, attribution)
-                && (checks_all || suspicion::may_have_lost_frames(table, attribution))
-        };
-        let wanted: Vec<bool> = table.attributions.iter().map(is_wanted).collect();
+        let wanted = chains_to_check(&draft.table, image, draft.id);
         if !wanted.contains(&true) || self.cannot_change_lookup(draft, &wanted) {
             return;
         }
@@ -128,7 +122,7 @@ impl<'a> Recovery<'a> {
             let kind = RowKind {
                 attribution: row.attribution,
                 is_in_entry_function: entry.is_some() && draft.calls.subroutine_at(row.offset) == 0,
-                math: image.math_function(draft.id.index, Instruction { offset: row.offset, size: row.size }),
+                math: math_function(image, draft.id, row),
             };
             let replacement = *replacement_of.entry(kind).or_insert_with(|| {
                 let chain = recover_chain(table, kind, &mut search, &mut symbols).unwrap_or_else(|failure| {
@@ -148,6 +142,24 @@ impl<'a> Recovery<'a> {
         }
         first_failure.map_or(Ok(()), Err)
     }
+}
+
+/// For each attribution, whether the SPIR-V is asked about it.
+fn chains_to_check(table: &KernelTable, image: &Image, kernel: KernelId) -> Vec<bool> {
+    let mut wanted = vec![(1..=CHEAP_SPIRV).contains(&image.spirv.size()); table.attributions.len()];
+    // A hoisted instruction's chain looks whole.
+    for row in &table.rows {
+        wanted[row.attribution as usize] |= math_function(image, kernel, row).is_some();
+    }
+    for (is_wanted, attribution) in wanted.iter_mut().zip(&table.attributions) {
+        *is_wanted = suspicion::has_line(table, attribution)
+            && (*is_wanted || suspicion::may_have_lost_frames(table, attribution));
+    }
+    wanted
+}
+
+fn math_function(image: &Image, kernel: KernelId, row: &InstructionRow) -> Option<MathFunction> {
+    image.math_function(kernel.index, Instruction { offset: row.offset, size: row.size })
 }
 
 /// `None` where the DWARF's chain stands.

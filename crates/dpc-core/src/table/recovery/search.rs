@@ -139,7 +139,7 @@ impl<'a> ChainSearch<'a> {
         let mut found = Vec::new();
         for start in starts {
             let own = self.own_chain(start.site)?;
-            if symbols.frame(own[0]).ok_or(SearchFailure::Damaged)?.file == row.file {
+            if symbols.frame(own[0])?.file == row.file {
                 self.extend_to_root(start, own, root, symbols, &mut found)?;
             }
         }
@@ -200,8 +200,8 @@ impl<'a> ChainSearch<'a> {
                 if found.len() == MAX_CHAINS {
                     return Err(SearchFailure::TooManyChains);
                 }
-                let frames: Option<_> = chain.iter().map(|&frame| symbols.frame(frame)).collect();
-                found.push(FoundChain { frames: frames.ok_or(SearchFailure::Damaged)?, math: start.math });
+                let frames = chain.iter().map(|&frame| symbols.frame(frame)).collect::<Result<_, _>>()?;
+                found.push(FoundChain { frames, math: start.math });
                 path.pop();
                 continue;
             }

@@ -6,6 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
+use super::search::SearchFailure;
 use crate::source::{CandidateFrame, SourceFile, SourceRules, Via, choose, path};
 use crate::spirv_debug::{SpirvFrame, SpirvId, SpirvIndex};
 use crate::table::chains::Interned;
@@ -15,6 +16,10 @@ use crate::table::{
 
 /// Longer than any host allows, as in the DWARF reader.
 const MAX_PATH: usize = 4096;
+
+/// The bytes of names and paths that one kernel's search may read. Many functions can share one long name.
+const BASE_TEXT: usize = 128 << 10;
+const TEXT_PER_INSTRUCTION: usize = 1 << 10;
 
 /// A frame of either origin.
 #[derive(Clone, Copy)]
@@ -58,6 +63,8 @@ pub struct RecoverySymbols<'a> {
     file_by_path: FxHashMap<String, FileId>,
     file_by_source: FxHashMap<SpirvId, FileId>,
     functions: FxHashMap<SpirvId, Function>,
+    /// `None` once it is used up.
+    text_left: Option<usize>,
 }
 
 impl<'a> RecoverySymbols<'a> {
@@ -75,7 +82,13 @@ impl<'a> RecoverySymbols<'a> {
             file_by_path,
             file_by_source: FxHashMap::default(),
             functions: FxHashMap::default(),
+            text_left: Some(BASE_TEXT + TEXT_PER_INSTRUCTION * table.rows.len()),
         }
+    }
+
+    fn spend_text(&mut self, bytes: usize) -> Option<()> {
+        self.text_left = self.text_left?.checked_sub(bytes);
+        self.text_left.map(drop)
     }
 
     pub fn file(&self, id: FileId) -> &SourceFile {
@@ -92,8 +105,12 @@ impl<'a> RecoverySymbols<'a> {
         table.chain(attribution).map(convert).collect()
     }
 
-    /// `None` if the SPIR-V does not define the frame's file or function.
-    pub fn frame(&mut self, frame: SpirvFrame) -> Option<ChainFrame> {
+    pub fn frame(&mut self, frame: SpirvFrame) -> Result<ChainFrame, SearchFailure> {
+        let frame = self.defined_frame(frame);
+        frame.ok_or(if self.text_left.is_some() { SearchFailure::Damaged } else { SearchFailure::TooManyChains })
+    }
+
+    fn defined_frame(&mut self, frame: SpirvFrame) -> Option<ChainFrame> {
         self.function(frame.function)?;
         Some(ChainFrame {
             file: self.source(frame.source)?,
@@ -105,11 +122,14 @@ impl<'a> RecoverySymbols<'a> {
 
     fn function(&mut self, id: SpirvId) -> Option<&Function> {
         if !self.functions.contains_key(&id) {
+            self.text_left?;
             let function = self.index.function(id)?;
+            // A SYCL kernel's own function has a mangled name.
+            let name = names::display_name(&function.name);
+            self.spend_text(name.len().max(function.name.len()))?;
             let file = self.source(function.source).filter(|_| function.line > 0);
             let declared = file.map(|file| FileLine { file, line: function.line });
-            // A SYCL kernel's own function has a mangled name.
-            self.functions.insert(id, Function { name: names::display_name(&function.name), declared });
+            self.functions.insert(id, Function { name, declared });
         }
         self.functions.get(&id)
     }
@@ -118,7 +138,10 @@ impl<'a> RecoverySymbols<'a> {
         if let Some(&known) = self.file_by_source.get(&source) {
             return Some(known);
         }
+        self.text_left?;
         let raw = self.index.source_path(source).filter(|raw| !raw.is_empty() && raw.len() <= MAX_PATH)?;
+        // A new path may be compared with each of the table's.
+        self.spend_text(raw.len() + self.table_file_count)?;
         let file = self.classified.classify(raw, &self.build_folder);
         let known = self.file_by_path.get(&file.path).copied().or_else(|| self.dwarf_file_for_relative(&file.raw));
         let id = known.unwrap_or_else(|| {
@@ -139,6 +162,9 @@ impl<'a> RecoverySymbols<'a> {
         }
         let relative = path::normalize(raw);
         let is_longer_spelling = |file: &&SourceFile| {
+            if !file.raw.ends_with(path::file_name(&relative)) {
+                return false;
+            }
             let spelling = path::normalize(&file.raw);
             let mut components = spelling.split('/');
             path::file_name(&spelling) == path::file_name(&relative)
