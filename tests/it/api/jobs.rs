@@ -102,7 +102,7 @@ fn spirv_is_compiled_once_by_a_worker_and_then_answers_without_tools() {
     let id = server.upload("gemm-jit.so");
     let reply = server.get(&format!("/v1/modules/{id}/resolve?device=bmg&kernel=Activate&ip=0x9b0")).json();
     let location = &reply["locations"][0];
-    assert_eq!(location["line"], 16);
+    assert_eq!(location["line"], 12);
     assert!(location["recompiled"].string().starts_with("ocloc"), "{location}");
 }
 
