@@ -101,7 +101,7 @@ impl<'a> ProfileTotals<'a> {
         }
         *line.weight_by_function.entry(function_name).or_default() += sum.weight;
 
-        let declared = position.function.and_then(|function| table.functions[function.0 as usize].declared);
+        let declared = table.declaration(position.function);
         let function = HotFunctionKey {
             file: declared.map_or(file, |declared| &table.file(declared.file).path),
             declared_line: declared.map(|declared| declared.line),

@@ -8,14 +8,13 @@ use spirv::Op;
 
 use super::SpirvFault;
 use super::body::FunctionBody;
+use crate::table::MAX_TEXT;
 
 const HEADER_WORDS: usize = 5;
 /// The header's word that says how many ids there may be.
 const ID_BOUND: usize = 3;
 /// The specification's limit on ids.
 const MAX_ID_BOUND: usize = 1 << 22;
-/// Longer strings are cut, as the DWARF reader cuts them.
-const MAX_STRING: usize = 1 << 14;
 
 /// A result id. 0 stands for none, and no module defines it.
 pub type SpirvId = u32;
@@ -187,7 +186,7 @@ impl SpirvIndex {
 
     pub(super) fn string(&self, id: SpirvId) -> Option<String> {
         let text = self.definition(id).filter(|found| found.op == Some(Op::String))?.text(1);
-        Some(String::from_utf8_lossy(&text[..text.len().min(MAX_STRING)]).into_owned())
+        Some(String::from_utf8_lossy(&text[..text.len().min(MAX_TEXT)]).into_owned())
     }
 
     /// A number as the dialect writes it in a debug instruction.

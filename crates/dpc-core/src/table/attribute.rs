@@ -104,7 +104,7 @@ fn draft_table(decoded: DecodedKernel, files: Vec<SourceFile>, backend: &str) ->
 
 /// Where a function is declared.
 fn declaration(table: &KernelTable, function: Option<FunctionId>) -> Option<SourcePosition> {
-    let FileLine { file, line } = table.functions[function?.0 as usize].declared?;
+    let FileLine { file, line } = table.declaration(function)?;
     Some(SourcePosition { file, line, column: 0, function })
 }
 

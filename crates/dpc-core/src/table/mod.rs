@@ -31,6 +31,10 @@ use crate::{Diagnostic, FileOffset, Offset, RuntimeAddress};
 
 /// Names the code that made a stored result. Raise it whenever an answer for the same input can change.
 pub const RESOLVER_VERSION: &str = "2";
+/// Longer than any host allows. Paths share their folders, so without a limit a small table could fill memory.
+pub(crate) const MAX_PATH: usize = 4096;
+/// Longer names are cut. They can overlap or be shared, so without a limit a small file could fill memory.
+pub(crate) const MAX_TEXT: usize = 1 << 14;
 /// The most frames in one chain.
 pub const MAX_CHAIN: usize = 512;
 /// Up to this many kernels are decoded on the calling thread, so a small lookup never waits for a thread pool.
@@ -170,6 +174,11 @@ impl KernelTable {
     /// The frames that the answer was chosen from, innermost first: the recovered ones, or else the DWARF's.
     pub fn whole_chain(&self, attribution: &Attribution) -> impl Iterator<Item = &Frame> + '_ {
         chains::walk(&self.frames, attribution.recovered.or(attribution.chain))
+    }
+
+    /// Where a frame's or an answer's function is declared, if the debug info says.
+    pub fn declaration(&self, function: Option<FunctionId>) -> Option<FileLine> {
+        self.functions[function?.0 as usize].declared
     }
 
     /// For each frame of [`Self::whole_chain`], whether the DWARF lacks it.

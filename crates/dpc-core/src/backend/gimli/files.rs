@@ -5,10 +5,7 @@ use rustc_hash::FxHashMap;
 use super::{RelocatedDwarf, RelocatedUnit, lossy_string};
 use crate::module::DwarfReader;
 use crate::source::path;
-use crate::table::{Chains, FileId};
-
-/// Longer than any host allows. Paths share their folders, so without a limit a small table could fill memory.
-const MAX_PATH: usize = 4096;
+use crate::table::{Chains, FileId, MAX_PATH};
 
 type LineHeader<'a> = gimli::LineProgramHeader<DwarfReader<'a>>;
 

@@ -15,13 +15,11 @@ use rayon::prelude::*;
 
 use super::{Backend, BackendInfo, BackendRun, CancelToken, Provenance, Supplier};
 use crate::module::{DwarfReader, Kernel, KernelId, Module};
-use crate::table::{Chains, DecodedKernel, FEW_KERNELS};
+use crate::table::{Chains, DecodedKernel, FEW_KERNELS, MAX_TEXT};
 use crate::{Code, Diagnostic, Result, Severity};
 
 /// A test keeps this equal to the version in `Cargo.lock`.
 const GIMLI_VERSION: &str = "0.34";
-/// Longer names are cut. They can overlap in `.debug_str`, so without a limit a small file could fill memory.
-const MAX_TEXT: usize = 1 << 14;
 
 type RelocatedDwarf<'a> = gimli::Dwarf<DwarfReader<'a>>;
 type RelocatedUnit<'a> = gimli::Unit<DwarfReader<'a>>;

@@ -4,7 +4,7 @@
 //! it is in another file, or above the declaration.
 
 use crate::source::Origin;
-use crate::table::{Attribution, FileLine, Frame, KernelTable};
+use crate::table::{Attribution, Frame, KernelTable};
 
 pub fn has_line(table: &KernelTable, attribution: &Attribution) -> bool {
     table.chain(attribution).next().is_some_and(|row| row.line > 0)
@@ -22,16 +22,12 @@ pub fn may_have_lost_frames(table: &KernelTable, attribution: &Attribution) -> b
 /// A SYCL kernel's own function is declared where its lambda or functor is, but its code is in a toolchain header.
 /// So its call of the user's lambda never fits, though nothing is lost.
 fn launches(table: &KernelTable, frame: &Frame, callee: &Frame) -> bool {
-    let declared_in = |frame: &Frame| declaration(table, frame).map(|declared| table.file(declared.file));
+    let declared_in = |frame: &Frame| table.declaration(frame.function).map(|declared| table.file(declared.file));
     let (Some(kernel_file), Some(callee_file)) = (declared_in(frame), declared_in(callee)) else { return false };
     frame.parent.is_none()
         && table.file(frame.file).origin != Origin::User
         && kernel_file.origin == Origin::User
         && kernel_file.path == callee_file.path
-}
-
-fn declaration(table: &KernelTable, frame: &Frame) -> Option<FileLine> {
-    table.functions[frame.function?.0 as usize].declared
 }
 
 /// Whether some row of the kernel is known not to fit.
@@ -49,7 +45,7 @@ fn fits_its_function(table: &KernelTable, frame: &Frame) -> Option<bool> {
     if frame.line == 0 {
         return Some(true);
     }
-    let declared = declaration(table, frame)?;
+    let declared = table.declaration(frame.function)?;
     // One file can have several spellings.
     let is_same_file = frame.file == declared.file || table.file(frame.file).path == table.file(declared.file).path;
     Some(is_same_file && frame.line >= declared.line)

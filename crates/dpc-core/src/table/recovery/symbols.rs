@@ -11,11 +11,8 @@ use crate::source::{CandidateFrame, SourceFile, SourceRules, Via, choose, path};
 use crate::spirv_debug::{SpirvFrame, SpirvId, SpirvIndex};
 use crate::table::chains::Interned;
 use crate::table::{
-    Attribution, FileId, FileLine, Frame, FrameId, Function, FunctionId, KernelTable, SourcePosition, names,
+    Attribution, FileId, FileLine, Frame, FrameId, Function, FunctionId, KernelTable, MAX_PATH, SourcePosition, names,
 };
-
-/// Longer than any host allows, as in the DWARF reader.
-const MAX_PATH: usize = 4096;
 
 /// The bytes of names and paths that one kernel's search may read. Many functions can share one long name.
 const BASE_TEXT: usize = 128 << 10;
