@@ -61,6 +61,6 @@ extract large.so "$scratch/large" && rm "$out/large.so"
 zstd -q -19 "$scratch/large" -o "$out/large-bmg.zebin.zst"
 
 derive=$(dirname "$0")/tools/derive.py
-for form in zlib zstd zdebug loaded; do "$derive" $form "$out/gemm-bmg.zebin" "$out/gemm-bmg-$form.zebin"; done
+for form in zlib zstd zdebug; do "$derive" $form "$out/gemm-bmg.zebin" "$out/gemm-bmg-$form.zebin"; done
 gzip -9n < "$out/gemm-bmg.zebin" > "$out/gemm-bmg.zebin.gz"
 zstd -q -19 "$out/gemm-bmg.zebin"

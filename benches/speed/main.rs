@@ -1,12 +1,13 @@
 //! Measures the executable against other symbolizers, and prints one Markdown table.
 //!
-//! `cargo bench` runs every section but `libdw`. `cargo bench -- chains load` runs those that are named.
+//! `cargo bench` runs every section but `libdw` and `release-1`. `cargo bench -- chains load` runs those that are named.
 //! `docs/performance.md` gives the method.
 
 mod backends;
 mod chains;
 mod comparison;
 mod database;
+mod folder;
 mod history;
 mod host_library;
 mod large;
@@ -23,9 +24,10 @@ use large::LargeModule;
 /// A section's name on the command line, and the function that prints its rows.
 type Section = (&'static str, fn(&LargeModule));
 
-const DEFAULT_SECTIONS: [Section; 11] = [
+const DEFAULT_SECTIONS: [Section; 12] = [
     ("chains", chains::all_instructions),
     ("lookup", chains::one_instruction),
+    ("tree", folder::build_tree),
     ("recovery", recovery::run),
     ("upload", upload::run),
     ("load", load::run),
@@ -36,8 +38,8 @@ const DEFAULT_SECTIONS: [Section; 11] = [
     ("history", history::run),
     ("host-library", host_library::run),
 ];
-/// These take minutes, so they run only when named.
-const SLOW_SECTIONS: [Section; 1] = [("libdw", backends::libdw)];
+/// These take minutes, or need another build, so they run only when named.
+const SLOW_SECTIONS: [Section; 2] = [("libdw", backends::libdw), ("release-1", folder::against_release_1)];
 
 fn find_section(wanted: String) -> Section {
     let sections = || DEFAULT_SECTIONS.into_iter().chain(SLOW_SECTIONS);

@@ -20,11 +20,13 @@ const MAX_WAIT_SECONDS: f64 = 600.0;
 #[serde(default)]
 #[into_params(parameter_in = Query)]
 pub struct ModuleParams {
-    /// A mangled name, a demangled one, or a part that only one kernel has. All kernels unless given.
+    /// A name in any spelling, a short name, `FILE:LINE`, or a part that only one kernel has. All kernels unless given.
     #[param(example = json!(["Activate"]))]
     kernel: Vec<String>,
     /// Only code for this device. A module that holds only SPIR-V is compiled for it.
     device: Option<String>,
+    /// What SPIR-V is compiled with, such as `-cl-opt-disable`, in place of the options that the program records.
+    compile_options: Option<String>,
     /// Only the device image at this position.
     image: Option<u32>,
     /// `gimli` unless given.
@@ -50,6 +52,7 @@ impl ModuleParams {
         Ok(ResolveRequest {
             selector: KernelSelector { kernels, device: self.device, image: self.image },
             backend: self.backend,
+            compile_options: self.compile_options,
             skips_recovery: self.recover == Some(false),
             rules: SourceRules {
                 project_roots: self.project_root,
@@ -70,6 +73,8 @@ pub struct AddressParams {
     /// `2,480`, is answered as a list, with the warning `doubtful_address`, which is in the `X-Warning` header too.
     #[param(example = json!(["0x9b0"]))]
     ip: Vec<String>,
+    /// The kernel to look an address up in. Give one for each address, or none; an empty one means each chosen kernel.
+    ip_kernel: Vec<String>,
     /// Every instruction, in place of `ip`.
     all_ips: bool,
     /// `kernel` unless given, or `runtime` with a `kernel_base`.
@@ -95,6 +100,7 @@ impl AddressParams {
     pub fn partial_request(self, module: ModuleParams) -> Result<ResolveRequest> {
         let typed = TypedAddresses::parse(self.ip.iter().map(String::as_str))?;
         Ok(ResolveRequest {
+            ip_kernels: ip_kernels(self.ip_kernel, typed.addresses.len())?,
             warnings: typed.warning().into_iter().collect(),
             ips: if typed.addresses.is_empty() { None } else { Some(typed.addresses) },
             address_space: self.address_space,
@@ -103,6 +109,16 @@ impl AddressParams {
             ..module.request()?
         })
     }
+}
+
+pub fn ip_kernels(kernels: Vec<String>, address_count: usize) -> Result<Vec<String>> {
+    if !kernels.is_empty() && kernels.len() != address_count {
+        return Err(bad_request(format!(
+            "{address_count} addresses have {} kernels; give one for each",
+            kernels.len()
+        )));
+    }
+    Ok(kernels)
 }
 
 /// Narrows the kernels.

@@ -6,6 +6,7 @@ use dpc_core::{AddressSpace, ResolveRequest, Result, RuntimeAddress};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::params::ip_kernels;
 use crate::ids::ContentId;
 
 /// A number, or a string in `0x` hex or decimal.
@@ -39,6 +40,10 @@ pub struct ResolveBody {
     /// Every instruction if left out. It may be called `ip`.
     #[serde(alias = "ip")]
     ips: Option<Vec<Ip>>,
+    /// The kernel to look an address up in. Give one for each address, or none; an empty one means each chosen kernel.
+    ip_kernels: Vec<String>,
+    /// What SPIR-V is compiled with, such as `-cl-opt-disable`, in place of the options that the program records.
+    compile_options: Option<String>,
     /// Only code for this device. A module that holds only SPIR-V is compiled for it.
     device: Option<String>,
     image: Option<u32>,
@@ -73,6 +78,9 @@ impl ResolveBody {
         let Self { project_roots, excludes, origin_rules, path_maps, .. } = self;
         Ok(ResolveRequest {
             selector: KernelSelector { kernels: self.kernels, device: self.device, image: self.image },
+            ip_kernels: ip_kernels(self.ip_kernels, self.ips.as_ref().map_or(0, Vec::len))?,
+            likely_kernels: Vec::new(),
+            compile_options: self.compile_options,
             ips: self.ips.map(|ips| ips.iter().map(Ip::value).collect()).transpose()?,
             address_space: self.address_space,
             kernel_base: self.kernel_base.as_ref().map(Ip::value).transpose()?.map(RuntimeAddress),

@@ -99,7 +99,12 @@ async fn receive_form(
             // A browser sends this for a file input that was left empty.
             (_, Some("")) => {}
             ("reference", _) => files.references.push(file_reader.read_to_file(app, part).await?),
-            ("module" | "file", _) | (_, Some(_)) => files.modules.push(file_reader.read_to_file(app, part).await?),
+            ("module" | "file", _) | (_, Some(_)) => {
+                let file_name = part.file_name().map(str::to_owned);
+                let mut blob = file_reader.read_to_file(app, part).await?;
+                blob.file_name = file_name;
+                files.modules.push(blob);
+            }
             _ => {
                 let value = String::from_utf8(field_reader.read_to_memory(part).await?);
                 let value = value.map_err(|_| bad_request(format!("`{name}` is not text")))?;
@@ -108,6 +113,6 @@ async fn receive_form(
             }
         }
     }
-    let message = format!("a form may have {MAX_PARTS} parts; send the modules in one archive");
+    let message = format!("a form may have {MAX_PARTS} parts; send the modules in one tar archive");
     Err(Error::too_large(Code::TooManyParts, message))
 }

@@ -7,16 +7,17 @@ use dpc_analysis::alignment::AlignOptions;
 use dpc_analysis::comparison::{CompareOptions, Comparison, FrameChoice};
 use dpc_analysis::profile::Profile;
 use dpc_analysis::reference;
+use dpc_core::module::disk;
 use dpc_core::table::KernelSelector;
 use dpc_core::{Code, Diagnostic, Result, Severity};
 
 use super::input::{AddressSpaceArgs, LineArgs};
-use super::{ExitStatus, choices, local, output};
+use super::{ExitStatus, choices, output};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Comparing with a reference")]
 pub struct CompareArgs {
-    /// A VTune export, unitrace samples, a list of `kernel ip file line`, or this command's CSV
+    /// A VTune export, unitrace samples, instcount's output, a list of `kernel ip file line`, or this command's CSV
     #[arg(long, short, value_name = "FILE")]
     pub reference: Option<PathBuf>,
     /// The frame to compare [default: innermost]
@@ -46,9 +47,17 @@ pub fn load_profile(input: &LineArgs, path: &Path, addresses: AddressSpaceArgs) 
     let KernelSelector { kernels, device, image } = request.selector.clone();
     // Every kernel of the device is resolved, so that the rows of those that were not chosen are recognised.
     request.selector.kernels.clear();
-    let bytes = local::read(path)?;
-    let (reference, resolution) = rayon::join(|| reference::parse(&bytes), || input.resolve(&request));
-    let reference = reference.map_err(|error| error.about(path.display()))?;
+    let bytes = disk::read(path)?;
+    let parse = || reference::parse(&bytes).map_err(|error| error.about(path.display()));
+    let (reference, resolution) = if device.is_some() {
+        // SPIR-V may have to be compiled, and then only that of the reference's kernels.
+        let reference = parse()?;
+        request.likely_kernels = [reference.kernel_names(), kernels.clone()].concat();
+        (Ok(reference), input.resolve(&request))
+    } else {
+        rayon::join(parse, || input.resolve(&request))
+    };
+    let reference = reference?;
     let AddressSpaceArgs { address_space, kernel_base } = addresses;
     let options = AlignOptions { kernel: kernels, device, image, address_space, kernel_base };
     Profile::new(Arc::new(resolution?), &reference, &options)

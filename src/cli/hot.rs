@@ -49,6 +49,9 @@ pub fn run(args: HotArgs) -> Result<ExitStatus> {
         HotOutput::Markdown => report.markdown(args.top),
         HotOutput::Folded => report.folded(),
     })?;
-    output::warn(&report.diagnostics);
+    match args.format {
+        HotOutput::Text | HotOutput::Markdown => output::warn_beside_coverage(&report.diagnostics),
+        _ => output::warn(&report.diagnostics),
+    }
     Ok(ExitStatus::Done)
 }

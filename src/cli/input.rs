@@ -34,7 +34,7 @@ pub struct InputArgs {
 pub struct LineArgs {
     #[command(flatten)]
     pub input: InputArgs,
-    /// A -g build of the same code, for kernels that have no debug info
+    /// A -g build of the same code, or a folder of them, for kernels that have no debug info
     #[arg(long, value_name = "FILE")]
     debug_file: Option<PathBuf>,
 }
@@ -51,15 +51,19 @@ pub struct AddressSpaceArgs {
 
 #[derive(clap::Args)]
 pub struct ModuleArgs {
-    /// The module: a zebin, fat binary, executable, library, object or legacy file (- for standard input)
+    /// A zebin, executable, library or object, or a folder such as a build tree or the driver's cache. Repeat it for
+    /// several (- for standard input)
     #[arg(long, short = 'f', value_name = "FILE")]
-    pub dwarf_file: Option<PathBuf>,
-    /// A kernel's name: mangled, demangled, or a part that only one has [default: all kernels]
+    pub dwarf_file: Vec<PathBuf>,
+    /// A kernel's name in any spelling, its short name, FILE:LINE, or a part that only one has [default: all kernels]
     #[arg(long, short)]
     pub kernel: Vec<String>,
     /// Only code for this device, such as bmg; SPIR-V is compiled for it
     #[arg(long)]
     pub device: Option<String>,
+    /// What SPIR-V is compiled with, such as -cl-opt-disable [default: what the program records]
+    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true, requires = "device")]
+    compile_options: Option<String>,
     /// Only the device image at this position
     #[arg(long, value_name = "N")]
     pub image: Option<u32>,
@@ -130,11 +134,8 @@ impl UnpackArgs {
 impl ModuleArgs {
     /// Every instruction of the chosen kernels.
     pub fn request(&self) -> ResolveRequest {
-        ResolveRequest::for_kernels(KernelSelector {
-            kernels: self.kernel.clone(),
-            device: self.device.clone(),
-            image: self.image,
-        })
+        let selector = KernelSelector { kernels: self.kernel.clone(), device: self.device.clone(), image: self.image };
+        ResolveRequest { compile_options: self.compile_options.clone(), ..ResolveRequest::for_kernels(selector) }
     }
 
     pub fn backends(&self) -> &Arc<Backends> {
@@ -143,13 +144,15 @@ impl ModuleArgs {
 
     /// Reads the module, and the `-g` build at `debug_file` if there is one.
     pub fn symbolizer(&self, debug_file: Option<&Path>) -> Result<Symbolizer> {
-        let missing = || Error::invalid(Code::NoModule, "name the module with --dwarf-file FILE");
+        if self.dwarf_file.is_empty() {
+            return Err(Error::invalid(Code::NoModule, "name the module with --dwarf-file FILE"));
+        }
         let limits = self.limits.limits();
-        let module = read_module(self.dwarf_file.as_deref().ok_or_else(missing)?, limits)?;
+        let module = read_module(&self.dwarf_file, limits)?;
         let mut environment = Environment::with_backends(self.backends().clone());
         environment.compiler = Some(Arc::new(LocalCompiler { backends: self.backends().clone(), limits }));
         if let Some(path) = debug_file {
-            environment.twins = Some(Arc::new(DebugFile(read_module(path, limits)?)));
+            environment.twins = Some(Arc::new(DebugFile(read_module(&[path.into()], limits)?)));
         }
         Ok(Symbolizer::new(module, environment))
     }
@@ -167,10 +170,11 @@ impl InputArgs {
     }
 
     pub fn resolve(&self, request: &ResolveRequest, debug_file: Option<&Path>) -> Result<Resolution> {
-        let _progress = output::spinner("resolving");
         // A missing tool is reported before any time goes into reading or compiling the module.
         self.module.backends().require(request.backend_name())?;
-        self.module.symbolizer(debug_file)?.resolve(request)
+        let symbolizer = self.module.symbolizer(debug_file)?;
+        let _progress = output::spinner("resolving");
+        symbolizer.resolve(request)
     }
 }
 

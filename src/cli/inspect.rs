@@ -38,23 +38,19 @@ pub struct RelinkArgs {
     output: PathBuf,
 }
 
-fn print_grid(grid: &Grid, format: ReportOutput) -> Result<()> {
-    output::print(&match format {
-        ReportOutput::Csv => grid.csv(),
-        ReportOutput::Markdown => grid.markdown(),
-        ReportOutput::Text | ReportOutput::Json => grid.text(),
-    })
-}
-
 pub fn kernels(args: ReportArgs<LineArgs>) -> Result<ExitStatus> {
     let resolution = args.input.resolve(&args.input.request())?;
     let kernels = resolution.kernels();
-    if args.format == ReportOutput::Json {
-        output::print_json(&json!({"kernels": kernels, "diagnostics": resolution.diagnostics()}))?;
-    } else {
-        print_grid(&dpc_analysis::kernels::grid(&kernels), args.format)?;
-        output::warn(&resolution.diagnostics());
-    }
+    output::print(&match args.format {
+        ReportOutput::Json => {
+            output::print_json(&json!({"kernels": kernels, "diagnostics": resolution.diagnostics()}))?;
+            return Ok(ExitStatus::Done);
+        }
+        ReportOutput::Text => dpc_analysis::kernels::grid(&kernels).text(),
+        ReportOutput::Markdown => dpc_analysis::kernels::grid(&kernels).markdown(),
+        ReportOutput::Csv => dpc_analysis::kernels::csv(&kernels),
+    })?;
+    output::warn(&resolution.diagnostics());
     Ok(ExitStatus::Done)
 }
 

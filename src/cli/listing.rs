@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use dpc_analysis::listing::{Listing, ListingAnnotations, listing};
+use dpc_analysis::listing::{Listing, ListingAnnotations, listing, without_disassembler};
 use dpc_analysis::profile::Profile;
 use dpc_core::table::KernelTable;
 use dpc_core::{Code, Diagnostic, Resolution, Result, backend};
@@ -47,7 +47,8 @@ pub fn run(mut args: ListingArgs) -> Result<ExitStatus> {
     let sources = args.source_root.as_deref().map(SourceRoot::new).transpose()?;
     let mut diagnostics = Vec::new();
     let input = &mut args.input.input;
-    if input.backend == AUTO {
+    let is_automatic = input.backend == AUTO;
+    if is_automatic {
         input.backend = match input.module.backends().disassembler() {
             Ok(disassembler) => disassembler.name().into(),
             Err(error) => {
@@ -57,12 +58,13 @@ pub fn run(mut args: ListingArgs) -> Result<ExitStatus> {
         };
     }
 
-    let AnnotatedKernels { resolution, annotations } = match &args.reference {
-        Some(path) => annotate(&args, &load_profile(&args.input, path, args.addresses)?)?,
-        None => {
-            let resolution = args.input.resolve(&args.input.request())?;
-            AnnotatedKernels { annotations: vec![ListingAnnotations::default(); resolution.tables.len()], resolution }
+    let AnnotatedKernels { resolution, annotations } = match resolve(&args) {
+        Err(error) if is_automatic => {
+            diagnostics.push(without_disassembler(error)?);
+            args.input.input.backend = backend::DEFAULT.into();
+            resolve(&args)?
         }
+        resolved => resolved?,
     };
     diagnostics.extend(resolution.module_diagnostics);
     let mut listings: Vec<Listing> =
@@ -83,9 +85,12 @@ pub fn run(mut args: ListingArgs) -> Result<ExitStatus> {
     if args.format == ListingOutput::Json {
         output::print_json(&json!({"listings": listings, "diagnostics": diagnostics}))?;
     } else {
+        if let Some(coverage) = diagnostics.iter().find(|diagnostic| diagnostic.code == Code::PartialProfile) {
+            output::print(&format!("// {}\n\n", dpc_analysis::escape::terminal(&coverage.message)))?;
+        }
         output::print(&listings.iter().map(Listing::text).collect::<Vec<_>>().join("\n"))?;
         diagnostics.extend(listings.into_iter().flat_map(|listing| listing.diagnostics));
-        output::warn(&diagnostics);
+        output::warn_beside_coverage(&diagnostics);
     }
     Ok(ExitStatus::Done)
 }
@@ -96,12 +101,20 @@ struct AnnotatedKernels {
     annotations: Vec<ListingAnnotations>,
 }
 
+fn resolve(args: &ListingArgs) -> Result<AnnotatedKernels> {
+    if let Some(path) = &args.reference {
+        return annotate(args, &load_profile(&args.input, path, args.addresses)?);
+    }
+    let resolution = args.input.resolve(&args.input.request())?;
+    Ok(AnnotatedKernels { annotations: vec![ListingAnnotations::default(); resolution.tables.len()], resolution })
+}
+
 /// The chosen kernels, and what the reference says of each.
 fn annotate(args: &ListingArgs, profile: &Profile) -> Result<AnnotatedKernels> {
     let all = &profile.resolution;
     let (of_all, diagnostics) =
         ListingAnnotations::from_reference(&profile.aligned, &all.tables, args.weight.as_deref())?;
-    let chosen = args.input.request().selector.select(&all.kernel_infos())?;
+    let chosen = args.input.request().selector.select(&all.tables)?;
     let tables = chosen.iter().map(|&index| all.tables[index].clone()).collect();
     Ok(AnnotatedKernels {
         resolution: Resolution::new(tables, &all.backend, [all.module_diagnostics.clone(), diagnostics].concat()),

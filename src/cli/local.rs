@@ -1,32 +1,27 @@
 //! What the command line gives a symbolizer: modules from files, and the compiler on this machine.
 
-use std::fs::File;
-use std::path::Path;
-use std::sync::Arc;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 
-use bytes::Bytes;
+use dpc_core::Result;
 use dpc_core::backend::CancelToken;
-use dpc_core::module::disk::{self, DiskScratch};
-use dpc_core::module::{Module, Scratch, UnpackLimits};
-use dpc_core::symbolizer::{Compiler, DeviceCode, LoadedModule, TwinSource};
-use dpc_core::{Error, Result};
-use dpc_tools::Backends;
+use dpc_core::module::disk::DiskScratch;
+use dpc_core::module::{Module, UnpackLimits, folder};
+use dpc_core::symbolizer::{CompilePlan, CompiledCode, Compiler, LoadedModule, TwinSource};
+use dpc_tools::{Backends, CompiledModule};
 
-/// A file's bytes, or those of standard input for `-`.
-pub fn read(path: &Path) -> Result<Bytes> {
-    let scratch = DiskScratch::default();
-    let bytes = if path == Path::new("-") {
-        scratch.store(&mut std::io::stdin())
-    } else {
-        File::open(path).and_then(|file| disk::map(&file, &scratch))
+use super::output;
+
+/// Reads files and folders as one module, and shows on a terminal how far it is.
+pub fn read_module(paths: &[PathBuf], limits: UnpackLimits) -> Result<Arc<LoadedModule>> {
+    let bar = OnceLock::new();
+    let progress = |read: usize, all: usize| {
+        if let Some(bar) = bar.get_or_init(|| output::counter("reading files")) {
+            bar.set_length(all as u64);
+            bar.set_position(read as u64);
+        }
     };
-    bytes.map_err(|error| Error::from(error).about(path.display()))
-}
-
-pub fn read_module(path: &Path, limits: UnpackLimits) -> Result<Arc<LoadedModule>> {
-    let module =
-        Module::parse(read(path)?, &DiskScratch::default(), limits).map_err(|error| error.about(path.display()))?;
-    Ok(LoadedModule::new(&path.display().to_string(), module))
+    Ok(LoadedModule::new(&folder::name(paths), folder::read(paths, limits, &progress)?))
 }
 
 pub struct LocalCompiler {
@@ -35,11 +30,10 @@ pub struct LocalCompiler {
 }
 
 impl Compiler for LocalCompiler {
-    fn compile(&self, module: &LoadedModule, device: &str, cancel: &CancelToken) -> Result<DeviceCode> {
-        let compiled = self.backends.compile(&module.module.spirv, device, cancel)?;
-        let parsed = Module::parse(compiled.bytes, &DiskScratch::default(), self.limits)?;
-        let module = LoadedModule::new(&format!("{} compiled for {device}", module.name), parsed);
-        Ok(DeviceCode { module, compiler: Some(compiled.compiler) })
+    fn compile(&self, plan: &CompilePlan, cancel: &CancelToken) -> Result<CompiledCode> {
+        let CompiledModule { bytes, compiler } = self.backends.compile(plan, cancel)?;
+        let module = Module::parse(bytes, &DiskScratch::default(), self.limits)?;
+        Ok(CompiledCode { module: LoadedModule::new("the compiled code", module), compiler })
     }
 }
 

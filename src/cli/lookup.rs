@@ -5,13 +5,14 @@ use std::path::PathBuf;
 
 use dpc_analysis::comparison::{self, Comparison};
 use dpc_analysis::locations::{LocationPrinter, RecordFormat};
+use dpc_core::module::disk;
 use dpc_core::table::{TypedAddresses, parse_address_list};
 use dpc_core::{Code, Error, Resolution, ResolveRequest, Result};
 
 use super::compare::{CompareArgs, load_profile};
 use super::input::{AddressSpaceArgs, LineArgs};
 use super::remote::RemoteArgs;
-use super::{ExitStatus, local, output};
+use super::{ExitStatus, output};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum LookupOutput {
@@ -32,7 +33,7 @@ pub struct LookupArgs {
     /// An address, as 0x9b0 or 2480
     #[arg(long, value_name = "ADDRESS", num_args = 1..)]
     ip: Vec<String>,
-    /// A file of addresses (- for standard input)
+    /// A file of addresses, or a table with columns of addresses and kernels (- for standard input)
     #[arg(long, value_name = "FILE")]
     ip_file: Option<PathBuf>,
     /// Every instruction
@@ -62,11 +63,17 @@ impl LookupArgs {
 
     fn request(&self) -> Result<ResolveRequest> {
         let mut ips = TypedAddresses::parse(self.ip.iter().map(String::as_str))?.refuse_doubt()?;
+        let mut ip_kernels = Vec::new();
         if let Some(path) = &self.ip_file {
-            ips.extend(parse_address_list(&local::read(path)?).map_err(|error| error.about(path.display()))?);
+            let list = parse_address_list(&disk::read(path)?).map_err(|error| error.about(path.display()))?;
+            if !list.kernels.is_empty() {
+                ip_kernels = [vec![String::new(); ips.len()], list.kernels].concat();
+            }
+            ips.extend(list.addresses);
         }
         Ok(ResolveRequest {
             ips: if ips.is_empty() { None } else { Some(ips) },
+            ip_kernels,
             address_space: self.addresses.address_space,
             kernel_base: self.addresses.kernel_base,
             ..self.input.request()
@@ -140,7 +147,8 @@ fn print(resolution: &Resolution, comparison: Option<&Comparison>, args: &Lookup
         if let Some(comparison) = comparison {
             diagnostics.extend_from_slice(&comparison.diagnostics);
         }
-        output::warn(&diagnostics);
+        let is_for_people = matches!(args.format, LookupOutput::Text | LookupOutput::Markdown);
+        if is_for_people { output::warn_beside_coverage(&diagnostics) } else { output::warn(&diagnostics) }
     }
     Ok(())
 }

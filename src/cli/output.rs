@@ -7,7 +7,7 @@ use std::os::fd::AsFd;
 use std::time::Duration;
 
 use dpc_analysis::escape;
-use dpc_core::table::names::display_name;
+use dpc_core::names::short_name;
 use dpc_core::{Code, Diagnostic, Result, Severity};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
@@ -41,7 +41,9 @@ pub fn to_stderr(text: &str) {
 /// One line for each distinct message, however many kernels it is about.
 pub fn diagnostic_lines(diagnostics: &[Diagnostic], least: Severity) -> String {
     let mut sorted: Vec<&Diagnostic> = diagnostics.iter().filter(|found| found.severity >= least).collect();
-    sorted.sort_by_key(|found| (Reverse(found.severity), &found.code, &found.message));
+    sorted.sort_by_key(|found| {
+        (found.code != Code::PartialProfile, Reverse(found.severity), &found.code, &found.message)
+    });
     sorted.chunk_by(|a, b| a.code == b.code && a.message == b.message).map(diagnostic_line).collect()
 }
 
@@ -50,8 +52,8 @@ fn diagnostic_line(same: &[&Diagnostic]) -> String {
     let Diagnostic { code, severity, message, kernel, .. } = same[0];
     let subject = match (kernel, same.len() - 1) {
         (None, _) => String::new(),
-        (Some(kernel), 0) => format!("{}: ", display_name(kernel)),
-        (Some(kernel), others) => format!("{} and {others} more: ", display_name(kernel)),
+        (Some(kernel), 0) => format!("{}: ", short_name(kernel)),
+        (Some(kernel), others) => format!("{} and {others} more: ", short_name(kernel)),
     };
     let line = format!("{} [{code}]: {subject}{message}", severity.as_str());
     format!("{}\n", escape::terminal(&line))
@@ -64,10 +66,25 @@ pub fn warn(diagnostics: &[Diagnostic]) {
     to_stderr(&diagnostic_lines(&shown, Severity::Info));
 }
 
+/// The same for a report that says itself how much of a profile it covers.
+pub fn warn_beside_coverage(diagnostics: &[Diagnostic]) {
+    let mut others = diagnostics.to_vec();
+    others.retain(|diagnostic| diagnostic.code != Code::PartialProfile);
+    warn(&others);
+}
+
 /// Shown on a terminal until it is dropped.
 pub fn spinner(message: &'static str) -> Option<ProgressBar> {
-    let style =
-        ProgressStyle::with_template("{spinner} {msg} {elapsed}").ok().filter(|_| io::stderr().is_terminal())?;
+    progress("{spinner} {msg} {elapsed}", message)
+}
+
+/// The same, with how many of how many are done.
+pub fn counter(message: &'static str) -> Option<ProgressBar> {
+    progress("{spinner} {msg} {pos}/{len}", message)
+}
+
+fn progress(template: &str, message: &'static str) -> Option<ProgressBar> {
+    let style = ProgressStyle::with_template(template).ok().filter(|_| io::stderr().is_terminal())?;
     let bar = ProgressBar::new_spinner().with_style(style).with_message(message).with_finish(ProgressFinish::AndClear);
     bar.enable_steady_tick(Duration::from_millis(120));
     Some(bar)

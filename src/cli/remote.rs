@@ -18,7 +18,7 @@ pub struct RemoteArgs {
     /// Ask this server, in place of reading --dwarf-file
     #[arg(long, value_name = "URL")]
     #[arg(conflicts_with_all = [
-        "dwarf_file", "reference", "debug_file", "backend", "project_root", "path_map", "exclude", "origin_rule",
+        "dwarf_file", "reference", "debug_file", "backend", "project_root", "path_map", "exclude", "origin_rule", "compile_options",
     ])]
     pub server: Option<String>,
     /// The build's commit, or at least its first seven hex digits [default: the latest build of any branch]
@@ -106,6 +106,7 @@ impl RemoteArgs {
         query.extend(self.label.iter().map(|label| ("label", label.clone())));
         query.extend(request.selector.kernels.iter().map(|name| ("kernel", name.clone())));
         query.extend(request.ips.iter().flatten().map(|ip| ("ip", format!("{ip:#x}"))));
+        query.extend(request.ip_kernels.iter().map(|name| ("ip_kernel", name.clone())));
         query
     }
 }

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use dpc_analysis::{reference, scorecard};
+use dpc_core::module::disk;
 use dpc_core::{ResolveRequest, Result};
 
 use super::input::{ModuleArgs, RuleArgs};
-use super::{ExitStatus, local, output};
+use super::{ExitStatus, output};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum ScorecardOutput {
@@ -34,7 +35,7 @@ pub struct ScorecardArgs {
 
 pub fn run(args: ScorecardArgs) -> Result<ExitStatus> {
     let progress = output::spinner("running each backend");
-    let reference_bytes = args.reference.as_deref().map(local::read).transpose()?;
+    let reference_bytes = args.reference.as_deref().map(disk::read).transpose()?;
     let symbolizer = args.input.symbolizer(None)?;
     let reference = reference_bytes.as_deref().map(reference::parse).transpose()?;
     let request = ResolveRequest { rules: args.rules.rules(), skips_recovery: args.no_recover, ..args.input.request() };

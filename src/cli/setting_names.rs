@@ -5,6 +5,7 @@ use dpc_core::Setting;
 pub fn flag(setting: Setting) -> &'static str {
     match setting {
         Setting::Device => "--device, or a job's `device`",
+        Setting::CompileOptions => "--compile-options, or a job's `compile_options`",
         Setting::ProjectRoot => "--project-root",
         Setting::PathMap => "--path-map",
         Setting::MaxUnpacked => "--max-unpacked",

@@ -1,7 +1,7 @@
 //! `submit`: sends a build to a server, and prints its verdict.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -33,7 +33,7 @@ enum SubmitOutput {
 
 #[derive(clap::Args)]
 pub struct SubmitArgs {
-    /// The build's modules. Of an executable or library, only the device images are sent
+    /// The build's modules, or folders that hold them. Only the device images are sent
     #[arg(value_name = "FILE", required_unless_present = "dwarf_file")]
     files: Vec<PathBuf>,
     /// The same as FILE
@@ -65,6 +65,9 @@ pub struct SubmitArgs {
     /// Only code for this device; SPIR-V is compiled for it
     #[arg(long)]
     device: Option<String>,
+    /// What SPIR-V is compiled with, such as -cl-opt-disable [default: what the program records]
+    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true, requires = "device")]
+    compile_options: Option<String>,
     /// What decodes the modules on the server [default: gimli]
     #[arg(long)]
     backend: Option<String>,
@@ -98,6 +101,7 @@ impl SubmitArgs {
             ("baseline", self.baseline.clone()),
             ("kernel", self.kernel.clone()),
             ("device", self.device.clone()),
+            ("compile_options", self.compile_options.clone()),
             ("backend", self.backend.clone()),
             ("dry_run", Some(self.dry_run.to_string())),
             ("wait", Some(WAIT_SECONDS.into())),
@@ -111,22 +115,26 @@ impl SubmitArgs {
             .collect()
     }
 
-    /// A bare image as it is. Anything else as a compressed archive of its images, without the host's code.
-    fn device_code(&self, path: &Path) -> Result<Bytes> {
-        let bytes = local::read(path)?;
-        let scratch = DiskScratch::default();
-        let module = Module::parse(bytes.clone(), &scratch, self.limits.limits())
-            .map_err(|error| error.about(path.display()))?;
-        // Leaving the damaged image out would hide it from the server.
-        if let Some(damage) = module.diagnostics.iter().find(|found| found.code == Code::ImageUnreadable) {
-            return Err(Error::unusable(Code::MalformedModule, &damage.message).about(path.display()));
+    /// A part for each file, and one for all folders, so that an image which several of them hold counts once.
+    fn module_parts(&self) -> Result<Vec<FormFile>> {
+        let (folders, files): (Vec<PathBuf>, Vec<PathBuf>) =
+            self.files.iter().chain(&self.dwarf_file).cloned().partition(|path| path.is_dir());
+        let mut parts = Vec::new();
+        for path in files {
+            let name = path.display().to_string();
+            let bytes = disk::read(&path)?;
+            let module = Module::parse(bytes.clone(), &DiskScratch::default(), self.limits.limits());
+            let module = module.map_err(|error| error.about(&name))?;
+            let is_bare_image = matches!(&module.images[..], [only] if only.bytes.len() == bytes.len());
+            let bytes = if is_bare_image { bytes } else { device_code(&module, &name)? };
+            parts.push(FormFile { part_name: "module", file_name: name, bytes });
         }
-        if matches!(&module.images[..], [only] if only.bytes.len() == bytes.len()) {
-            return Ok(bytes);
+        if !folders.is_empty() {
+            let loaded = local::read_module(&folders, self.limits.limits())?;
+            let bytes = device_code(&loaded.module, &loaded.name)?;
+            parts.push(FormFile { part_name: "module", file_name: "folders".into(), bytes });
         }
-        let mut archive = zstd::Encoder::new(tempfile::tempfile()?, 1)?;
-        module.write_device_parts(&mut archive)?;
-        Ok(disk::map(&archive.finish()?, &scratch)?)
+        Ok(parts)
     }
 
     fn print(&self, build: &Build) -> Result<()> {
@@ -149,10 +157,26 @@ impl SubmitArgs {
     }
 }
 
+/// A compressed archive of the module's images and SPIR-V, without the host's code.
+fn device_code(module: &Module, name: &str) -> Result<Bytes> {
+    // Leaving the damaged image out would hide it from the server.
+    if let Some(damage) = module.diagnostics.iter().find(|found| found.code == Code::ImageUnreadable) {
+        return Err(Error::unusable(Code::MalformedModule, &damage.message).about(name));
+    }
+    // The server never sees these files.
+    let left_out: Vec<_> =
+        module.diagnostics.iter().filter(|found| found.code == Code::FilesLeftOut).cloned().collect();
+    output::warn(&left_out);
+    let mut archive = zstd::Encoder::new(tempfile::tempfile()?, 1)?;
+    module.write_device_parts(&mut archive)?;
+    Ok(disk::map(&archive.finish()?, &DiskScratch::default())?)
+}
+
 /// One file of the upload.
 struct FormFile {
     /// `module` or `reference`.
     part_name: &'static str,
+    file_name: String,
     bytes: Bytes,
 }
 
@@ -170,18 +194,15 @@ fn form(files: &[FormFile], bar: &ProgressBar) -> Form {
             std::io::Result::Ok(piece)
         });
         let part = Part::stream_with_length(reqwest::Body::wrap_stream(pieces), length as u64);
-        form = form.part(file.part_name, part.file_name(file.part_name));
+        form = form.part(file.part_name, part.file_name(file.file_name.clone()));
     }
     form
 }
 
 pub fn run(args: SubmitArgs) -> Result<ExitStatus> {
-    let mut files = Vec::new();
-    for path in args.files.iter().chain(&args.dwarf_file) {
-        files.push(FormFile { part_name: "module", bytes: args.device_code(path)? });
-    }
+    let mut files = args.module_parts()?;
     for path in &args.reference {
-        files.push(FormFile { part_name: "reference", bytes: local::read(path)? });
+        files.push(FormFile { part_name: "reference", file_name: "reference".into(), bytes: disk::read(path)? });
     }
     let build = block_on(async {
         let client = ServerClient::new(&args.server, &args.remote)?;

@@ -46,9 +46,9 @@ pub(super) struct ResolvedBuild {
 }
 
 impl ResolvedBuild {
-    pub fn of(modules: &[Symbolizer], request: &ResolveRequest) -> Result<Self> {
+    pub fn of(modules: &[Symbolizer], names: &[String], request: &ResolveRequest) -> Result<Self> {
         let first = modules.first().ok_or_else(|| Error::internal("the build has no module"))?;
-        let resolution = tokio::task::block_in_place(|| resolve_build(modules, request))?;
+        let resolution = tokio::task::block_in_place(|| resolve_build(modules, names, request))?;
         Ok(Self { resolution: Arc::new(resolution), rules: first.rules_for(request) })
     }
 }
@@ -127,7 +127,7 @@ impl BuildChecker {
         let mut branches = vec![candidate.branch, &settings.default_branch];
         branches.extend(baseline.as_ref().map(|baseline| baseline.branch.as_str()));
         let ResolvedBuild { resolution, rules } = &candidate.kernels;
-        let fingerprints: BTreeSet<&str> = resolution.tables.iter().map(|table| table.fingerprint.as_str()).collect();
+        let fingerprints: BTreeSet<&str> = resolution.tables.iter().flat_map(|table| table.fingerprints()).collect();
         let inherited =
             store.carried_references(permit, candidate.id, &branches, &Vec::from_iter(fingerprints)).await?;
 

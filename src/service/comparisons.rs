@@ -6,7 +6,7 @@ use std::sync::Arc;
 use dpc_analysis::alignment::AlignOptions;
 use dpc_analysis::comparison::{self, Category, CompareOptions, Comparison, ComparisonEntry};
 use dpc_analysis::profile::Profile;
-use dpc_core::table::{kernel_by_name, parse_runtime_address};
+use dpc_core::table::{KernelFinder, parse_runtime_address};
 use dpc_core::{AddressSpace, Code, Diagnostic, Error, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -188,7 +188,7 @@ impl Comparisons {
     ) -> Result<Page<ComparisonEntry>> {
         let permit = access.read(&of.project)?;
         let names = of.report.kernels.iter().map(|kernel| kernel.kernel.as_str());
-        let kernel = kernel.map(|wanted| kernel_by_name(wanted, names)).transpose()?;
+        let kernel = kernel.map(|wanted| KernelFinder::new(names).find(wanted)).transpose()?;
         let category_name = category.map(Category::as_str);
         let limit = paging.limit()?;
         let mut cursor = paging.position(EntryCursor::default(), EntryCursor::parse)?;

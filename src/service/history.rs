@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use dpc_core::table::kernel_by_name;
+use dpc_core::table::KernelFinder;
 use dpc_core::{Code, Error, Result};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -88,7 +88,7 @@ impl History {
     /// The whole name of the one recent kernel that `part` fits.
     async fn recent_kernel(&self, permit: &ReadPermit, part: &str) -> Result<Option<String>> {
         let names = self.context.store.recent_kernels(permit).await?;
-        match self.context.cpu.for_request(|| kernel_by_name(part, names.iter().map(String::as_str))).await {
+        match self.context.cpu.for_request(|| KernelFinder::new(names.iter().map(String::as_str)).find(part)).await {
             Ok(name) => Ok(Some(name.to_owned())),
             Err(error) if error.code == Code::UnknownKernel => Ok(None),
             Err(error) => Err(error),

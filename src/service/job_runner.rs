@@ -89,7 +89,7 @@ impl JobRunner {
             branch: &row.branch,
             labels: &row.labels,
             baseline: BaselineChoice::Latest(spec.baseline.as_deref()),
-            kernels: ResolvedBuild::of(&modules, &spec.request)?,
+            kernels: ResolvedBuild::of(&modules, &spec.module_names, &spec.request)?,
             references: &references,
             align_options: &AlignOptions::default(),
         };

@@ -9,6 +9,8 @@ use crate::ids::ContentId;
 pub struct JobSpec {
     /// Only a build has more than one.
     pub modules: Vec<ContentId>,
+    /// What the sender called each module. It may be empty.
+    pub module_names: Vec<String>,
     pub references: Vec<ContentId>,
     pub request: ResolveRequest,
     /// For a build: a branch or a commit.

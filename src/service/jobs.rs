@@ -13,7 +13,7 @@ use super::job_view::{Job, locations_freed};
 use super::page::{Page, Paging};
 use super::references::References;
 use super::stored;
-use super::symbolizers::Symbolizers;
+use super::symbolizers::{CompilerNeed, Symbolizers};
 use super::workers::Workers;
 use crate::access::{Access, ReadPermit, WritePermit};
 use crate::ids::JobId;
@@ -61,7 +61,13 @@ impl Jobs {
         let backend = self.context.backends.get(spec.request.backend_name())?.name();
         let mut needs = Capability { backend: BackendChoice::Named(backend.into()), compiler: false };
         for id in &spec.modules {
-            needs.compiler |= self.symbolizers.check(permit, id, &spec.request).await?;
+            needs.compiler |= match self.symbolizers.check(permit, id, &spec.request).await? {
+                CompilerNeed::None => false,
+                CompilerNeed::ForSomeKernels => {
+                    self.workers.is_offered(&Capability { compiler: true, ..needs.clone() }).await?
+                }
+                CompilerNeed::Required => true,
+            };
         }
         // A scorecard goes to a worker that has outside tools, if there is one.
         let any_tool = Capability { backend: BackendChoice::AnyTool, compiler: false };

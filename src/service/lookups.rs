@@ -44,7 +44,11 @@ impl Lookups {
         key: &BuildKey<'_>,
         request: &ResolveRequest,
     ) -> Result<Resolution> {
-        if request.rules != SourceRules::default() || request.backend.is_some() || request.debug_twin.is_some() {
+        if request.rules != SourceRules::default()
+            || request.backend.is_some()
+            || request.debug_twin.is_some()
+            || request.compile_options.is_some()
+        {
             let message =
                 "a build answers from its stored locations; resolve its module to use other rules or another backend";
             return Err(Error::invalid(Code::BadRequest, message));
@@ -67,7 +71,7 @@ impl Lookups {
         for id in &job.spec.modules {
             modules.push(self.symbolizers.for_stored(&job.permit, id, &request, Purpose::Report).await?);
         }
-        self.context.cpu.for_request(|| resolve_build(&modules, &request)).await.map(Arc::new)
+        self.context.cpu.for_request(|| resolve_build(&modules, &job.spec.module_names, &request)).await.map(Arc::new)
     }
 
     /// The job's stored locations that are in the chosen kernels.

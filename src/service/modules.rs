@@ -4,6 +4,7 @@ use std::fs::File;
 use std::sync::Arc;
 
 use dpc_core::module::{Module, disk};
+use dpc_core::names::short_name;
 use dpc_core::source::SourceRules;
 use dpc_core::symbolizer::{Environment, LoadedModule};
 use dpc_core::{Diagnostic, KernelSummary, ResolveRequest, Result, Symbolizer};
@@ -110,7 +111,12 @@ impl Modules {
     pub async fn get(&self, permit: &ReadPermit, id: &ContentId) -> Result<ModuleView> {
         let found = self.context.store.module(permit, id).await?;
         let DescribedModule { row, description } = found.ok_or_else(|| no_module(permit.project(), id))?;
-        Ok(ModuleView { summary: ModuleSummary::of(permit, row), contents: from_json(&description)? })
+        let mut contents: ModuleContents = from_json(&description)?;
+        // Release 1 stored no short names.
+        for kernel in contents.kernels.iter_mut().filter(|kernel| kernel.short_name.is_empty()) {
+            kernel.short_name = short_name(&kernel.name);
+        }
+        Ok(ModuleView { summary: ModuleSummary::of(permit, row), contents })
     }
 
     /// Newest first.

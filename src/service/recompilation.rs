@@ -5,9 +5,9 @@
 
 use std::sync::Arc;
 
-use dpc_core::Result;
 use dpc_core::backend::CancelToken;
-use dpc_core::symbolizer::{DeviceCode, LoadedModule};
+use dpc_core::symbolizer::{CompilePlan, CompiledCode, LoadedModule};
+use dpc_core::{ResolveRequest, Result, Symbolizer};
 
 use super::context::Context;
 use super::modules::Modules;
@@ -15,13 +15,14 @@ use crate::access::{Access, ReadPermit};
 use crate::ids::ContentId;
 use crate::store::{Blob, Recompilation};
 
-/// One module's SPIR-V, and the device that it is wanted for.
+/// The SPIR-V of one module that a request needs.
 pub(super) struct CompileTask<'a> {
-    pub context: &'a Arc<Context>,
-    pub modules: &'a Modules,
-    pub module: &'a LoadedModule,
-    pub device: &'a str,
-    pub cancel: &'a CancelToken,
+    context: &'a Arc<Context>,
+    modules: &'a Modules,
+    cancel: &'a CancelToken,
+    pub plan: CompilePlan,
+    /// The plan for all kernels. If that was carried out before, its result serves too.
+    whole_plan: Option<CompilePlan>,
 }
 
 struct CompiledUpload {
@@ -29,36 +30,84 @@ struct CompiledUpload {
     compiler: String,
 }
 
-impl CompileTask<'_> {
-    /// A stored module is compiled once for each device.
-    pub async fn for_stored(&self, permit: &ReadPermit, id: &ContentId) -> Result<DeviceCode> {
-        let compiled = match self.context.store.recompilation(permit, id, self.device).await? {
+impl<'a> CompileTask<'a> {
+    /// `None` if the module has the code that `request` needs.
+    pub async fn new(
+        context: &'a Arc<Context>,
+        modules: &'a Modules,
+        symbolizer: &'a Symbolizer,
+        request: &ResolveRequest,
+    ) -> Result<Option<Self>> {
+        if !symbolizer.may_need_compiling(request) {
+            return Ok(None);
+        }
+        let mut all_kernels =
+            ResolveRequest { compile_options: request.compile_options.clone(), ..ResolveRequest::new() };
+        all_kernels.selector.device.clone_from(&request.selector.device);
+        let plans = || (symbolizer.compile_plan(request), symbolizer.compile_plan(&all_kernels));
+        let (plan, whole_plan) = context.cpu.for_request(plans).await;
+        let Some(plan) = plan? else { return Ok(None) };
+        let whole_plan = whole_plan?.filter(|whole| whole.inputs.len() > plan.inputs.len());
+        Ok(Some(Self { context, modules, cancel: &symbolizer.environment().cancel, plan, whole_plan }))
+    }
+
+    /// A stored module is compiled once for each device, choice of images and set of options.
+    pub async fn for_stored(&self, permit: &ReadPermit, id: &ContentId) -> Result<Arc<LoadedModule>> {
+        let compiled = match self.earlier_result(permit, id).await? {
             Some(earlier) => earlier,
-            None => self.compile_and_store(permit, id).await?,
+            None => match self.run_compiler() {
+                Ok(upload) => self.store(permit, id, upload).await?,
+                Err(error) => return self.plan.give_up(error),
+            },
         };
         let module = self.modules.load(permit, &compiled.module).await?.module;
-        Ok(DeviceCode { module, compiler: Some(compiled.compiler) })
+        self.complete(CompiledCode { module, compiler: compiled.compiler }).await
     }
 
     /// Nothing is kept of a module that is not stored.
-    pub async fn for_upload(&self) -> Result<DeviceCode> {
-        let CompiledUpload { blob, compiler } = self.run_compiler()?;
-        Ok(DeviceCode { module: self.modules.parse_upload(&blob).await?, compiler: Some(compiler) })
+    pub async fn for_upload(&self) -> Result<Arc<LoadedModule>> {
+        match self.run_compiler() {
+            Ok(CompiledUpload { blob, compiler }) => {
+                self.complete(CompiledCode { module: self.modules.parse_upload(&blob).await?, compiler }).await
+            }
+            Err(error) => self.plan.give_up(error),
+        }
     }
 
-    async fn compile_and_store(&self, reader: &ReadPermit, original: &ContentId) -> Result<Recompilation> {
-        let CompiledUpload { blob, compiler } = self.run_compiler()?;
+    pub async fn earlier_result(&self, permit: &ReadPermit, id: &ContentId) -> Result<Option<Recompilation>> {
+        let store = &self.context.store;
+        if let Some(earlier) = store.recompilation(permit, id, &stored_key(&self.plan)).await? {
+            return Ok(Some(earlier));
+        }
+        let Some(whole_plan) = &self.whole_plan else { return Ok(None) };
+        let Some(whole) = store.recompilation(permit, id, &stored_key(whole_plan)).await? else { return Ok(None) };
+        // If none of these images compiled then, compiling them alone says why.
+        let module = self.modules.load(permit, &whole.module).await?.module;
+        Ok(self.plan.has_any_in(&module).then_some(whole))
+    }
+
+    async fn complete(&self, compiled: CompiledCode) -> Result<Arc<LoadedModule>> {
+        Ok(self.context.cpu.for_request(|| self.plan.complete(&compiled)).await)
+    }
+
+    async fn store(&self, reader: &ReadPermit, original: &ContentId, upload: CompiledUpload) -> Result<Recompilation> {
         // The server keeps the result for its own sake, so the caller needs no right to write.
         let permit = Access::unrestricted().write(reader.project())?;
-        let compiled = Recompilation { module: self.modules.add(&permit, blob).await?.summary.id, compiler };
-        self.context.store.add_recompilation(&permit, original, self.device, &compiled).await?;
+        let module = self.modules.add(&permit, upload.blob).await?.summary.id;
+        let compiled = Recompilation { module, compiler: upload.compiler };
+        self.context.store.add_recompilation(&permit, original, &stored_key(&self.plan), &compiled).await?;
         Ok(compiled)
     }
 
     fn run_compiler(&self) -> Result<CompiledUpload> {
         self.context.cpu.in_background(|| {
-            let compiled = self.context.backends.compile(&self.module.module.spirv, self.device, self.cancel)?;
+            let compiled = self.context.backends.compile(&self.plan, self.cancel)?;
             Ok(CompiledUpload { blob: self.context.blob_of(&compiled.bytes)?, compiler: compiled.compiler })
         })
     }
+}
+
+/// Release 1 compiled without the program's options, and stored that under the device's name alone. No key here is one.
+fn stored_key(plan: &CompilePlan) -> String {
+    format!("#{}", ContentId::of_parts([plan.key().as_str()]))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use dpc_analysis::alignment::AlignOptions;
 use dpc_analysis::hot::HotLines;
-use dpc_analysis::listing::{Listing, ListingAnnotations, listing};
+use dpc_analysis::listing::{Listing, ListingAnnotations, is_unreadable_for_tool, listing, without_disassembler};
 use dpc_analysis::quality::Quality;
 use dpc_core::backend::BackendSet;
 use dpc_core::table::{KernelInfo, KernelSelector};
@@ -101,14 +101,22 @@ impl Reports {
         let permit = access.read(project)?;
         let may_queue = access.write(project).ok();
         let mut diagnostics = Vec::new();
-        if request.backend.is_none() {
+        let is_automatic = request.backend.is_none();
+        if is_automatic {
             request.backend = self.choose_disassembler(may_queue.is_some(), &mut diagnostics).await?;
         }
-        let resolution = match may_queue {
+        let resolved = match may_queue {
             Some(permit) if !self.runs_here(request.backend_name()) => {
-                self.resolve_at_worker(&permit, id, request).await?
+                self.resolve_at_worker(&permit, id, request.clone()).await
             }
-            _ => Arc::new(self.lookups.in_module(&permit, id, &request).await?),
+            _ => self.lookups.in_module(&permit, id, &request).await.map(Arc::new),
+        };
+        let resolution = match resolved {
+            Err(error) if is_automatic && request.backend.take().is_some() => {
+                diagnostics.push(without_disassembler(error)?);
+                Arc::new(self.lookups.in_module(&permit, id, &request).await?)
+            }
+            resolved => resolved?,
         };
         diagnostics.extend_from_slice(&resolution.module_diagnostics);
         let list_all =
@@ -144,6 +152,12 @@ impl Reports {
         let spec = JobSpec { modules: vec![id.clone()], request, ..JobSpec::default() };
         let queued = self.jobs.add(permit, JobKind::Resolve, &spec).await?;
         let ended = self.jobs.wait_for(&permit.access(), &queued.id, LISTING_WAIT).await?;
+        if let Some(failure) = ended.error.as_ref()
+            && let code = Code::from(failure.code.as_str())
+            && is_unreadable_for_tool(&code)
+        {
+            return Err(Error::unusable(code, &failure.message));
+        }
         self.jobs.locations(&ended).await
     }
 
@@ -164,7 +178,7 @@ impl Reports {
             return Err(Error::invalid(Code::BadRequest, "the comparison is of another job"));
         }
         let mut listings = Vec::new();
-        for index in selector.select(&resolution.kernel_infos())? {
+        for index in selector.select(&resolution.tables)? {
             let table = &resolution.tables[index];
             let annotations = match &comparison {
                 Some(comparison) => self.annotations(access, comparison, &table.kernel).await?,

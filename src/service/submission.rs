@@ -72,6 +72,15 @@ impl Submission {
     }
 }
 
+/// Answers name a kernel's module only where there are several.
+fn module_names(modules: &[Blob]) -> Vec<String> {
+    let name = |blob: &Blob| match &blob.file_name {
+        Some(name) => name.chars().filter(|character| !character.is_control()).take(MAX_TEXT).collect(),
+        None => blob.id.to_string(),
+    };
+    if modules.len() > 1 { modules.iter().map(name).collect() } else { Vec::new() }
+}
+
 #[derive(Clone)]
 pub struct Submissions {
     context: Arc<Context>,
@@ -125,7 +134,7 @@ impl Submissions {
             }
         }
 
-        let mut spec = JobSpec { request, baseline, ..JobSpec::default() };
+        let mut spec = JobSpec { request, baseline, module_names: module_names(&modules), ..JobSpec::default() };
         for blob in modules {
             spec.modules.push(self.modules.add(permit, blob).await?.summary.id);
         }
@@ -164,7 +173,7 @@ impl Submissions {
             Some(branch) => branch,
             None => self.settings.get(permit).await?.default_branch,
         };
-        let kernels = ResolvedBuild::of(&modules, &submission.request)?;
+        let kernels = ResolvedBuild::of(&modules, &module_names(&submission.modules), &submission.request)?;
         let resolution = kernels.resolution.clone();
         let candidate = BuildCandidate {
             id: &JobId::generate().build(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use dpc_core::backend::CancelToken;
 use dpc_core::source::SourceRules;
-use dpc_core::symbolizer::{Environment, LoadedModule, TwinSource};
+use dpc_core::symbolizer::{Environment, TwinSource};
 use dpc_core::{Resolution, ResolveRequest, Result, Symbolizer};
 use tokio::task::block_in_place;
 
@@ -30,6 +30,14 @@ pub(super) enum Purpose<'a> {
     Build(&'a CancelToken),
     /// Backends are timed, so nothing comes from the cache.
     Scorecard(&'a CancelToken),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum CompilerNeed {
+    None,
+    /// Without a compiler, the module's own images answer, with a warning.
+    ForSomeKernels,
+    Required,
 }
 
 #[derive(Clone)]
@@ -58,11 +66,16 @@ impl Symbolizers {
         if !matches!(purpose, Purpose::Scorecard(_)) {
             environment.cache = Some(self.context.cache.clone());
         }
-        let symbolizer = Symbolizer::new(module.clone(), environment);
-        let Some(task) = self.compile_task(&symbolizer, &module, request) else { return Ok(symbolizer) };
+        let symbolizer = Symbolizer::new(module, environment);
+        if !symbolizer.may_need_compiling(request) {
+            return Ok(symbolizer);
+        }
         // Boxed, so that the future of every other lookup stays small.
-        let code = Box::pin(task.for_stored(permit, id)).await?;
-        Ok(symbolizer.with_code(code))
+        Box::pin(async {
+            let Some(task) = self.compile_task(&symbolizer, request).await? else { return Ok(symbolizer.clone()) };
+            Ok(symbolizer.with_module(task.for_stored(permit, id).await?))
+        })
+        .await
     }
 
     /// The same for an upload. Modules that are not stored are never cached.
@@ -76,22 +89,17 @@ impl Symbolizers {
         check_rules(&request.rules)?;
         let rules = Arc::new(self.settings.get(permit).await?.rules());
         let module = self.modules.parse_upload(blob).await?;
-        let symbolizer = Symbolizer::new(module.clone(), self.environment(permit, rules, purpose));
-        let Some(task) = self.compile_task(&symbolizer, &module, request) else { return Ok(symbolizer) };
-        let code = task.for_upload().await?;
-        Ok(symbolizer.with_code(code))
+        let symbolizer = Symbolizer::new(module, self.environment(permit, rules, purpose));
+        let Some(task) = self.compile_task(&symbolizer, request).await? else { return Ok(symbolizer.clone()) };
+        Ok(symbolizer.with_module(task.for_upload().await?))
     }
 
-    /// `None` if the module has the code that `request` needs.
-    fn compile_task<'a>(
+    async fn compile_task<'a>(
         &'a self,
         symbolizer: &'a Symbolizer,
-        module: &'a LoadedModule,
-        request: &'a ResolveRequest,
-    ) -> Option<CompileTask<'a>> {
-        let device = symbolizer.needs_compiling_for(request)?;
-        let cancel = &symbolizer.environment().cancel;
-        Some(CompileTask { context: &self.context, modules: &self.modules, module, device, cancel })
+        request: &ResolveRequest,
+    ) -> Result<Option<CompileTask<'a>>> {
+        CompileTask::new(&self.context, &self.modules, symbolizer, request).await
     }
 
     /// For a build's stored locations. Kernels without DWARF take their lines from a twin, of `commit` if there is one.
@@ -111,16 +119,23 @@ impl Symbolizers {
     }
 
     /// Finds the errors that show without decoding, and says whether the module would have to be compiled.
-    pub(super) async fn check(&self, permit: &ReadPermit, id: &ContentId, request: &ResolveRequest) -> Result<bool> {
+    pub(super) async fn check(
+        &self,
+        permit: &ReadPermit,
+        id: &ContentId,
+        request: &ResolveRequest,
+    ) -> Result<CompilerNeed> {
         check_rules(&request.rules)?;
         let ProjectModule { module, rules } = self.modules.load(permit, id).await?;
         let environment = Environment { cache: Some(self.context.cache.clone()), ..self.context.environment(rules) };
         let symbolizer = Symbolizer::new(module, environment);
         block_in_place(|| symbolizer.check(request))?;
-        match symbolizer.needs_compiling_for(request) {
-            Some(device) => Ok(self.context.store.recompilation(permit, id, device).await?.is_none()),
-            None => Ok(false),
-        }
+        Ok(match self.compile_task(&symbolizer, request).await? {
+            Some(task) if task.earlier_result(permit, id).await?.is_some() => CompilerNeed::None,
+            Some(task) if task.plan.is_optional => CompilerNeed::ForSomeKernels,
+            Some(_) => CompilerNeed::Required,
+            None => CompilerNeed::None,
+        })
     }
 
     fn environment(&self, permit: &ReadPermit, rules: Arc<SourceRules>, purpose: Purpose<'_>) -> Environment {

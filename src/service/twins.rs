@@ -37,8 +37,10 @@ impl TwinSource for ProjectTwins {
             TwinSearch::CommitFirst(commit) if !commit.is_empty() => Some(commit.as_str()),
             TwinSearch::CommitFirst(_) | TwinSearch::LatestFirst => None,
         };
-        let identities: Vec<String> =
-            kernels.iter().map(|table| kernel_identity(&table.kernel.name, &table.fingerprint)).collect();
+        let mut identities = Vec::new();
+        for table in kernels {
+            identities.extend(table.fingerprints().map(|fingerprint| kernel_identity(&table.kernel.name, fingerprint)));
+        }
         let found = self.context.wait_for(self.context.store.twins(&self.permit, &identities, commit))?;
         Ok(found.iter().map(ToString::to_string).collect())
     }

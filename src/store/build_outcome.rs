@@ -1,8 +1,7 @@
 //! Stores what checking a build found.
 
 use dpc_analysis::build::{KernelDigest, Metrics, Verdict};
-use dpc_core::Result;
-use dpc_core::table::names;
+use dpc_core::{Result, names};
 
 use super::sql::{Tx, values};
 use super::{CarriedReference, NewComparison, Store, comparisons, references};
@@ -25,7 +24,7 @@ pub struct BuildOutcome {
 ///
 /// Keys are stored, so a change to this function, or to the demangler's output, needs a migration.
 pub fn kernel_key(name: &str) -> String {
-    ContentId::of_parts([&*names::spelling_key(name)]).short().into()
+    ContentId::of_parts([&*names::flat_key(name)]).short().into()
 }
 
 /// Writes a build's outcome. It replaces any earlier verdict, details and kernels, and adds the comparisons.

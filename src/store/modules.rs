@@ -122,16 +122,16 @@ impl Store {
         Ok(true)
     }
 
-    /// Finds what the module's SPIR-V was compiled to for a device, if it has been.
+    /// Finds what the module's SPIR-V was compiled to, if it has been. `key` stands for the device and the options.
     pub async fn recompilation(
         &self,
         permit: &ReadPermit,
         module: &ContentId,
-        device: &str,
+        key: &str,
     ) -> Result<Option<Recompilation>> {
         let project = permit.project();
         let sql = "SELECT compiled, compiler FROM recompilations WHERE project = $1 AND module = $2 AND device = $3";
-        let row = self.db.read_one(sql, values![project, module, device.to_lowercase()]).await?;
+        let row = self.db.read_one(sql, values![project, module, key]).await?;
         row.map(|row| Ok(Recompilation { module: row.parse("compiled")?, compiler: row.get("compiler")? })).transpose()
     }
 
@@ -139,13 +139,13 @@ impl Store {
         &self,
         permit: &WritePermit,
         module: &ContentId,
-        device: &str,
+        key: &str,
         compiled: &Recompilation,
     ) -> Result<()> {
         let project = permit.project();
         let sql = "INSERT INTO recompilations (project, module, device, compiled, compiler) \
             SELECT project, id, $3, $4, $5 FROM modules WHERE project = $1 AND id = $2 ON CONFLICT DO NOTHING";
-        let values = values![project, module, device.to_lowercase(), &compiled.module, &compiled.compiler];
+        let values = values![project, module, key, &compiled.module, &compiled.compiler];
         self.db.write(sql, values).await?;
         Ok(())
     }

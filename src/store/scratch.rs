@@ -26,6 +26,8 @@ pub struct BlobWriter {
 pub struct Blob {
     pub id: ContentId,
     pub size: u64,
+    /// What the sender called it.
+    pub file_name: Option<String>,
     pub(super) file: NamedTempFile,
 }
 
@@ -38,7 +40,7 @@ impl BlobWriter {
 
     pub fn finish(mut self) -> Result<Blob> {
         self.file.rewind()?;
-        Ok(Blob { id: ContentId::from_hasher(self.hasher), size: self.size, file: self.file })
+        Ok(Blob { id: ContentId::from_hasher(self.hasher), size: self.size, file_name: None, file: self.file })
     }
 }
 

@@ -129,7 +129,7 @@ fn blame_section(gate: &Gate) -> Markup {
     let rows = html! {
         @for kernel in &gate.blame {
             tr {
-                th scope="row" { (name(&kernel.display_name)) }
+                th scope="row" { (widgets::kernel(&kernel.kernel)) }
                 td { (kernel.device) }
                 td.number { (gate_value(gate, kernel.old)) }
                 td.number { (gate_value(gate, kernel.new)) }
@@ -152,11 +152,11 @@ fn change_section(changes: &Changes) -> Markup {
     let rows = html! {
         @for (kind, change) in changes.iter().take(CHANGES_SHOWN) {
             tr {
-                th scope="row" { (name(&change.display_name)) }
+                th scope="row" { (widgets::kernel(&change.kernel)) }
                 td { (widgets::badge(kind)) }
                 td { (change.device) }
                 td { code { (name(change.position.as_deref().unwrap_or(""))) } }
-                td { code { (name(change.was.as_deref().unwrap_or(""))) } }
+                td { code { (name(&change.shown_was(kind))) } }
             }
         }
     };
@@ -212,7 +212,7 @@ fn kernel_row(job: &JobId, table: &KernelTable, comparisons: &[StoredComparison]
     let listing_url = link::listing(job, &kernel.name, kernel.image, comparison.map(|comparison| &comparison.id));
     html! {
         tr {
-            th scope="row" { a href=(listing_url) { (name(&table.display_name())) } }
+            th scope="row" { a href=(listing_url) { (widgets::kernel(&kernel.name)) } }
             td { (kernel.device) }
             td {
                 @if let Some(definition) = table.definition {
@@ -247,7 +247,7 @@ fn comparison_section(comparisons: &[StoredComparison]) -> Markup {
 fn comparison_row(comparison: &StoredComparison) -> Markup {
     let summary = &comparison.report.summary;
     let subject = match comparison.report.kernels.as_slice() {
-        [only] => name(&only.display_name),
+        [only] => name(&only.label()),
         kernels => html! { (kernels.len()) " kernels" },
     };
     html! {

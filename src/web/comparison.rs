@@ -7,7 +7,6 @@ use axum::extract::{RawQuery, State};
 use dpc_analysis::alignment::{describe, signed_hex};
 use dpc_analysis::comparison::{Category, Comparison, ComparisonEntry, ExplanationTotal, KernelComparison, Side};
 use dpc_analysis::{amount, percent, shortened};
-use dpc_core::table::names::display_name;
 use maud::{Markup, html};
 
 use super::form_fields::FormFields;
@@ -42,6 +41,7 @@ pub async fn show(
     let entries = comparisons.entries(&caller.access, &comparison, kernel.as_deref(), category, &paging).await?;
     let job = app.services.jobs.get(&caller.access, &comparison.job).await?;
     let body = html! {
+        (widgets::coverage(&comparison.report.left_out))
         (summary(&comparison.report))
         (kernel_section(&comparison))
         (difference_section(&comparison))
@@ -110,7 +110,7 @@ fn kernel_row(comparison: &StoredComparison, kernel: &KernelComparison) -> Marku
     html! {
         tr {
             th scope="row" {
-                a href=(listing_url(comparison, &kernel.kernel, kernel.image)) { (name(&kernel.display_name)) }
+                a href=(listing_url(comparison, &kernel.kernel, kernel.image)) { (name(&kernel.label())) }
             }
             td { (kernel.device) }
             td.number { (percent(kernel.summary.agreement)) }
@@ -142,7 +142,7 @@ fn address_cell(comparison: &StoredComparison, kernel: &str, image: u32, offset:
     html! {
         th scope="row" {
             a.offset href=(url) { (signed_hex(offset)) }
-            @if comparison.report.kernels.len() > 1 { " in " (name(&display_name(kernel))) }
+            @if comparison.report.kernels.len() > 1 { " in " (widgets::kernel(kernel)) }
         }
     }
 }
@@ -211,7 +211,7 @@ fn kernel_options(report: &Comparison) -> Vec<SelectOption<'_>> {
     let by_name: BTreeMap<_, _> = report.kernels.iter().map(|kernel| (kernel.kernel.as_str(), kernel)).collect();
     let mut options = vec![SelectOption::new("", "All")];
     for (name, kernel) in by_name {
-        options.push(SelectOption::new(name, shortened(&kernel.display_name)));
+        options.push(SelectOption::new(name, shortened(&kernel.label())));
     }
     options
 }

@@ -58,16 +58,21 @@ pub async fn show(
     diagnostics.retain(|diagnostic| diagnostic.code != Code::NoAssembly);
     let body = html! {
         p.quiet {
-            code.name { (listing.kernel) }
-            " on " (listing.device) ", image " (listing.image) ", backend " (listing.backend) "."
+            (name(&listing.kernel))
+            " on " (listing.device) ", image " (listing.image)
+            @if let Some(file) = &listing.module { " of " (name(file)) }
+            ", backend " (listing.backend) "."
         }
-        @if let Some(hot_lines) = &hot_lines { (hot_line_section(hot_lines, listing, &page_url)) }
+        @if let Some(hot_lines) = &hot_lines {
+            (widgets::coverage(&hot_lines.left_out))
+            (hot_line_section(hot_lines, listing, &page_url))
+        }
         (widgets::diagnostics(&diagnostics))
         h2 { "Listing" }
         @if !listing.has_assembly { (no_assembly_notice(&job, listing)) }
         (ListingWindow::new(listing, &page_url, query.at).render())
     };
-    let mut page = HtmlPage::new(&listing.display_name, body).with_job_breadcrumbs(&job);
+    let mut page = HtmlPage::new(&listing.label, body).with_job_breadcrumbs(&job);
     if let Some(comparison) = comparison {
         page = page.with_breadcrumb(format!("/comparisons/{comparison}"), "Comparison");
     }
@@ -130,7 +135,7 @@ fn hot_line_section(hot: &HotLines, listing: &Listing, page_url: &str) -> Markup
                     a href=[url] { (file_line(&line.file, line.line)) }
                     @if let Some(note) = line.note() { " " (widgets::badge(&note)) }
                 }
-                td { (name(line.function.as_deref().unwrap_or(""))) }
+                td { (name(line.shown_function())) }
                 td.number { (share_bar(line.cost.share, largest_share)) }
                 td.number { (amount(line.cost.weight)) }
                 @for reason in &hot.reasons {
@@ -316,7 +321,7 @@ fn source_row(heading: &ListingHeading) -> Markup {
         tr.source {
             td colspan="3" {
                 @if let (Some(file), Some(line)) = (&heading.file, heading.line) { strong { (file_line(file, line)) } }
-                @if let Some(function) = &heading.function { " in " (name(function)) }
+                @if let Some(function) = heading.shown_function() { " in " (name(function)) }
                 @match heading.via {
                     Via::Function => " (where the function is declared)",
                     Via::Call => " (the call that leads here)",

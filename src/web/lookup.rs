@@ -81,7 +81,8 @@ fn answer_row(address: &ResolvedAddress<'_>) -> Markup {
             th.offset scope="row" { (format!("{:#x}", address.ip)) }
             td {
                 @if let Some(table) = address.table {
-                    (name(&table.display_name())) " " span.quiet { (table.kernel.device) }
+                    (name(&table.label())) " " span.quiet { (table.kernel.device) }
+                    @if let Some(file) = &table.kernel.module { div.quiet { (name(file)) } }
                 }
             }
             td.prose {
@@ -105,7 +106,7 @@ fn source_line(answer: &Answer<'_>) -> Markup {
     }
     html! {
         strong { code { (position(answer.file, answer.line)) } }
-        @if let Some(function) = answer.function { " in " (name(function)) }
+        @if let Some(function) = answer.shown_function() { " in " (name(function)) }
         @match answer.via {
             Via::Direct => {},
             Via::None => { " " (widgets::badge("no user line")) },
@@ -125,13 +126,13 @@ fn call_chain(answer: &Answer<'_>) -> Markup {
                     (_, false) => "inlined at",
                     (_, true) => "recovered: inlined at",
                 };
-                (chain_step(relation, frame.file, frame.line, frame.function))
+                (chain_step(relation, frame.file, frame.line, frame.shown_function))
             }
         }
         @for candidate in &answer.candidates {
-            (chain_step("may be", candidate.file, candidate.line, candidate.function))
+            (chain_step("may be", candidate.file, candidate.line, candidate.shown_function))
         }
-        @for caller in &answer.callers { (chain_step("called from", caller.file, caller.line, caller.function)) }
+        @for caller in &answer.callers { (chain_step("called from", caller.file, caller.line, caller.shown_function)) }
     }
 }
 

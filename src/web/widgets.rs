@@ -1,8 +1,10 @@
 //! Renders the small pieces that several pages share.
 
+use dpc_analysis::alignment::LeftOut;
 use dpc_analysis::build::Verdict;
 use dpc_analysis::shortened;
 use dpc_core::Diagnostic;
+use dpc_core::names::{display_name, short_name};
 use dpc_core::source::path::file_name;
 use maud::{Markup, html};
 
@@ -32,6 +34,18 @@ pub fn verdict(verdict: Verdict, accepted: bool) -> Markup {
 pub fn name(text: &str) -> Markup {
     let shown = shortened(text);
     html! { span.name title=[(shown != text).then_some(text)] { (shown) } }
+}
+
+/// Shows what people call a kernel. Its whole name is the tooltip.
+pub fn kernel(mangled_name: &str) -> Markup {
+    let shown = short_name(mangled_name);
+    let whole = display_name(mangled_name);
+    html! { span.name title=[(shown != whole).then_some(&whole)] { (shown) } }
+}
+
+/// Says how much of a profile a page covers, if not all of it.
+pub fn coverage(left_out: &LeftOut) -> Markup {
+    html! { @if let Some(summary) = &left_out.summary { p.notice role="status" { strong { (summary) } } } }
 }
 
 /// Shows `file:line` with only the name of the file. The whole path is the tooltip.

@@ -129,7 +129,7 @@ impl QualityFigures {
 
 struct QualityRow<'a> {
     device: &'a str,
-    name: &'a str,
+    name: String,
     figures: &'a QualityFigures,
 }
 
@@ -156,8 +156,8 @@ impl Quality {
     /// A table with a row for each kernel, then one for all of them. The name comes last, since it may be long.
     pub fn grid(&self) -> Grid {
         let mut grid = Grid::new(FIGURE_COLUMNS.into_iter().chain(RECOVERY_COLUMNS).chain(["kernel"]));
-        for QualityRow { device, name, figures } in self.rows() {
-            grid.row(figures.figure_cells(device).into_iter().chain(figures.recovery_cells()).chain([name.into()]));
+        for QualityRow { device, name, figures } in self.rows(KernelSummary::label) {
+            grid.row(figures.figure_cells(device).into_iter().chain(figures.recovery_cells()).chain([name]));
         }
         grid
     }
@@ -165,19 +165,19 @@ impl Quality {
     /// The same table. Programs may read its columns by position, so newer ones come after the name.
     pub fn csv(&self) -> String {
         let mut grid = Grid::new(FIGURE_COLUMNS.into_iter().chain(["kernel"]).chain(RECOVERY_COLUMNS));
-        for QualityRow { device, name, figures } in self.rows() {
-            grid.row(figures.figure_cells(device).into_iter().chain([name.into()]).chain(figures.recovery_cells()));
+        for QualityRow { device, name, figures } in self.rows(|kernel| kernel.display_name.clone()) {
+            grid.row(figures.figure_cells(device).into_iter().chain([name]).chain(figures.recovery_cells()));
         }
         grid.csv()
     }
 
-    fn rows(&self) -> impl Iterator<Item = QualityRow<'_>> {
-        let kernels = self.kernels.iter().map(|KernelQuality { kernel, figures, .. }| QualityRow {
+    fn rows(&self, name_of: fn(&KernelSummary) -> String) -> impl Iterator<Item = QualityRow<'_>> {
+        let kernels = self.kernels.iter().map(move |KernelQuality { kernel, figures, .. }| QualityRow {
             device: &kernel.device,
-            name: &kernel.display_name,
+            name: name_of(kernel),
             figures,
         });
-        kernels.chain([QualityRow { device: "", name: "all kernels", figures: &self.summary }])
+        kernels.chain([QualityRow { device: "", name: "all kernels".into(), figures: &self.summary }])
     }
 
     /// Describes each distinct compiler, with its DWARF version.

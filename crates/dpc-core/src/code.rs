@@ -57,7 +57,12 @@ codes! {
     NestedTooDeep = "nested_too_deep",
     TooManyFalseImages = "too_many_false_images",
     TooManyKernels = "too_many_kernels",
+    TooManyFiles = "too_many_files",
+    FilesLeftOut = "files_left_out",
     Recompiled = "recompiled",
+    SpirvNotCompiled = "spirv_not_compiled",
+    CompileOptionsUnknown = "compile_options_unknown",
+    BadCompileOption = "bad_compile_option",
 
     // Debug info
     NoDebugInfo = "no_debug_info",
@@ -121,6 +126,8 @@ codes! {
     UnknownWeight = "unknown_weight",
 
     // Comparisons
+    PartialProfile = "partial_profile",
+    KernelsMatchedLoosely = "kernels_matched_loosely",
     AmbiguousReference = "ambiguous_reference",
     ReferenceKernelNotFound = "reference_kernel_not_found",
     ReferenceFromAnotherBuild = "reference_from_another_build",

@@ -37,6 +37,8 @@ pub mod backend;
 #[doc(hidden)]
 pub mod module;
 #[doc(hidden)]
+pub mod names;
+#[doc(hidden)]
 pub mod source;
 #[doc(hidden)]
 pub mod stored;

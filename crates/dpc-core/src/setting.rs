@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Setting {
     Device,
+    CompileOptions,
     ProjectRoot,
     PathMap,
     MaxUnpacked,
@@ -31,6 +32,7 @@ impl Setting {
     fn plain_name(self) -> &'static str {
         match self {
             Self::Device => "in the request",
+            Self::CompileOptions => "the compile options",
             Self::ProjectRoot => "a project root",
             Self::PathMap => "a path map",
             Self::MaxUnpacked => "the limit on unpacked size",

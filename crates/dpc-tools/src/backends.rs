@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use dpc_core::Result;
 use dpc_core::backend::{Backend, BackendSet, CancelToken, gimli};
-use dpc_core::module::write_archive;
+use dpc_core::symbolizer::CompilePlan;
 
+use crate::compiler::CompiledModule;
 use crate::runner::ToolRunner;
 use crate::tool::Tool;
 use crate::toolchain::{ToolOptions, Toolchain};
@@ -49,18 +49,8 @@ impl Backends {
         self.toolchain.check(Tool::Ocloc).is_ok()
     }
 
-    /// Compiles each piece of SPIR-V to an image for `device`.
-    pub fn compile(&self, spirv: &[Bytes], device: &str, cancel: &CancelToken) -> Result<CompiledModule> {
-        let (mut images, compiler) = compiler::compile(&*self.toolchain, spirv, device, cancel)
-            .map_err(|error| error.about("compiling the module's SPIR-V"))?;
-        let bytes = if images.len() == 1 {
-            images.remove(0)
-        } else {
-            let mut archive = Vec::new();
-            write_archive(images.iter(), &mut archive)?;
-            archive.into()
-        };
-        Ok(CompiledModule { bytes, compiler: format!("{} {}", compiler.name, compiler.version) })
+    pub fn compile(&self, plan: &CompilePlan, cancel: &CancelToken) -> Result<CompiledModule> {
+        compiler::compile(&*self.toolchain, plan, cancel).map_err(|error| error.about("compiling the module's SPIR-V"))
     }
 }
 
@@ -68,11 +58,4 @@ impl BackendSet for Backends {
     fn all(&self) -> Vec<&dyn Backend> {
         self.all.iter().map(|backend| &**backend).collect()
     }
-}
-
-pub struct CompiledModule {
-    /// One image, or an archive of several.
-    pub bytes: Bytes,
-    /// Its name and version. The user's driver may have another, and emit other code.
-    pub compiler: String,
 }

@@ -4,7 +4,9 @@ use std::ffi::OsStr;
 use std::io::Read;
 
 use bytes::Bytes;
-use dpc_core::backend::{CancelToken, Supplier};
+use dpc_core::backend::CancelToken;
+use dpc_core::module::write_member;
+use dpc_core::symbolizer::CompilePlan;
 use dpc_core::{Code, Error, Result};
 
 use crate::runner::ToolRunner;
@@ -15,43 +17,47 @@ const COMPILE: &str = r#"set -e; rm -f out out.*; cat > in.spv
 ocloc compile -spirv_input -file in.spv -device "$1" -options "$2" -output out -output_no_suffix >&2
 for file in out.bin out.ar out; do [ ! -f $file ] || exec cat $file; done"#;
 
-/// Compiles each of `modules` to an image. Also returns the compiler's name and version.
-pub fn compile(
-    toolchain: &dyn ToolRunner,
-    modules: &[Bytes],
-    device: &str,
-    cancel: &CancelToken,
-) -> Result<(Vec<Bytes>, Supplier)> {
-    let device = device_argument(device)?;
-    let (mut session, compiler) = toolchain.open(Tool::Ocloc, cancel)?;
-    let mut images = Vec::new();
-    for spirv in modules {
-        let options = if is_explicit_simd(spirv) { "-g -vc-codegen" } else { "-g" };
-        let command = ["sh", "-c", COMPILE, "sh", &device, options].map(OsStr::new);
-        let output = session.run("ocloc", &command, spirv)?;
-        let mut image = Vec::new();
-        output.reader().read_to_end(&mut image)?;
-        images.push(image.into());
-    }
-    Ok((images, compiler))
+pub struct CompiledModule {
+    /// A tar archive, with a member for each input that could be compiled.
+    pub bytes: Bytes,
+    /// Its name and version. The user's driver may have another, and emit other code.
+    pub compiler: String,
 }
 
-/// The device's name as ocloc spells it. Anything that ocloc could take for a list or an option is refused.
-fn device_argument(device: &str) -> Result<String> {
-    let name = device.trim().to_ascii_lowercase().replace('_', "-");
+/// A library has images that only some devices can run, so this fails only if none compiles.
+pub fn compile(toolchain: &dyn ToolRunner, plan: &CompilePlan, cancel: &CancelToken) -> Result<CompiledModule> {
+    check_device(&plan.device)?;
+    let (mut session, compiler) = toolchain.open(Tool::Ocloc, cancel)?;
+    let mut archive = tar::Builder::new(Vec::new());
+    let mut failures = Vec::new();
+    for input in &plan.inputs {
+        let command = ["sh", "-c", COMPILE, "sh", &plan.device, &input.options].map(OsStr::new);
+        match session.run("ocloc", &command, &input.spirv) {
+            Ok(output) => {
+                let mut image = Vec::new();
+                output.reader().read_to_end(&mut image)?;
+                write_member(&mut archive, &input.name(), &image)?;
+            }
+            Err(error) if error.code == Code::ToolFailed => failures.push(error),
+            Err(error) => return Err(error),
+        }
+    }
+    if failures.len() == plan.inputs.len()
+        && let Some(first) = failures.into_iter().next()
+    {
+        return Err(first);
+    }
+    Ok(CompiledModule {
+        bytes: archive.into_inner()?.into(),
+        compiler: format!("{} {}", compiler.name, compiler.version),
+    })
+}
+
+/// Anything that ocloc could take for a list or an option is refused.
+fn check_device(name: &str) -> Result<()> {
     let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte));
     if is_plain && name.len() <= 32 && name.starts_with(|first: char| first.is_ascii_alphanumeric()) {
-        return Ok(name);
+        return Ok(());
     }
     Err(Error::invalid(Code::BadDevice, "a device is one name or IP version as ocloc spells it, such as bmg or 20.1.0"))
-}
-
-/// Whether this is ESIMD code, which needs the vector compiler.
-///
-/// Such a module declares a capability for it. The capabilities follow the five-word header.
-fn is_explicit_simd(spirv: &[u8]) -> bool {
-    const CAPABILITY: [u8; 4] = (2u32 << 16 | 17).to_le_bytes();
-    const VECTOR_COMPUTE: [u8; 4] = 5617u32.to_le_bytes();
-    let instructions = spirv.get(20..).unwrap_or_default().chunks_exact(8);
-    instructions.take_while(|words| words[..4] == CAPABILITY).any(|words| words[4..] == VECTOR_COMPUTE)
 }

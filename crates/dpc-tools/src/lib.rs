@@ -11,7 +11,8 @@ mod runner;
 mod tool;
 mod toolchain;
 
-pub use backends::{Backends, CompiledModule, DISASSEMBLERS};
+pub use backends::{Backends, DISASSEMBLERS};
+pub use compiler::CompiledModule;
 pub use output::Output;
 pub use runner::{Session, ToolRunner, Usage};
 pub use tool::Tool;

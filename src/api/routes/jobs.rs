@@ -48,6 +48,7 @@ async fn queue(app: &App, mut caller: Caller, kind: JobKind, wait: &Wait, body: 
     let permit = caller.write()?;
     let spec = JobSpec {
         modules: vec![body.module],
+        module_names: Vec::new(),
         references: body.reference.into_iter().collect(),
         request: resolve.request()?,
         baseline: None,

@@ -25,6 +25,9 @@ pub fn encode_spec(spec: &JobSpec) -> Result<String> {
         request: encode_request(&spec.request),
         baseline: spec.baseline.clone(),
         skips_recovery: spec.request.skips_recovery,
+        module_names: spec.module_names.clone(),
+        ip_kernels: spec.request.ip_kernels.clone(),
+        compile_options: spec.request.compile_options.clone(),
     })
 }
 
@@ -33,7 +36,13 @@ pub fn decode_spec(json: &str) -> Result<JobSpec> {
     Ok(JobSpec {
         modules: stored.modules.into_iter().map(ContentId::try_from).collect::<Result<_>>()?,
         references: stored.references.into_iter().map(ContentId::try_from).collect::<Result<_>>()?,
-        request: decode_request(stored.request)?.recover(!stored.skips_recovery),
+        module_names: stored.module_names,
+        request: ResolveRequest {
+            skips_recovery: stored.skips_recovery,
+            ip_kernels: stored.ip_kernels,
+            compile_options: stored.compile_options,
+            ..decode_request(stored.request)?
+        },
         baseline: stored.baseline,
     })
 }
@@ -50,8 +59,7 @@ pub fn request_key(
     let everything = (commit, branch, labels, files, encode_request(&spec.request), &spec.baseline, settings);
     let everything = to_json(&everything)?;
     // Only a request that release 1 could not make has a second part, so the keys that it stored still match.
-    let parts = if spec.request.skips_recovery { &[&*everything, "no recovery"][..] } else { &[&*everything] };
-    Ok(ContentId::of_parts(parts.iter().copied()))
+    Ok(ContentId::of_parts([&*everything].into_iter().chain(spec.request.compile_options.as_deref())))
 }
 
 fn encode_request(request: &ResolveRequest) -> RequestV1 {
@@ -65,6 +73,9 @@ fn encode_request(request: &ResolveRequest) -> RequestV1 {
         rules,
         debug_twin,
         skips_recovery: _,
+        ip_kernels: _,
+        likely_kernels: _,
+        compile_options: _,
         warnings: _,
     } = request.clone();
     let SourceRules { project_roots, excludes, origin_rules, path_maps } = rules;

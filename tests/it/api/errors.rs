@@ -40,7 +40,7 @@ fn a_bad_lookup_gets_its_cause(store: Store) {
     let id = server.upload("gemm-bmg.zebin");
     for (query, status, code) in [
         ("kernel=Nothing&ip=0", 422, "unknown_kernel"),
-        ("kernel=Gem&ip=0", 422, "ambiguous_kernel"),
+        ("kernel=_ZTS&ip=0", 422, "ambiguous_kernel"),
         ("ip=0&device=pvc", 422, "unknown_device"),
         ("ip=0&backend=x", 400, "unknown_backend"),
         ("ip=9b0", 400, "bad_address"),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::generate::dwarf::{LineRow, Sequence, SourceFile};
+use crate::support::generate::dwarf::{CallSite, LineRow, Sequence, SourceFile};
 use crate::support::generate::zebin::{Kernel, SymbolStyle, USER_FILE, Zebin};
 use crate::support::json::{JsonExt, values_of};
 use crate::support::program::{all_locations, diagnostics};
@@ -87,4 +87,15 @@ fn ngens_empty_line_table_is_reported() {
     let module = ngen_module(ngen_kernel().edit_unit(|unit| unit.sequences.clear()));
     assert_eq!(answers(&module), ["no_line"; 3]);
     assert_eq!(diagnostics(&module), ["no_line_table gemm_kernel"]);
+}
+
+#[test]
+fn a_kernel_without_rows_answers_with_its_declaration() {
+    let module = ngen_module(ngen_kernel().edit_unit(|unit| {
+        unit.sequences.clear();
+        unit.functions[0].declaration = Some(CallSite { file: 1, line: 42 });
+    }));
+    assert_eq!(answers(&module), ["/src/gpu/generator.cpp:42"; 3]);
+    assert_eq!(all_locations(&module)[0]["via"], "function");
+    assert!(diagnostics(&module).is_empty());
 }

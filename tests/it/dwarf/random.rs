@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use proptest::collection::vec;
+use proptest::option;
 use proptest::prelude::*;
-use proptest::{collection::vec, option, sample::select};
+use proptest::sample::select;
 use serde::Deserialize;
 use serde_json::Value;
 

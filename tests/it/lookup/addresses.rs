@@ -16,8 +16,8 @@ fn run_on_activate(flags: &[&str]) -> RunOutput {
 fn file_offsets_and_run_time_addresses_find_their_kernel() {
     for (name, flags) in [
         ("gemm-bmg.zebin", &["--address-space", "file", "--ip", "0x1830"][..]),
-        ("gemm-bmg-loaded.zebin", &["--address-space", "runtime", "--ip", "0xffff8000ffee09b0"]),
-        ("gemm-bmg-loaded.zebin", &["--address-space", "runtime", "--ip", "0x8000ffee09b0"]),
+        ("gemm-bmg-loaded.zebin", &["--address-space", "runtime", "--ip", "0xffff8000ffbe18b0"]),
+        ("gemm-bmg-loaded.zebin", &["--address-space", "runtime", "--ip", "0x8000ffbe18b0"]),
         ("gemm-bmg.zebin", &["--kernel", "Activate", "--kernel-base", "0x5000", "--ip", "0x59b0"]),
     ] {
         let found = locations(&module(name), flags);

@@ -19,10 +19,10 @@ fn a_kernel_is_chosen_by_its_mangled_or_any_demangled_name() {
 
 #[test]
 fn an_ambiguous_name_lists_the_candidates() {
-    assert_contains(&error_for_kernel("Gem"), "several kernels: Gemm (_ZTS4Gemm)");
+    assert_contains(&error_for_kernel("_ZTS"), "several kernels: Activate<float> (gemm.cpp:16), Gemm (gemm.cpp:9)");
 }
 
 #[test]
 fn a_misspelt_name_gets_a_suggestion() {
-    assert_contains(&error_for_kernel("activate"), "did you mean: app::Activate<float>");
+    assert_contains(&error_for_kernel("activate"), "did you mean: Activate<float> (gemm.cpp:16)");
 }

@@ -18,7 +18,7 @@ fn a_distant_shift_is_taken_as_the_kernels_base() {
 
 #[test]
 fn run_time_addresses_find_their_kernel_with_or_without_their_sign() {
-    let sign_extended: u64 = 0xffff_8000_fff0_0000 - 2 * 0x10000;
+    let sign_extended: u64 = 0xffff_8000_ffbe_0f00;
     for base in [sign_extended, sign_extended & 0xffff_ffff_ffff] {
         let comparison = compare("gemm-bmg-loaded.zebin", vtune_export(&activate_locations(), base, Innermost), &[]);
         assert_eq!(comparison["address_space"], "runtime", "{base:#x}");

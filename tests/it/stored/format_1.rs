@@ -62,7 +62,7 @@ fn assert_only_fields_were_added(current: &Value, recorded: &Value, path: &str) 
 
 fn every_recorded_reply_is_given_again(store: Store) {
     let recording = restore(&store);
-    let server = store.serve(&[]);
+    let server = store.serve(&["--toolchain", "container", "--toolchain-image", "no-such-image"]);
     let api = server.with_token(&recording.token);
     assert_eq!(recording.requests.len(), 28);
     for request in &recording.requests {
@@ -70,6 +70,11 @@ fn every_recorded_reply_is_given_again(store: Store) {
         // A lookup in a module is answered anew, and recovery corrects what release 1 said. What a job stored stays.
         let is_answered_anew = route.starts_with("/v1/modules/") && route.contains("/resolve?");
         let reply = api.get(&format!("{route}{}", if is_answered_anew { "&recover=false" } else { "" }));
+        // Release 1 compiled SPIR-V without the program's options, so that code must not answer again.
+        if is_answered_anew && request["reply"]["locations"][0].get("recompiled").is_some() {
+            assert_eq!(reply.problem_code(), "backend_unavailable");
+            continue;
+        }
         assert_only_fields_were_added(&reply.json(), &request["reply"], route);
     }
 }

@@ -62,6 +62,18 @@ pub fn assert_expected_to_depth(name: &str, ndjson: &str, depth: usize) {
     assert_same_items(&found, &expected, name);
 }
 
+/// Asserts that two runs have the same instructions and frames, whatever the order of their kernels.
+#[track_caller]
+pub fn assert_same_chains(found: &str, expected: &str, context: &str) {
+    let [found, expected] = [found, expected].map(|ndjson| {
+        let mut instructions = parse_instructions(ndjson, usize::MAX);
+        instructions.sort_by(|a, b| (&a.kernel, a.offset).cmp(&(&b.kernel, b.offset)));
+        instructions
+    });
+    assert!(!expected.is_empty(), "{context}");
+    assert_same_items(&found, &expected, context);
+}
+
 fn parse_instructions(ndjson: &str, depth: usize) -> Vec<Instruction> {
     let parse = |line| {
         let mut instruction: Instruction = serde_json::from_str(line).unwrap();

@@ -13,6 +13,7 @@
 pub mod assertions;
 pub mod browser;
 pub mod builds;
+pub mod cases;
 pub mod corpus;
 pub mod files;
 pub mod generate;

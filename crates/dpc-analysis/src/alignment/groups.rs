@@ -2,12 +2,12 @@
 //!
 //! Only labels decide here. Addresses are checked later.
 
-use dpc_core::table::names::display_name;
+use dpc_core::names::short_name;
 use dpc_core::{Code, Diagnostic, Error, Result};
 
-use super::listed;
-use super::name_index::KernelNameIndex;
+use super::name_index::{LabelMatch, match_labels};
 use super::scope::KernelScope;
+use super::{AlignmentNotes, LeftOutReason, listed};
 use crate::reference::{KernelLabel, Reference};
 
 /// The rows that share a kernel label.
@@ -39,30 +39,37 @@ impl SkippedGroups {
 pub fn group_rows<'a>(
     reference: &'a Reference,
     scope: &KernelScope<'_>,
-    diagnostics: &mut Vec<Diagnostic>,
+    notes: &mut AlignmentNotes,
 ) -> Result<Vec<RowGroup<'a>>> {
     let mut rows_by_label = vec![Vec::new(); reference.kernels.len()];
     for (row, index) in reference.rows.iter().zip(0..) {
         rows_by_label[row.kernel as usize].push(index);
     }
 
-    let mut name_index = KernelNameIndex::new(scope.tables);
+    let matches = match_labels(&reference.kernels, scope.tables);
+    let mut matched_loosely = Vec::new();
     let mut groups = Vec::new();
     let mut not_in_run = SkippedGroups::default();
     let mut not_chosen = SkippedGroups::default();
-    for (label, rows) in reference.kernels.iter().zip(rows_by_label) {
+    for ((label, rows), LabelMatch { tables: mut candidates, is_loose }) in
+        reference.kernels.iter().zip(rows_by_label).zip(matches)
+    {
         if rows.is_empty() {
             continue;
         }
-        let mut candidates = name_index.find(label);
         if candidates.is_empty() {
             not_in_run.add(label, rows.len());
+            notes.skip(label.name.as_deref(), LeftOutReason::UnknownKernel, rows);
             continue;
         }
         candidates.retain(|&table| scope.is_chosen[table]);
         if candidates.is_empty() {
             not_chosen.add(label, rows.len());
+            notes.skip(label.name.as_deref(), LeftOutReason::NotChosen, rows);
             continue;
+        }
+        if is_loose {
+            matched_loosely.push(display_label(label));
         }
         let addresses = distinct_addresses(reference, &rows);
         groups.push(RowGroup { kernel_name: label.name.as_deref(), rows, addresses, candidates });
@@ -74,10 +81,14 @@ pub fn group_rows<'a>(
     if not_in_run.row_count > 0 {
         let names = listed(&not_in_run.labels);
         let message = format!("{} rows were left out, since the run has no kernel named {names}", not_in_run.row_count);
-        diagnostics.push(Diagnostic::warning(Code::ReferenceKernelNotFound, message));
+        notes.diagnostics.push(Diagnostic::warning(Code::ReferenceKernelNotFound, message));
     }
     if not_chosen.row_count > 0 {
-        diagnostics.push(rows_not_chosen(not_chosen.row_count));
+        notes.diagnostics.push(rows_not_chosen(not_chosen.row_count));
+    }
+    if !matched_loosely.is_empty() {
+        let message = format!("{} matched by name, but not in every parameter", listed(matched_loosely));
+        notes.diagnostics.push(Diagnostic::info(Code::KernelsMatchedLoosely, message));
     }
     Ok(groups)
 }
@@ -90,7 +101,7 @@ fn distinct_addresses(reference: &Reference, rows: &[u32]) -> Vec<u64> {
 }
 
 fn display_label(label: &KernelLabel) -> String {
-    let name = label.name.as_deref().map_or("[Unknown]".into(), display_name);
+    let name = label.name.as_deref().map_or("[Unknown]".into(), short_name);
     match &label.device {
         Some(device) => format!("{name} ({device})"),
         None => name,
@@ -99,7 +110,8 @@ fn display_label(label: &KernelLabel) -> String {
 
 fn no_kernel_in_common<'a>(labels: impl Iterator<Item = &'a String>, scope: &KernelScope<'_>) -> Error {
     let chosen = scope.tables.iter().zip(&scope.is_chosen).filter(|(_, is_chosen)| **is_chosen);
-    let in_run = listed(chosen.map(|(table, _)| format!("{} ({})", table.display_name(), table.kernel.device)));
+    let in_run =
+        listed(chosen.map(|(table, _)| format!("{} ({})", short_name(&table.kernel.name), table.kernel.device)));
     let in_reference = listed(labels);
     let message =
         format!("the reference is of {in_reference}, but the run has {in_run}; use the module that was profiled");

@@ -155,7 +155,9 @@ pub fn plausible_mappings(
             mappings.push(mapping);
         }
     }
-    mappings.sort_by_key(|mapping| mapping.score.sort_key());
+    let lacks_lines =
+        |mapping: &AddressMapping| mapping.kernels.iter().all(|kernel| !scope.tables[kernel.table].has_debug_info());
+    mappings.sort_by_key(|mapping| (mapping.score.sort_key(), lacks_lines(mapping)));
     mappings
 }
 

@@ -8,7 +8,9 @@
 //!
 //! Source lines serve only to recognise addresses that are off by a constant, in `shift`.
 
+mod doubt;
 mod groups;
+mod left_out;
 mod mapping;
 mod name_index;
 mod rows;
@@ -19,9 +21,11 @@ mod weighting;
 
 use std::sync::Arc;
 
+use dpc_core::names::short_name;
 use dpc_core::table::{AddressSpace, KernelTable};
 use dpc_core::{Diagnostic, Result, RuntimeAddress, first_few};
 
+pub use self::left_out::{LeftOut, LeftOutKernel, LeftOutReason, SkippedRows};
 use self::scope::KernelScope;
 use self::search::MappingSearch;
 pub use self::weighting::Weighting;
@@ -53,6 +57,10 @@ pub struct Aligned {
     pub has_whole_paths: bool,
     /// Each column's values are indexed by [`AlignedRow::weights`].
     pub weights: Vec<WeightColumn>,
+    /// The rows that no kernel took.
+    pub skipped: Vec<SkippedRows>,
+    /// See [`Reference::rows_without_address`].
+    pub rows_without_address: usize,
     /// The diagnostics from parsing the reference, then those from aligning it.
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -82,21 +90,35 @@ pub struct AlignedRow {
     pub weights: u32,
 }
 
+/// What the steps of an alignment have to say.
+struct AlignmentNotes {
+    diagnostics: Vec<Diagnostic>,
+    skipped: Vec<SkippedRows>,
+}
+
+impl AlignmentNotes {
+    fn skip(&mut self, kernel_name: Option<&str>, reason: LeftOutReason, rows: Vec<u32>) {
+        self.skipped.push(SkippedRows { short_name: kernel_name.map(short_name), reason, rows });
+    }
+}
+
 /// Aligns a reference with a run's tables. Rows that fit none of its kernels are left out, with a diagnostic.
 pub fn align(reference: &Reference, tables: &[Arc<KernelTable>], options: &AlignOptions) -> Result<Aligned> {
-    let mut diagnostics = reference.diagnostics.clone();
+    let mut notes = AlignmentNotes { diagnostics: reference.diagnostics.clone(), skipped: Vec::new() };
     let scope = KernelScope::new(tables, options)?;
-    let groups = groups::group_rows(reference, &scope, &mut diagnostics)?;
+    let groups = groups::group_rows(reference, &scope, &mut notes)?;
     let search = MappingSearch::new(reference, &scope, options)?;
-    let (address_space, mapped_groups) = search.map_groups(&groups, &mut diagnostics)?;
-    let kernels = rows::assign_to_kernels(reference, &mapped_groups, &scope, &mut diagnostics)?;
+    let (address_space, mapped_groups) = search.map_groups(&groups, &mut notes)?;
+    let kernels = rows::assign_to_kernels(reference, &mapped_groups, &scope, &mut notes)?;
     let mut aligned = Aligned {
         address_space,
         kernels,
         files: reference.files.clone(),
         has_whole_paths: reference.format == OWN_CSV,
         weights: reference.weights.clone(),
-        diagnostics,
+        skipped: notes.skipped,
+        rows_without_address: reference.rows_without_address,
+        diagnostics: notes.diagnostics,
     };
     rows::sort_and_merge_repeats(&mut aligned, tables);
     Ok(aligned)

@@ -1,61 +1,51 @@
-//! Finds the kernels that a reference's kernel label may mean.
+//! Finds the kernels that a reference's kernel labels may mean.
 
-use std::hash::Hash;
 use std::sync::Arc;
 
+use dpc_core::names::NameIndex;
 use dpc_core::table::KernelTable;
-use dpc_core::table::names::spelling_key;
 use rustc_hash::FxHashMap;
 
 use crate::reference::KernelLabel;
 
-/// A run's tables, by kernel name.
-pub struct KernelNameIndex<'a> {
-    tables: &'a [Arc<KernelTable>],
-    by_exact_name: FxHashMap<&'a str, Vec<usize>>,
-    /// By [`spelling_key`]. Built on first use, since demangling is slow.
-    by_spelling: Option<FxHashMap<String, Vec<usize>>>,
+/// The tables that fit one label.
+pub struct LabelMatch {
+    /// Their indexes, in ascending order.
+    pub tables: Vec<usize>,
+    /// The name fits only without its parameter lists.
+    pub is_loose: bool,
 }
 
-impl<'a> KernelNameIndex<'a> {
-    pub fn new(tables: &'a [Arc<KernelTable>]) -> Self {
-        Self { tables, by_exact_name: index_by(tables, |table| table.kernel.name.as_str()), by_spelling: None }
-    }
-
-    /// Returns the index of each table that fits the label, in ascending order. A label with no name fits any name.
-    pub fn find(&mut self, label: &KernelLabel) -> Vec<usize> {
-        let mut found = match &label.name {
-            Some(name) => self.find_by_name(name),
-            None => (0..self.tables.len()).collect(),
-        };
-        if let Some(device) = &label.device {
-            found.retain(|&table| device.eq_ignore_ascii_case(&self.tables[table].kernel.device));
-        }
-        // The same code has another image number once it is packed another way, so the number only breaks ties.
-        let is_in_image = |&table: &usize| Some(self.tables[table].kernel.image) == label.image;
-        if found.iter().any(is_in_image) {
-            found.retain(is_in_image);
-        }
-        found
-    }
-
-    fn find_by_name(&mut self, name: &str) -> Vec<usize> {
-        if let Some(found) = self.by_exact_name.get(name) {
-            return found.clone();
-        }
-        let by_spelling =
-            self.by_spelling.get_or_insert_with(|| index_by(self.tables, |table| spelling_key(&table.kernel.name)));
-        by_spelling.get(&spelling_key(name)).cloned().unwrap_or_default()
-    }
-}
-
-fn index_by<'a, K: Eq + Hash>(
-    tables: &'a [Arc<KernelTable>],
-    key: impl Fn(&'a KernelTable) -> K,
-) -> FxHashMap<K, Vec<usize>> {
-    let mut tables_by_key: FxHashMap<K, Vec<usize>> = FxHashMap::default();
+/// One match for each label. A label with no name fits any name.
+pub fn match_labels(labels: &[KernelLabel], tables: &[Arc<KernelTable>]) -> Vec<LabelMatch> {
+    let mut tables_by_name: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
     for (index, table) in tables.iter().enumerate() {
-        tables_by_key.entry(key(table)).or_default().push(index);
+        tables_by_name.entry(&table.kernel.name).or_default().push(index);
     }
-    tables_by_key
+    let spellings: Vec<&str> = labels.iter().filter_map(|label| label.name.as_deref()).collect();
+    let mut found_names = NameIndex::new(tables_by_name.keys().copied()).find_all(&spellings).into_iter();
+
+    let mut matches = Vec::with_capacity(labels.len());
+    for label in labels {
+        let found = label.name.as_ref().and_then(|_| found_names.next());
+        let mut fitting: Vec<usize> = match &found {
+            Some(found) => found.names.iter().flat_map(|name| &tables_by_name[name]).copied().collect(),
+            None => (0..tables.len()).collect(),
+        };
+        fitting.sort_unstable();
+        keep_device_and_image(&mut fitting, label, tables);
+        matches.push(LabelMatch { tables: fitting, is_loose: found.is_some_and(|found| found.is_loose) });
+    }
+    matches
+}
+
+fn keep_device_and_image(fitting: &mut Vec<usize>, label: &KernelLabel, tables: &[Arc<KernelTable>]) {
+    if let Some(device) = &label.device {
+        fitting.retain(|&table| device.eq_ignore_ascii_case(&tables[table].kernel.device));
+    }
+    // The same code has another image number once it is packed another way, so the number only breaks ties.
+    let is_in_image = |&table: &usize| Some(tables[table].kernel.image) == label.image;
+    if fitting.iter().any(is_in_image) {
+        fitting.retain(is_in_image);
+    }
 }

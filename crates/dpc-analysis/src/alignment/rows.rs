@@ -9,7 +9,7 @@ use dpc_core::{Code, Diagnostic, Error, Result};
 use super::groups::rows_not_chosen;
 use super::scope::KernelScope;
 use super::search::MappedGroup;
-use super::{Aligned, AlignedKernel, AlignedRow};
+use super::{Aligned, AlignedKernel, AlignedRow, AlignmentNotes, LeftOutReason};
 use crate::reference::{Reference, WeightColumn};
 
 /// The [`AlignedRow::weights`] of a row that has none.
@@ -20,18 +20,19 @@ pub fn assign_to_kernels(
     reference: &Reference,
     mapped_groups: &[MappedGroup<'_>],
     scope: &KernelScope<'_>,
-    diagnostics: &mut Vec<Diagnostic>,
+    notes: &mut AlignmentNotes,
 ) -> Result<Vec<AlignedKernel>> {
     let mut kernels_by_table: BTreeMap<usize, AlignedKernel> = BTreeMap::new();
     let mut left_out = 0;
     for MappedGroup { group, mapping } in mapped_groups {
         // A named group is of a chosen kernel. Its rows in the shared functions that it calls are wanted too.
         let is_wanted = |table: usize| scope.is_chosen[table] || group.kernel_name.is_some();
+        let mut not_chosen = Vec::new();
         for &index in &group.rows {
             let row = &reference.rows[index as usize];
             let Some((mapped, offset)) = mapping.locate(row.address).filter(|(mapped, _)| is_wanted(mapped.table))
             else {
-                left_out += 1;
+                not_chosen.push(index);
                 continue;
             };
             let table = &scope.tables[mapped.table];
@@ -52,9 +53,13 @@ pub fn assign_to_kernels(
                 return Err(Error::unusable(Code::BadReferenceRow, message));
             }
         }
+        if !not_chosen.is_empty() {
+            left_out += not_chosen.len();
+            notes.skip(group.kernel_name, LeftOutReason::NotChosen, not_chosen);
+        }
     }
     if left_out > 0 {
-        diagnostics.push(rows_not_chosen(left_out));
+        notes.diagnostics.push(rows_not_chosen(left_out));
     }
     Ok(kernels_by_table.into_values().collect())
 }
@@ -84,7 +89,11 @@ pub fn sort_and_merge_repeats(aligned: &mut Aligned, tables: &[Arc<KernelTable>]
             if repeat.offset != kept.offset {
                 return false;
             }
-            add_weights(&mut aligned.weights, repeat, kept);
+            if kept.weights == NO_WEIGHTS {
+                kept.weights = repeat.weights;
+            } else {
+                add_weights(&mut aligned.weights, repeat, kept);
+            }
             if kept.position.line == 0 {
                 kept.position = repeat.position;
                 kept.answer = repeat.answer;

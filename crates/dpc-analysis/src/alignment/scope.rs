@@ -20,15 +20,14 @@ impl<'a> KernelScope<'a> {
     pub fn new(tables: &'a [Arc<KernelTable>], options: &AlignOptions) -> Result<Self> {
         let selector =
             KernelSelector { kernels: options.kernel.clone(), device: options.device.clone(), image: options.image };
-        let kernels: Vec<_> = tables.iter().map(|table| &table.kernel).collect();
         let mut is_chosen = vec![false; tables.len()];
-        for index in selector.select::<&KernelInfo>(&kernels)? {
+        for index in selector.select(tables)? {
             is_chosen[index] = true;
         }
 
         let mut tables_by_image: FxHashMap<u32, Vec<usize>> = FxHashMap::default();
-        for (index, kernel) in kernels.iter().enumerate() {
-            tables_by_image.entry(kernel.image).or_default().push(index);
+        for (index, table) in tables.iter().enumerate() {
+            tables_by_image.entry(table.kernel.image).or_default().push(index);
         }
         Ok(Self { tables, is_chosen, tables_by_image })
     }

@@ -1,13 +1,17 @@
 //! Chooses one address space for the reference and one mapping for each group of rows, or says why it cannot.
 
-use dpc_core::table::AddressSpace;
+use dpc_core::names::short_name;
+use dpc_core::table::{AddressSpace, KernelInfo};
 use dpc_core::{Code, Diagnostic, Error, Result, RuntimeAddress};
 
+use super::doubt::{self, SettledKernels};
 use super::groups::RowGroup;
 use super::mapping::{self, AddressMapping, MappedKernel, MappingScore};
 use super::scope::KernelScope;
-use super::{AlignOptions, describe, listed, shift, signed_hex};
+use super::{AlignOptions, AlignmentNotes, LeftOutReason, describe, listed, shift, signed_hex};
 use crate::reference::Reference;
+
+const MAX_COMPARED: usize = 16;
 
 /// A group of rows, with the mapping that was chosen for it.
 pub struct MappedGroup<'a> {
@@ -61,31 +65,62 @@ impl<'a> MappingSearch<'a> {
     pub fn map_groups<'g>(
         &self,
         groups: &'g [RowGroup<'g>],
-        diagnostics: &mut Vec<Diagnostic>,
+        notes: &mut AlignmentNotes,
     ) -> Result<(AddressSpace, Vec<MappedGroup<'g>>)> {
         let best_space = self.choose_space(groups)?;
-        let has_named_group = groups.iter().any(|group| group.kernel_name.is_some());
         let mut mapped = Vec::new();
         let mut from_another_build = Vec::new();
+        let mut in_doubt = Vec::new();
         for (group, mappings) in groups.iter().zip(&best_space.mappings_by_group) {
-            match self.choose_mapping(group, mappings, diagnostics) {
-                Ok(Some(mapping)) => mapped.push(MappedGroup { group, mapping }),
-                Ok(None) => from_another_build.push(group),
-                // Ambiguous rows without a kernel name should not make the named ones unusable.
-                Err(error) if group.kernel_name.is_none() && has_named_group => {
-                    let row_count = group.rows.len();
-                    let message = format!("{row_count} rows that name no kernel were left out: they fit several");
-                    diagnostics.push(Diagnostic::warning(error.code, message));
-                }
-                Err(error) => return Err(error),
+            let contenders = self.best_and_rivals(mappings);
+            match (self.shifted_mapping(group, &contenders, &mut notes.diagnostics), &contenders[..]) {
+                (Some(mapping), _) => mapped.push(MappedGroup { group, mapping }),
+                (None, []) => from_another_build.push(group),
+                (None, &[only]) => mapped.push(MappedGroup { group, mapping: only.clone() }),
+                (None, _) => in_doubt.push((group, contenders)),
             }
         }
 
-        let Some(first) = mapped.first() else { return Err(self.nothing_fits_error(groups)) };
-        if !from_another_build.is_empty() {
-            diagnostics.push(another_build_warning(&from_another_build));
+        let settled = SettledKernels::new(mapped.iter().map(|found| &found.mapping), self.scope);
+        let mut first_doubt = None;
+        for (group, mut contenders) in in_doubt {
+            settled.narrow(&mut contenders, self.scope);
+            if let [only] = contenders[..] {
+                mapped.push(MappedGroup { group, mapping: only.clone() });
+                continue;
+            }
+            let kernels = self.list_kernels(contenders.iter().flat_map(|mapping| &mapping.kernels));
+            let message = format!("the reference's addresses fit {kernels} alike; give the kernel, device or image");
+            let warning = format!("{} rows were left out: {message}", group.rows.len());
+            notes.diagnostics.push(Diagnostic::warning(Code::AmbiguousReference, warning));
+            notes.skip(group.kernel_name, LeftOutReason::InDoubt, group.rows.clone());
+            first_doubt.get_or_insert(Error::unusable(Code::AmbiguousReference, message));
         }
+
+        let Some(first) = mapped.first() else {
+            return Err(first_doubt.unwrap_or_else(|| self.nothing_fits_error(groups)));
+        };
+        if !from_another_build.is_empty() {
+            notes.diagnostics.push(another_build_warning(&from_another_build));
+        }
+        for group in from_another_build {
+            notes.skip(group.kernel_name, LeftOutReason::AnotherBuild, group.rows.clone());
+        }
+        notes.diagnostics.extend(mapped.iter().filter_map(|found| self.shared_spelling_warning(found)));
         Ok((first.mapping.space, mapped))
+    }
+
+    /// A profiler prints two kernels alike if their types have one name, and its rows may then be of both.
+    fn shared_spelling_warning(&self, MappedGroup { group, mapping }: &MappedGroup<'_>) -> Option<Diagnostic> {
+        let name = |&table: &usize| &self.scope.kernel(table).name;
+        if group.kernel_name.is_none() || group.candidates.iter().all(|table| name(table) == name(&group.candidates[0]))
+        {
+            return None;
+        }
+        let chosen = self.list_kernels(&mapping.kernels);
+        let message =
+            format!("several kernels are spelled like {chosen}, whose addresses fit best; some rows may be another's");
+        Some(Diagnostic::warning(Code::AmbiguousReference, message))
     }
 
     /// Finds the one address space that suits the whole file. Fails if another fits about as well.
@@ -132,31 +167,16 @@ impl<'a> MappingSearch<'a> {
         SpaceTrial { space, mappings_by_group, kernels, score }
     }
 
-    /// Chooses among a group's `mappings`, which are sorted best first.
-    ///
-    /// Returns `None` if the group is of other code, and fails if several mappings fit alike.
-    fn choose_mapping(
+    /// A shift is looked for even if a mapping fits, since shifted rows may land on the instructions of any kernel.
+    fn shifted_mapping(
         &self,
         group: &RowGroup<'_>,
-        mappings: &[AddressMapping],
+        contenders: &[&AddressMapping],
         diagnostics: &mut Vec<Diagnostic>,
-    ) -> Result<Option<AddressMapping>> {
-        let contenders = self.best_and_rivals(mappings);
-        // A shift is looked for even if a mapping fits, since shifted rows may land on the instructions of any kernel.
+    ) -> Option<AddressMapping> {
         let expected_bases = |table| self.expected_bases(table).map(|base| base.address).collect();
-        if let Some(inferred) = shift::infer_base(self.reference, group, self.scope, &contenders, expected_bases) {
-            return Ok(Some(self.mapping_from_inferred_base(group, inferred, diagnostics)));
-        }
-        match contenders[..] {
-            [] => Ok(None),
-            [only] => Ok(Some(only.clone())),
-            _ => {
-                let kernels = self.list_kernels(contenders.iter().flat_map(|mapping| &mapping.kernels));
-                let message =
-                    format!("the reference's addresses fit {kernels} alike; give the kernel, device or image");
-                Err(Error::unusable(Code::AmbiguousReference, message))
-            }
-        }
+        let inferred = shift::infer_base(self.reference, group, self.scope, contenders, expected_bases)?;
+        Some(self.mapping_from_inferred_base(group, inferred, diagnostics))
     }
 
     /// The first of `mappings`, then each other one that it does not rule out.
@@ -164,7 +184,10 @@ impl<'a> MappingSearch<'a> {
         let Some((best, others)) = mappings.split_first() else { return Vec::new() };
         let mut contenders = vec![best];
         for other in others {
-            if !best.score.clearly_beats(other.score) && !self.maps_to_same_code(best, other) {
+            // Only a few are compared, since rows that name no kernel may fit thousands.
+            let is_copy =
+                || contenders.iter().take(MAX_COMPARED).any(|contender| self.maps_to_same_code(contender, other));
+            if !best.score.clearly_beats(other.score) && !is_copy() {
                 contenders.push(other);
             }
         }
@@ -173,11 +196,11 @@ impl<'a> MappingSearch<'a> {
 
     /// Whether two mappings differ only in which copy of the same kernels they use.
     fn maps_to_same_code(&self, one: &AddressMapping, other: &AddressMapping) -> bool {
-        let identity = |kernel: &MappedKernel| {
-            let table = &self.scope.tables[kernel.table];
-            (&table.kernel.name, &table.fingerprint, kernel.base)
+        let table = |kernel: &MappedKernel| &self.scope.tables[kernel.table];
+        let is_copy = |(one, other): (&MappedKernel, &MappedKernel)| {
+            one.base == other.base && doubt::is_copy(table(one), table(other))
         };
-        one.kernels.iter().map(identity).eq(other.kernels.iter().map(identity))
+        one.kernels.len() == other.kernels.len() && one.kernels.iter().zip(&other.kernels).all(is_copy)
     }
 
     /// A kernel's base in each address space that is being tried, where it has one.
@@ -248,15 +271,16 @@ impl<'a> MappingSearch<'a> {
 
     fn list_kernels<'k>(&self, kernels: impl IntoIterator<Item = &'k MappedKernel>) -> String {
         listed(kernels.into_iter().map(|kernel| {
-            let table = &self.scope.tables[kernel.table];
-            format!("{} ({}, image {})", table.display_name(), table.kernel.device, table.kernel.image)
+            let KernelInfo { name, device, image, module, .. } = self.scope.kernel(kernel.table);
+            let file = module.as_ref().map(|file| format!(", {file}")).unwrap_or_default();
+            format!("{} ({device}, image {image}{file})", short_name(name))
         }))
     }
 }
 
 fn another_build_warning(groups: &[&RowGroup<'_>]) -> Diagnostic {
     let row_count: usize = groups.iter().map(|group| group.rows.len()).sum();
-    let names = listed(groups.iter().map(|group| group.kernel_name.unwrap_or("[Unknown]")));
+    let names = listed(groups.iter().map(|group| short_name(group.kernel_name.unwrap_or("[Unknown]"))));
     let message = format!("{row_count} rows of {names} were left out: their addresses are those of another build");
     Diagnostic::warning(Code::ReferenceFromAnotherBuild, message)
 }

@@ -66,7 +66,16 @@ impl<'a> Weighting<'a> {
 
     /// The weight of a row.
     pub fn of(&self, row: &AlignedRow) -> f64 {
-        self.summed.iter().map(|column| row.value(column)).sum()
+        self.at(row.weights)
+    }
+
+    /// The weight of the reference's row with this index.
+    pub(super) fn at(&self, row: u32) -> f64 {
+        self.summed.iter().filter_map(|column| column.values.get(row as usize)).fold(0.0, |sum, value| sum + value)
+    }
+
+    pub(super) fn without_address(&self) -> f64 {
+        self.summed.iter().map(|column| column.without_address).sum()
     }
 }
 

@@ -5,29 +5,35 @@ use std::sync::Arc;
 use dpc_core::source::SourceRules;
 use dpc_core::{Resolution, ResolveRequest, Result, Symbolizer};
 
-use super::{Digest, GateSettings, Judgement, KernelReference, judge};
+use super::{Digest, GateSettings, Judgement, KernelReference, judge, upgrade};
 use crate::alignment::AlignOptions;
 use crate::comparison::{CompareOptions, Comparison};
 use crate::profile::Profile;
 use crate::reference::Reference;
 
 /// All kernels of a build's modules. Images are numbered on from one module to the next.
-pub fn resolve_build(modules: &[Symbolizer], request: &ResolveRequest) -> Result<Resolution> {
+///
+/// Where there are several, a kernel that does not know its file gets its module's entry of `names`.
+pub fn resolve_build(modules: &[Symbolizer], names: &[String], request: &ResolveRequest) -> Result<Resolution> {
     let mut build = Resolution::new(Vec::new(), request.backend_name(), Vec::new());
     let mut first_image = 0;
-    for symbolizer in modules {
+    for (position, symbolizer) in modules.iter().enumerate() {
+        let name = names.get(position).filter(|name| modules.len() > 1 && !name.is_empty());
         let symbolizer = symbolizer.compiled_for(request)?;
         let module = symbolizer.resolve(request)?;
         for mut table in module.tables {
             if first_image > 0 {
                 Arc::make_mut(&mut table).kernel.image += first_image;
             }
+            if let Some(name) = name.filter(|_| table.kernel.module.is_none()) {
+                Arc::make_mut(&mut table).kernel.module = Some(name.as_str().into());
+            }
             build.tables.push(table);
         }
         build.module_diagnostics.extend(module.module_diagnostics);
         build.backend = module.backend;
         build.provenance = module.provenance;
-        first_image += symbolizer.code()?.module.module.images.len() as u32;
+        first_image += symbolizer.module()?.module.images.last().map_or(0, |image| image.number + 1);
     }
     Ok(build)
 }
@@ -80,9 +86,11 @@ impl BuildCheck<'_> {
         }
 
         let mut references = self.inherited;
+        let mut baseline = self.baseline;
+        upgrade::from_release_1(tables, baseline.as_mut(), &mut references);
         references.extend(passed_on.iter().map(|part| part.reference.clone()));
         let digest = Digest::of(tables, &self.build.module_diagnostics, self.rules, &references);
-        let judgement = judge(&digest, self.baseline.as_ref(), self.gates);
+        let judgement = judge(&digest, baseline.as_ref(), self.gates);
         Ok(CheckedBuild { digest, judgement, comparisons, passed_on })
     }
 }

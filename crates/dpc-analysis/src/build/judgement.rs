@@ -1,5 +1,6 @@
 //! The result of running the gates on a build, as it is stored and served.
 
+use dpc_core::names::short_name;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -82,6 +83,14 @@ pub struct KernelChange {
     pub position: Option<String>,
     /// The old position of a moved kernel, or the old name of a renamed one.
     pub was: Option<String>,
+}
+
+impl KernelChange {
+    /// The old position, or the old name in short. `kind` is what [`Changes::iter`] calls the change.
+    pub fn shown_was(&self, kind: &str) -> String {
+        let was = self.was.as_deref().unwrap_or("");
+        if kind == "renamed" { short_name(was) } else { was.into() }
+    }
 }
 
 impl Verdict {

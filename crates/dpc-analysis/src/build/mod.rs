@@ -23,6 +23,7 @@ mod settings;
 mod stored;
 #[cfg(test)]
 mod tests;
+mod upgrade;
 
 pub use check::{BuildCheck, BuildReference, CheckedBuild, ReferencePart, resolve_build};
 pub use digest::{Digest, KernelDigest};

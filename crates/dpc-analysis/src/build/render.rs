@@ -1,5 +1,7 @@
 //! Renders a judgement as text for a terminal, and as Markdown for a pull request.
 
+use dpc_core::names::short_name;
+
 use super::figures::Metrics;
 use super::judgement::{Changes, Gate, GateStatus, Judgement, Verdict};
 use crate::grid::Grid;
@@ -135,7 +137,7 @@ pub fn blame_grid(gate: &Gate, max_rows: usize) -> Grid {
         Grid::new(["kernel", "device", "lines"])
     };
     for blame in gate.blame.iter().take(max_rows) {
-        let mut cells = vec![shortened(&blame.display_name), blame.device.clone()];
+        let mut cells = vec![short_name(&blame.kernel), blame.device.clone()];
         if has_figures {
             cells.push(format_figure(blame.old, gate.is_share));
             cells.push(format_figure(blame.new, gate.is_share));
@@ -151,8 +153,8 @@ fn changes_grid(changes: &Changes) -> Grid {
     let mut grid = Grid::new(["change", "device", "position", "kernel", "was"]);
     for (kind, change) in changes.iter().take(MAX_ROWS) {
         let position = change.position.as_deref().unwrap_or("");
-        let was = change.was.as_deref().unwrap_or("");
-        grid.row([kind, &change.device, position, &change.display_name, was].map(shortened));
+        let was = change.shown_was(kind);
+        grid.row([kind, &change.device, position, &short_name(&change.kernel), &was].map(shortened));
     }
     grid
 }

@@ -18,13 +18,16 @@ use crate::reference::ReferencePosition;
 struct BaselineRule {
     same_name: bool,
     same_image: bool,
+    /// Release 1 stored another fingerprint for Xe3P, and no name for some old devices.
+    as_release_1: bool,
 }
 
 /// Strictest first. Each rule pairs the kernels that the earlier ones left.
-const BASELINE_RULES: [BaselineRule; 3] = [
-    BaselineRule { same_name: true, same_image: true },
-    BaselineRule { same_name: true, same_image: false },
-    BaselineRule { same_name: false, same_image: false },
+const BASELINE_RULES: [BaselineRule; 4] = [
+    BaselineRule { same_name: true, same_image: true, as_release_1: false },
+    BaselineRule { same_name: true, same_image: false, as_release_1: false },
+    BaselineRule { same_name: false, same_image: false, as_release_1: false },
+    BaselineRule { same_name: true, same_image: false, as_release_1: true },
 ];
 
 /// Kernels may be paired under a rule if their keys are equal.
@@ -38,9 +41,11 @@ struct BaselineKey<'a> {
 
 impl BaselineRule {
     fn key(self, table: &KernelTable) -> BaselineKey<'_> {
+        let former_fingerprint = table.former_fingerprint.as_ref().filter(|_| self.as_release_1);
+        let lacks_device = self.as_release_1 && table.kernel.device_version.is_none();
         BaselineKey {
-            fingerprint: &table.fingerprint,
-            device: &table.kernel.device,
+            fingerprint: former_fingerprint.unwrap_or(&table.fingerprint),
+            device: if lacks_device { "" } else { &table.kernel.device },
             name: self.same_name.then_some(&table.kernel.name),
             image: self.same_image.then_some(table.kernel.image),
         }
@@ -85,6 +90,8 @@ pub fn align(tables: &[Arc<KernelTable>], baseline: &[Arc<KernelTable>]) -> Resu
         files,
         has_whole_paths: true,
         weights: Vec::new(),
+        skipped: Vec::new(),
+        rows_without_address: 0,
         diagnostics,
     })
 }
@@ -117,12 +124,12 @@ fn unpaired_names(tables: &[Arc<KernelTable>], baseline: &[Arc<KernelTable>], pa
     let mut names = Vec::new();
     for (table, partner) in tables.iter().zip(&pairs.partners) {
         if partner.is_none() {
-            names.push(table.display_name());
+            names.push(table.label());
         }
     }
     for (table, &is_paired) in baseline.iter().zip(&pairs.is_paired) {
         if !is_paired {
-            names.push(table.display_name());
+            names.push(table.label());
         }
     }
     names.sort_unstable();

@@ -25,7 +25,7 @@ use self::kernel::KernelComparer;
 pub use self::model::*;
 pub use self::render::{markdown, text};
 use self::tally::Tally;
-use super::alignment::{Aligned, Weighting, listed};
+use super::alignment::{Aligned, LeftOut, Weighting, listed};
 
 #[derive(Clone, Debug, Default)]
 pub struct CompareOptions {
@@ -61,6 +61,7 @@ pub fn with_reference(aligned: &Aligned, tables: &[Arc<KernelTable>], options: &
         kernels.push(KernelComparison {
             kernel: table.kernel.name.clone(),
             display_name: table.display_name(),
+            label: table.label(),
             image: table.kernel.image,
             device: table.kernel.device.clone(),
             base: format!("{:#x}", kernel.base),
@@ -70,6 +71,7 @@ pub fn with_reference(aligned: &Aligned, tables: &[Arc<KernelTable>], options: &
     }
 
     let all_groups = groups::group_differences(&entries);
+    let left_out = LeftOut::of(aligned, weighting.as_ref());
     Ok(Comparison {
         frame: options.frame,
         address_space: aligned.address_space,
@@ -78,7 +80,8 @@ pub fn with_reference(aligned: &Aligned, tables: &[Arc<KernelTable>], options: &
         kernels,
         explanations: groups::totals_by_explanation(&all_groups),
         groups: groups::largest_by_explanation(&all_groups),
-        diagnostics: diagnostics(aligned, ambiguous_paths),
+        diagnostics: left_out.diagnostic().into_iter().chain(diagnostics(aligned, ambiguous_paths)).collect(),
+        left_out,
         entries,
     })
 }

@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use dpc_core::Diagnostic;
+use dpc_core::names::short_name;
 use dpc_core::table::AddressSpace;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+
+use crate::alignment::LeftOut;
 
 /// Which frame of our chain is compared.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
@@ -201,6 +204,9 @@ pub struct AgreementByFrame {
 pub struct KernelComparison {
     pub kernel: String,
     pub display_name: String,
+    /// What people are shown: the short name, and where the kernel is written.
+    #[serde(default)]
+    pub label: String,
     pub image: u32,
     pub device: String,
     /// The reference's address for the kernel's first instruction, in hex.
@@ -208,6 +214,13 @@ pub struct KernelComparison {
     /// The constant by which the reference's addresses are too high, if there is one.
     pub shift: Option<i64>,
     pub summary: Summary,
+}
+
+impl KernelComparison {
+    /// A comparison that release 1 stored has no label.
+    pub fn label(&self) -> String {
+        if self.label.is_empty() { short_name(&self.kernel) } else { self.label.clone() }
+    }
 }
 
 /// The differences that share an explanation and both source lines.
@@ -241,6 +254,8 @@ pub struct Comparison {
     pub address_space: AddressSpace,
     /// The measure that weighs the addresses.
     pub weight: Option<String>,
+    #[serde(default)]
+    pub left_out: LeftOut,
     pub summary: Summary,
     pub kernels: Vec<KernelComparison>,
     pub explanations: Vec<ExplanationTotal>,

@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use dpc_core::Severity;
-use dpc_core::table::names::display_name;
+use dpc_core::names::short_name;
+use dpc_core::{Code, Severity};
 
 use super::{Category, Comparison, ExplanationTotal, Side, Summary};
 use crate::alignment::{describe, signed_hex};
@@ -19,7 +19,8 @@ const WARNINGS_SHOWN: usize = 10;
 const MAX_WHOLE_PATH_BYTES: usize = 40;
 
 pub fn text(comparison: &Comparison) -> String {
-    let mut text = format!("{}\n\n", escape::terminal(&headline(comparison)));
+    let mut text = comparison.left_out.text();
+    text += &format!("{}\n\n", escape::terminal(&headline(comparison)));
     text += &kernel_grid(comparison).text();
     text += &format!("\n{}\n", method_note(comparison));
     for total in &comparison.explanations {
@@ -32,14 +33,18 @@ pub fn text(comparison: &Comparison) -> String {
 }
 
 pub fn markdown(comparison: &Comparison) -> String {
-    let mut text = format!("## {}\n\n", escape::markdown(&headline(comparison)));
+    let mut text = comparison.left_out.markdown();
+    text += &format!("## {}\n\n", escape::markdown(&headline(comparison)));
     text += &kernel_grid(comparison).markdown();
     text += &format!("\n{}\n", method_note(comparison));
     for total in &comparison.explanations {
         text += &format!("\n### {}\n\n", explanation_title(total));
         text += &group_grid(comparison, total).markdown();
     }
-    let warnings = comparison.diagnostics.iter().filter(|diagnostic| diagnostic.severity > Severity::Info);
+    let warnings = comparison
+        .diagnostics
+        .iter()
+        .filter(|diagnostic| diagnostic.severity > Severity::Info && diagnostic.code != Code::PartialProfile);
     for warning in warnings.take(WARNINGS_SHOWN) {
         text += &format!("\n> **Warning:** {}\n", escape::markdown(&warning.message));
     }
@@ -81,7 +86,7 @@ fn kernel_grid(comparison: &Comparison) -> Grid {
     let mut kernels: Vec<_> = comparison.kernels.iter().collect();
     kernels.sort_by_key(|kernel| Reverse(kernel.summary.reference_with_line - kernel.summary.matched));
     for kernel in kernels.iter().take(KERNELS_SHOWN) {
-        add_row(&kernel.summary, &kernel.device, &kernel.display_name);
+        add_row(&kernel.summary, &kernel.device, &kernel.label());
     }
     if kernels.len() > 1 {
         let mut label = format!("all {} kernels", kernels.len());
@@ -120,7 +125,7 @@ fn group_grid(comparison: &Comparison, total: &ExplanationTotal) -> Grid {
         cells.push(group.category.as_str().into());
         cells.push(side_cell(&group.backend));
         cells.push(side_cell(&group.reference));
-        cells.push(format!("{} {}", shortened(&display_name(&group.kernel)), signed_hex(group.offset)));
+        cells.push(format!("{} {}", shortened(&short_name(&group.kernel)), signed_hex(group.offset)));
         grid.row(cells);
     }
     grid

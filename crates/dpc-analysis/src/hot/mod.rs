@@ -10,14 +10,16 @@ use std::sync::Arc;
 use dpc_core::table::{AddressSpace, KernelTable};
 use dpc_core::{Code, Diagnostic, Error, Result};
 use serde::{Deserialize, Serialize};
-use totals::{ProfileTotals, WeightSum};
+use totals::{FunctionTotal, ProfileTotals, WeightSum};
 use utoipa::ToSchema;
 
-use crate::alignment::{Aligned, Weighting};
+use crate::alignment::{Aligned, LeftOut, Weighting};
 use crate::weighted_share;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct HotLines {
+    /// What the other fields do not cover.
+    pub left_out: LeftOut,
     /// The measure, such as `Stall Count`.
     pub weight: String,
     /// The measure's parts, such as stall reasons, the largest first.
@@ -52,6 +54,9 @@ pub struct HotLine {
     pub line: u32,
     /// The function that has most of the line's cost.
     pub function: Option<String>,
+    /// That function as text and pages show it, where that differs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub function_label: Option<String>,
     /// The part of `weight` that is here only because the function is declared on this line. No statement here caused it.
     pub declaration_weight: f64,
     /// The part of `weight` whose instructions have `candidates`, so that it may be another line's.
@@ -64,6 +69,9 @@ pub struct HotLine {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct HotFunction {
     pub function: Option<String>,
+    /// The function as text and pages show it, where that differs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub function_label: Option<String>,
     pub file: String,
     /// Where it is declared, which tells lambdas apart.
     pub line: Option<u32>,
@@ -85,6 +93,7 @@ pub fn hot_lines(aligned: &Aligned, tables: &[Arc<KernelTable>], weight: Option<
         totals.add_kernel(&tables[kernel.table], kernel, &weighting);
     }
     let scale = CostScale::new(&weighting, &totals.total);
+    let left_out = LeftOut::of(aligned, Some(&weighting));
     Ok(HotLines {
         weight: weighting.name.into(),
         reasons: scale.reasons.iter().map(|reason| reason.name.to_owned()).collect(),
@@ -94,7 +103,8 @@ pub fn hot_lines(aligned: &Aligned, tables: &[Arc<KernelTable>], weight: Option<
         on_declarations: scale.cost(&totals.on_declarations),
         lines: rank_lines(&totals, &scale),
         functions: rank_functions(&totals, &scale),
-        diagnostics: aligned.diagnostics.clone(),
+        diagnostics: left_out.diagnostic().into_iter().chain(aligned.diagnostics.iter().cloned()).collect(),
+        left_out,
         stacks: totals.stacks,
     })
 }
@@ -105,7 +115,8 @@ fn rank_lines(totals: &ProfileTotals<'_>, scale: &CostScale<'_>) -> Vec<HotLine>
         lines.push(HotLine {
             file: key.file.into(),
             line: key.line,
-            function: total.costliest_function().map(Into::into),
+            function: total.costliest_function().map(|function| function.name.clone()),
+            function_label: total.costliest_function().and_then(|function| function.label.clone()),
             declaration_weight: total.declaration_weight,
             ambiguous_weight: total.ambiguous_weight,
             cost: scale.cost(&total.sum),
@@ -117,9 +128,10 @@ fn rank_lines(totals: &ProfileTotals<'_>, scale: &CostScale<'_>) -> Vec<HotLine>
 
 fn rank_functions(totals: &ProfileTotals<'_>, scale: &CostScale<'_>) -> Vec<HotFunction> {
     let mut functions = Vec::with_capacity(totals.functions.len());
-    for (key, sum) in &totals.functions {
+    for (key, FunctionTotal { label, sum }) in &totals.functions {
         functions.push(HotFunction {
             function: key.name.map(Into::into),
+            function_label: label.map(Into::into),
             file: key.file.into(),
             line: key.declared_line,
             cost: scale.cost(sum),

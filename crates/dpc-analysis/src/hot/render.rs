@@ -8,6 +8,10 @@ use crate::{amount, escape, percent, shortened};
 const UNATTRIBUTED: &str = "(no user line)";
 
 impl HotLine {
+    pub fn shown_function(&self) -> &str {
+        self.function_label.as_deref().or(self.function.as_deref()).unwrap_or("")
+    }
+
     /// Says how much of the line's weight may have another cause than a statement on it; `None` if none has.
     pub fn note(&self) -> Option<String> {
         let describe = |weight: f64, whole: &str, part: &str| match weight {
@@ -28,25 +32,37 @@ impl HotLines {
     pub fn text(&self, top: usize) -> String {
         let lines = self.line_grid(top).text();
         let functions = self.function_grid(top).text();
-        format!("{}\n\n{lines}\n{functions}", escape::terminal(&self.headline(top)))
+        format!("{}{}\n\n{lines}\n{functions}", self.left_out.text(), escape::terminal(&self.headline(top)))
     }
 
     /// The `top` costliest lines and functions, as Markdown.
     pub fn markdown(&self, top: usize) -> String {
         let lines = self.line_grid(top).markdown();
         let functions = self.function_grid(top).markdown();
-        format!("## Hot lines\n\n{}\n\n{lines}\n{functions}", escape::markdown(&self.headline(top)))
+        format!(
+            "## Hot lines\n\n{}{}\n\n{lines}\n{functions}",
+            self.left_out.markdown(),
+            escape::markdown(&self.headline(top))
+        )
     }
 
     /// Every line, then a row without a file for the weight that has no user line.
     pub fn csv(&self) -> String {
         let header = ["file", "line", "function", "weight", "share"];
-        let mut grid =
-            Grid::new(header.into_iter().chain(self.reason_names()).chain(["ambiguous_weight", "declaration_weight"]));
+        // Only a table that leaves something out has this column.
+        let covered = self.left_out.covered.filter(|_| self.left_out.rows > 0).map(amount);
+        let marks =
+            ["ambiguous_weight", "declaration_weight"].into_iter().chain(covered.as_ref().map(|_| "file_covered"));
+        let mut grid = Grid::new(header.into_iter().chain(self.reason_names()).chain(marks));
         let mut add_row = |source: [String; 3], cost: &Cost, marked_weights: [f64; 2]| {
             let figures = [amount(cost.weight), cost.share.map(amount).unwrap_or_default()];
             grid.row(
-                source.into_iter().chain(figures).chain(self.reason_cells(cost)).chain(marked_weights.map(amount)),
+                source
+                    .into_iter()
+                    .chain(figures)
+                    .chain(self.reason_cells(cost))
+                    .chain(marked_weights.map(amount))
+                    .chain(covered.clone()),
             );
         };
         for hot in &self.lines {
@@ -66,7 +82,7 @@ impl HotLines {
         for hot in self.lines.iter().take(top) {
             let note = hot.note().map(|note| format!(" ({note})")).unwrap_or_default();
             let position = format!("{}:{}{note}", hot.file, hot.line);
-            let function = shortened(hot.function.as_deref().unwrap_or(""));
+            let function = shortened(hot.shown_function());
             grid.row(self.cost_cells(&hot.cost).chain([position, function]));
         }
         grid.row(self.cost_cells(&self.unattributed).chain([UNATTRIBUTED.into(), String::new()]));
@@ -77,7 +93,7 @@ impl HotLines {
     pub fn function_grid(&self, top: usize) -> Grid {
         let mut grid = self.cost_grid(["function", "declared at"]);
         for hot in self.functions.iter().take(top) {
-            let function = shortened(hot.function.as_deref().unwrap_or("(unnamed)"));
+            let function = shortened(hot.function_label.as_deref().or(hot.function.as_deref()).unwrap_or("(unnamed)"));
             let declared_at = match hot.line {
                 Some(line) => format!("{}:{line}", hot.file),
                 None => hot.file.clone(),

@@ -5,13 +5,19 @@ use dpc_core::table::{Attribution, FileId, FunctionId, KernelTable};
 
 use super::HotLines;
 
+/// The stack of the weight that no kernel took.
+const LEFT_OUT: &str = "[left out]";
+
 impl HotLines {
     /// One line for each stack, with its weight.
     ///
     /// Viewers take whole numbers, so a measure with fractions is written in billionths.
     pub fn folded(&self) -> String {
-        let scale = if self.stacks.values().all(|weight| weight.fract() == 0.0) { 1.0 } else { 1e9 };
-        self.stacks.iter().map(|(stack, weight)| format!("{stack} {:.0}\n", weight * scale)).collect()
+        let left_out =
+            self.left_out.is_fault().then_some((LEFT_OUT, self.left_out.weight)).filter(|&(_, weight)| weight > 0.0);
+        let stacks = left_out.into_iter().chain(self.stacks.iter().map(|(stack, &weight)| (stack.as_str(), weight)));
+        let scale = if stacks.clone().all(|(_, weight)| weight.fract() == 0.0) { 1.0 } else { 1e9 };
+        stacks.map(|(stack, weight)| format!("{stack} {:.0}\n", weight * scale)).collect()
     }
 }
 
@@ -66,7 +72,7 @@ fn frames_outermost_first(table: &KernelTable, attribution: &Attribution) -> Vec
 fn label(table: &KernelTable, frame: &FlameFrame) -> String {
     let mark = if frame.is_declaration { ", declaration" } else { "" };
     let position = format!("{}:{}{mark}", path::file_name(&table.file(frame.file).path), frame.line);
-    match table.function_name(frame.function) {
+    match table.shown_function(frame.function) {
         Some(name) => format!("{name} ({position})"),
         None => position,
     }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use dpc_core::table::{Attribution, KernelTable, SourcePosition};
+use dpc_core::names::short_name;
+use dpc_core::table::{Attribution, Function, KernelTable, SourcePosition};
 
 use super::stacks::folded_stack;
 use crate::alignment::{AlignedKernel, Weighting};
@@ -16,7 +17,7 @@ pub struct ProfileTotals<'a> {
     /// The weight whose answer is only a function's declaration.
     pub on_declarations: WeightSum,
     pub lines: BTreeMap<HotLineKey<'a>, LineTotal<'a>>,
-    pub functions: BTreeMap<HotFunctionKey<'a>, WeightSum>,
+    pub functions: BTreeMap<HotFunctionKey<'a>, FunctionTotal<'a>>,
     /// By folded stack.
     pub stacks: BTreeMap<String, f64>,
 }
@@ -43,7 +44,13 @@ pub struct LineTotal<'a> {
     pub sum: WeightSum,
     pub declaration_weight: f64,
     pub ambiguous_weight: f64,
-    weight_by_function: BTreeMap<Option<&'a str>, f64>,
+    weight_by_function: BTreeMap<Option<&'a str>, (Option<&'a Function>, f64)>,
+}
+
+#[derive(Default)]
+pub struct FunctionTotal<'a> {
+    pub label: Option<&'a str>,
+    pub sum: WeightSum,
 }
 
 /// A sum of weights, and the sum of each of their reasons.
@@ -56,7 +63,7 @@ pub struct WeightSum {
 
 impl<'a> ProfileTotals<'a> {
     pub fn add_kernel(&mut self, table: &'a KernelTable, kernel: &AlignedKernel, weighting: &Weighting<'_>) {
-        let kernel_name = table.display_name();
+        let kernel_name = short_name(&table.kernel.name);
         for (index, sum) in sum_by_attribution(table, kernel, weighting).iter().enumerate() {
             if sum.weight > 0.0 {
                 self.add_attribution(table, &kernel_name, table.attributions.get(index), sum);
@@ -99,7 +106,8 @@ impl<'a> ProfileTotals<'a> {
             line.declaration_weight += sum.weight;
             self.on_declarations.add_sum(sum);
         }
-        *line.weight_by_function.entry(function_name).or_default() += sum.weight;
+        line.weight_by_function.entry(function_name).or_insert((table.function(position.function), 0.0)).1 +=
+            sum.weight;
 
         let declared = table.declaration(position.function);
         let function = HotFunctionKey {
@@ -107,7 +115,9 @@ impl<'a> ProfileTotals<'a> {
             declared_line: declared.map(|declared| declared.line),
             name: function_name,
         };
-        self.functions.entry(function).or_default().add_sum(sum);
+        let total = self.functions.entry(function).or_default();
+        total.label = total.label.or(table.function_label(position.function));
+        total.sum.add_sum(sum);
     }
 }
 
@@ -126,9 +136,9 @@ fn sum_by_attribution(table: &KernelTable, kernel: &AlignedKernel, weighting: &W
 }
 
 impl<'a> LineTotal<'a> {
-    pub fn costliest_function(&self) -> Option<&'a str> {
-        let (name, _) = self.weight_by_function.iter().max_by(|(_, a), (_, b)| a.total_cmp(b))?;
-        *name
+    pub fn costliest_function(&self) -> Option<&'a Function> {
+        let (function, _) = self.weight_by_function.values().max_by(|(_, a), (_, b)| a.total_cmp(b))?;
+        *function
     }
 }
 

@@ -17,6 +17,7 @@ impl ListingHeading {
             file: answer.map(|position| table.file(position.file).path.clone()),
             line: answer.map(|position| position.line),
             function: answer.and_then(|position| table.function_name(position.function)).map(str::to_owned),
+            function_label: answer.and_then(|position| table.function_label(position.function)).map(str::to_owned),
             via: attribution.via,
             frames: table.chain(attribution).map(|frame| listing_frame(table, frame.position())).collect(),
             recovered_frames,
@@ -24,6 +25,10 @@ impl ListingHeading {
             finding: debug_info_problem(table, attribution).map(str::to_owned),
             text: None,
         }
+    }
+
+    pub fn shown_function(&self) -> Option<&str> {
+        self.function_label.as_deref().or(self.function.as_deref())
     }
 
     /// The chain that the answer was chosen from: the recovered one, or else the DWARF's.

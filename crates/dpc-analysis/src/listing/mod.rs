@@ -9,7 +9,7 @@ mod text;
 pub use annotations::ListingAnnotations;
 use dpc_core::source::{Origin, Via};
 use dpc_core::table::KernelTable;
-use dpc_core::{Code, Diagnostic};
+use dpc_core::{Code, Diagnostic, Error, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -19,6 +19,11 @@ const NO_ASSEMBLY: &str = "this backend gives no assembly, so there are no block
 pub struct Listing {
     pub kernel: String,
     pub display_name: String,
+    /// What people are shown: the short name, and where the kernel is written.
+    pub label: String,
+    /// The file that holds the kernel, where the input is a folder or has several files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub module: Option<String>,
     pub image: u32,
     pub device: String,
     pub backend: String,
@@ -64,6 +69,9 @@ pub struct ListingHeading {
     pub file: Option<String>,
     pub line: Option<u32>,
     pub function: Option<String>,
+    /// The function as text and pages show it, where that differs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub function_label: Option<String>,
     pub via: Via,
     /// The DWARF's chain, innermost first.
     pub frames: Vec<ListingFrame>,
@@ -102,6 +110,8 @@ pub fn listing(table: &KernelTable, annotations: &ListingAnnotations) -> Listing
     Listing {
         kernel: table.kernel.name.clone(),
         display_name: table.display_name(),
+        label: table.label(),
+        module: table.kernel.module.as_deref().map(Into::into),
         image: table.kernel.image,
         device: table.kernel.device.clone(),
         backend: table.backend.clone(),
@@ -110,6 +120,21 @@ pub fn listing(table: &KernelTable, annotations: &ListingAnnotations) -> Listing
         blocks,
         diagnostics,
     }
+}
+
+/// Whether a disassembler that fails with this code may just not know the GPU.
+pub fn is_unreadable_for_tool(code: &Code) -> bool {
+    matches!(code, Code::UnsupportedInput | Code::ToolFailed)
+}
+
+/// For a disassembler that the user did not choose: the note to go on without it, if it does not know the GPU.
+pub fn without_disassembler(error: Error) -> Result<Diagnostic> {
+    if !is_unreadable_for_tool(&error.code) {
+        return Err(error);
+    }
+    let message =
+        format!("the listing has only offsets and lines, since the disassembler cannot read this code: {error}");
+    Ok(Diagnostic::warning(Code::NoAssembly, message))
 }
 
 /// `None` if there are no weights, which is not the same as a weight of 0.

@@ -7,7 +7,8 @@ use crate::{escape, percent};
 
 impl Listing {
     pub fn text(&self) -> String {
-        let title = format!("// {} ({}, image {}, {})", self.display_name, self.device, self.image, self.backend);
+        let file = self.module.as_ref().map(|file| format!(" of {file}")).unwrap_or_default();
+        let title = format!("// {}, {}, image {}{file}, {}", self.label, self.device, self.image, self.backend);
         let mut lines = vec![title];
         for block in &self.blocks {
             lines.push(String::new());
@@ -36,7 +37,7 @@ impl Listing {
         if !block.successors.is_empty() {
             details.push(format!("to {}", label_list(&block.successors)));
         }
-        if block.weight.is_some() {
+        if block.weight.is_some() && self.weight > Some(0.0) {
             details.push(self.format_share(block.weight));
         }
         if details.is_empty() {
@@ -98,7 +99,7 @@ fn answer_line(heading: &ListingHeading) -> String {
     if let (Some(file), Some(line)) = (&heading.file, heading.line) {
         text += &format!(" {file}:{line}");
     }
-    if let Some(function) = &heading.function {
+    if let Some(function) = heading.shown_function() {
         text += &format!(" in {function}");
     }
     text += match heading.via {

@@ -25,7 +25,7 @@ impl LocationPrinter<'_> {
     }
 
     pub fn records(&self, format: RecordFormat, out: &mut (dyn Write + Send)) -> io::Result<()> {
-        let mut writer = RecordWriter::new(format, self.raw, &self.resolution.backend);
+        let mut writer = RecordWriter::new(format, self.raw, self.resolution);
         if self.resolution.located.is_none() && !self.folds_ranges {
             write_every_instruction(writer, &self.resolution.tables, out)
         } else {

@@ -5,12 +5,13 @@
 
 use std::io::{self, Write};
 
+use dpc_core::Resolution;
 use dpc_core::table::{KernelTable, ResolvedAddress};
 
 use crate::grid::csv_record;
 
 const CSV_HEADER: &str = "kernel,image,device,ip,offset,size,status,file,line,column,function,origin,via,backend,\
-    innermost_file,innermost_line\n";
+    innermost_file,innermost_line";
 /// Small enough to stay in the processor's cache between being filled and being written.
 const BUFFER_SIZE: usize = 128 << 10;
 
@@ -28,14 +29,17 @@ pub struct RecordWriter<'a> {
     /// Adds each frame's path as the DWARF spells it.
     raw: bool,
     backend: &'a str,
+    has_module_column: bool,
     buffer: Vec<u8>,
     is_first: bool,
 }
 
 impl<'a> RecordWriter<'a> {
-    pub fn new(format: RecordFormat, raw: bool, backend: &'a str) -> Self {
-        let buffer = if format == RecordFormat::Csv { CSV_HEADER.into() } else { Vec::new() };
-        Self { format, raw, backend, buffer, is_first: true }
+    pub fn new(format: RecordFormat, raw: bool, resolution: &'a Resolution) -> Self {
+        let has_module_column = resolution.has_several_files();
+        let header_end = if has_module_column { ",module\n" } else { "\n" };
+        let buffer = if format == RecordFormat::Csv { [CSV_HEADER, header_end].concat().into() } else { Vec::new() };
+        Self { format, raw, backend: &resolution.backend, has_module_column, buffer, is_first: true }
     }
 
     /// For records that follow those which another writer wrote.
@@ -168,7 +172,12 @@ impl<'a> RecordWriter<'a> {
                 innermost.map_or("", |frame| frame.file),
                 &number(innermost.map(|frame| frame.line)),
             ]);
-            return Ok(format!(",{record}\n").into());
+            let module = match answer.module.filter(|_| self.has_module_column) {
+                Some(file) => format!(",{}", csv_record([file])),
+                None if self.has_module_column => ",".into(),
+                None => String::new(),
+            };
+            return Ok(format!(",{record}{module}\n").into());
         }
         let mut tail = Vec::with_capacity(256 * (1 + answer.frames.len() + answer.recovered_frames.len()));
         serde_json::to_writer(&mut tail, &answer)?;

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::io::{self, Write};
 
 use dpc_core::Resolution;
+use dpc_core::names::short_name;
 use dpc_core::source::Via;
 use dpc_core::table::{Answer, KernelTable, ResolvedAddress, Status};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -99,9 +100,10 @@ impl TextWriter {
 
 fn heading(table: &KernelTable) -> String {
     let kernel = &table.kernel;
-    let shown = table.display_name();
-    let mut heading = if shown == kernel.name { shown } else { format!("{shown} ({})", kernel.name) };
-    heading += &format!(", {}, image {}", kernel.device, kernel.image);
+    let mut heading = format!("{}, {}, image {}", short_name(&kernel.name), kernel.device, kernel.image);
+    if let Some(file) = &kernel.module {
+        heading += &format!(" of {file}");
+    }
     if let Some(definition) = table.definition {
         heading += &format!(", written at {}:{}", table.file(definition.file).path, definition.line);
     }
@@ -135,16 +137,16 @@ fn answer_lines(address: &ResolvedAddress<'_>, raw: bool) -> Vec<AnswerLine> {
             let link = if depth == 0 { "at" } else { "inlined at" };
             let position = with_column(frame.raw_file.unwrap_or(frame.file), frame.line, frame.column);
             let mark = if frame.recovered { " [recovered]" } else { "" };
-            lines.push(line(format!("  {link} {position}"), &format!("{}{mark}", frame.function.unwrap_or(""))));
+            lines.push(line(format!("  {link} {position}"), &format!("{}{mark}", frame.shown_function.unwrap_or(""))));
         }
     }
     for candidate in &answer.candidates {
         let position = with_column(candidate.file, candidate.line, candidate.column);
-        lines.push(line(format!("  may be {position}"), candidate.function.unwrap_or("")));
+        lines.push(line(format!("  may be {position}"), candidate.shown_function.unwrap_or("")));
     }
     for caller in &answer.callers {
         let position = with_column(caller.file, caller.line, caller.column);
-        lines.push(line(format!("  called from {position}"), caller.function.unwrap_or("")));
+        lines.push(line(format!("  called from {position}"), caller.shown_function.unwrap_or("")));
     }
     lines
 }
@@ -172,5 +174,5 @@ fn note(answer: &Answer<'_>) -> String {
         via => format!("[via {}]", via.as_str()),
     };
     let doubt = if answer.candidates.is_empty() { "" } else { " [ambiguous]" };
-    format!("{}{doubt}", format!("{} {how}", answer.function.unwrap_or("")).trim())
+    format!("{}{doubt}", format!("{} {how}", answer.shown_function().unwrap_or("")).trim())
 }

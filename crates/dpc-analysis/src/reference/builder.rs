@@ -130,6 +130,14 @@ impl ReferenceBuilder {
         self.weight_columns[weight_id].set(last_row, cell, line_number)
     }
 
+    /// Counts a row whose address is `[Unknown]`. Each of its weights is a column's id and a cell.
+    pub fn add_without_address<'a>(&mut self, weights: impl Iterator<Item = (usize, &'a str)>) {
+        self.reference.rows_without_address += 1;
+        for (weight_id, cell) in weights {
+            self.weight_columns[weight_id].add_without_address(cell);
+        }
+    }
+
     pub fn finish(self) -> Result<Reference> {
         if self.reference.rows.is_empty() {
             return Err(self.no_rows_error());
@@ -146,6 +154,13 @@ impl ReferenceBuilder {
 
     fn no_rows_error(&self) -> Error {
         match self.irregular_lines.get(&IrregularLine::NoAddress).and_then(|lines| lines.first()) {
+            Some(line) if self.reference.rows_without_address > 0 => Error::unusable(
+                Code::ReferenceWithoutAddresses,
+                format!(
+                    "line {line}: every address is [Unknown], as in a VTune result without source analysis; \
+                     collect again with `-collect gpu-hotspots -knob profiling-mode=source-analysis`"
+                ),
+            ),
             Some(line) => Error::unusable(
                 Code::ReferenceWithoutAddresses,
                 format!("line {line}: no row has an address; export again with `-group-by computing-task,address`"),

@@ -1,4 +1,4 @@
-//! Parses references: VTune exports, unitrace samples, plain lists and this tool's own CSV.
+//! Parses references: VTune exports, unitrace samples, instruction counts, plain lists and this tool's own CSV.
 //!
 //! A reference is another tool's account of a kernel. It gives a source line for each address, a weight, or both.
 //!
@@ -9,6 +9,7 @@ mod builder;
 pub mod cells;
 mod diagnostics;
 mod header;
+mod instcount;
 mod lines;
 mod numbers;
 mod plain;
@@ -36,7 +37,7 @@ const MAX_LINES_TO_DETECT_FORMAT: usize = 200;
 /// The contents of a reference file.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Reference {
-    /// `vtune_csv`, `vtune_text`, `unitrace`, `plain`, `csv` or `locations_csv`.
+    /// `vtune_csv`, `vtune_text`, `unitrace`, `instcount`, `plain`, `csv` or `locations_csv`.
     pub format: &'static str,
     pub rows: Vec<ReferenceRow>,
     pub kernels: Vec<KernelLabel>,
@@ -45,6 +46,8 @@ pub struct Reference {
     pub weights: Vec<WeightColumn>,
     /// Set where the format rules out file offsets and run-time addresses.
     pub has_kernel_offsets: bool,
+    /// The rows whose address is `[Unknown]`. They are not among `rows`.
+    pub rows_without_address: usize,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -89,9 +92,16 @@ pub struct WeightColumn {
     pub reason: Option<String>,
     /// One for each row.
     pub values: Vec<f64>,
+    /// The sum over the rows whose address is `[Unknown]`.
+    pub without_address: f64,
 }
 
 impl Reference {
+    /// The kernels' names as the reference spells them. Rows that name none give an empty one.
+    pub fn kernel_names(&self) -> Vec<String> {
+        self.kernels.iter().map(|label| label.name.clone().unwrap_or_default()).collect()
+    }
+
     /// The names that a user can choose as the weight.
     pub fn weight_names(&self) -> Vec<String> {
         weight_names(&self.weights)
@@ -111,8 +121,14 @@ pub fn weight_names(columns: &[WeightColumn]) -> Vec<String> {
 
 /// Parses a reference, whose format is detected from its content.
 pub fn parse(bytes: &[u8]) -> Result<Reference> {
+    if bytes.starts_with(b"SQLite format 3\0") {
+        let message = "this is a SQLite database, such as VTune keeps its samples in; export them with \
+            `vtune -report hotspots -group-by computing-task,address -format csv`";
+        return Err(Error::unusable(Code::ReferenceNotText, message));
+    }
     let text = decode(bytes)?;
     refuse_colour_codes(&text)?;
+    instcount::refuse_json(&text)?;
 
     let first_lines =
         || NumberedLines::new(&text).filter(|line| !is_banner(line.text)).take(MAX_LINES_TO_DETECT_FORMAT);
@@ -122,6 +138,9 @@ pub fn parse(bytes: &[u8]) -> Result<Reference> {
             "the reference is empty, which is what a failed VTune export leaves; export it again and read VTune's messages",
         ));
     };
+    if instcount::is_instcount(&text) {
+        return instcount::read(&text);
+    }
     if first_lines().any(|line| TableHeader::parse(&line).is_some()) {
         return tabular::read(&text);
     }

@@ -61,6 +61,11 @@ impl<'a> TableRow<'a> {
         address
     }
 
+    /// An empty cell is not that: such a row may be a subtotal.
+    pub fn has_unknown_address(&self) -> bool {
+        self.cell(self.header.address).eq_ignore_ascii_case("[Unknown]")
+    }
+
     pub fn kernel_name(&self) -> Option<&'a str> {
         let name = self.text_cell(self.header.kernel?);
         if name.is_empty() || name == "[Unknown]" { None } else { Some(name) }

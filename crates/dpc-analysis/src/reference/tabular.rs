@@ -76,7 +76,12 @@ impl TabularReader {
                 section_header = Some(section);
             } else if let Some(row) = &row {
                 let is_aligned = row_length.is_some();
-                self.builder.report(row.reason_to_skip(&line, is_aligned)?, line.number);
+                let reason = row.reason_to_skip(&line, is_aligned)?;
+                if reason == IrregularLine::NoAddress && row.has_unknown_address() {
+                    let cells = row.header.weights.iter().map(|weight| row.cell(weight.column));
+                    self.builder.add_without_address(self.weight_ids.iter().copied().zip(cells));
+                }
+                self.builder.report(reason, line.number);
             } else {
                 self.builder.report(IrregularLine::Text, line.number);
             }

@@ -31,6 +31,7 @@ impl WeightColumnBuilder {
             measure: header.measure.clone(),
             reason: header.reason.clone(),
             values: Vec::new(),
+            without_address: 0.0,
         };
         Self { column, is_count: header.is_count, decimal_mark: None, ambiguous_cells: Vec::new() }
     }
@@ -59,6 +60,15 @@ impl WeightColumnBuilder {
         self.column.values.resize(row, 0.0);
         self.column.values.push(value);
         Ok(())
+    }
+
+    /// Counts the weight of a row that is left out. What cannot be read there is no reason to refuse the file.
+    pub fn add_without_address(&mut self, cell: &str) {
+        if let Some(ParsedNumber::Certain { value, .. } | ParsedNumber::Ambiguous { value, .. }) =
+            numbers::parse_weight(cell)
+        {
+            self.column.without_address += value;
+        }
     }
 
     /// Forgets the weight of `row`, which must be the latest row.

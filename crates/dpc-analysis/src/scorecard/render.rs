@@ -1,8 +1,8 @@
 //! Renders a scorecard as one table with a column for each backend, and notes below it.
 
 use dpc_core::backend::Supplier;
+use dpc_core::names::short_name;
 use dpc_core::source::path;
-use dpc_core::table::names::display_name;
 
 use super::{Score, ScoreDifference, ScorePair, ScoreResult, Scorecard};
 use crate::grid::Grid;
@@ -169,7 +169,7 @@ fn difference_note(pair: &ScorePair, difference: &ScoreDifference) -> String {
         pair.backend,
         pair.baseline,
         pair.differing,
-        display_name(&difference.kernel),
+        short_name(&difference.kernel),
         difference.offset,
         short_chain(difference.backend.as_deref()),
         short_chain(difference.baseline.as_deref()),

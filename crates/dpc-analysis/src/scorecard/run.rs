@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use dpc_core::backend::Backend;
 use dpc_core::module::SHARED_FUNCTIONS;
-use dpc_core::table::{KernelInfo, KernelSelector};
+use dpc_core::table::KernelInfo;
 use dpc_core::{Code, Error, ResolveRequest, Result, Symbolizer};
 
 use super::{Contender, Score, ScorePair, ScoreResult, Scorecard};
@@ -22,14 +22,14 @@ const ABOUT_A_BACKEND: [Code; 3] = [Code::ToolMessage, Code::BoundariesDiffer, C
 /// A backend that fails is part of the result. A module or a reference that cannot be used is an error.
 pub fn score(symbolizer: &Symbolizer, request: &ResolveRequest, reference: Option<&Reference>) -> Result<Scorecard> {
     let symbolizer = symbolizer.compiled_for(request)?;
-    let code = symbolizer.code()?;
+    let loaded = symbolizer.module()?;
     let cancel = &symbolizer.environment().cancel;
-    let adds_shared = reference.is_some() && lacks_shared_functions(&request.selector, &code.module.kernels)?;
+    let adds_shared = reference.is_some() && lacks_shared_functions(&symbolizer, request)?;
     let contest = Contest { symbolizer: &symbolizer, request, reference, adds_shared };
 
     let mut scores = Vec::new();
     let mut contenders = Vec::new();
-    let mut diagnostics = code.module.module.diagnostics.clone();
+    let mut diagnostics = loaded.module.diagnostics.clone();
     for (index, backend) in symbolizer.environment().backends.all().into_iter().enumerate() {
         // The built-in backend needs no tool, so its failure is the input's.
         let is_built_in = index == 0;
@@ -58,23 +58,20 @@ pub fn score(symbolizer: &Symbolizer, request: &ResolveRequest, reference: Optio
         }
         scores.push(score);
     }
-    diagnostics.extend(code.recompiled_notice());
 
     let mut pairs = Vec::new();
     for (index, baseline) in contenders.iter().enumerate() {
         cancel.check()?;
         pairs.extend(contenders[index + 1..].iter().map(|other| ScorePair::of(other, baseline)));
     }
-    Ok(Scorecard { compressed_input: code.module.module.unpacked > 0, backends: scores, pairs, diagnostics })
+    Ok(Scorecard { compressed_input: loaded.module.unpacked > 0, backends: scores, pairs, diagnostics })
 }
 
-/// Whether the module has a section of shared functions that `selector` leaves out.
-fn lacks_shared_functions(selector: &KernelSelector, all: &[KernelInfo]) -> Result<bool> {
-    let shared = KernelSelector { kernels: vec![SHARED_FUNCTIONS.into()], ..selector.clone() };
-    if shared.select(all).is_err() {
-        return Ok(false);
-    }
-    Ok(!selector.select(all)?.into_iter().any(|index| all[index].name == SHARED_FUNCTIONS))
+/// Whether the module has a section of shared functions that `request` leaves out.
+fn lacks_shared_functions(symbolizer: &Symbolizer, request: &ResolveRequest) -> Result<bool> {
+    let all: Vec<&KernelInfo> = symbolizer.module()?.kernels.iter().collect();
+    let has_shared = |positions: Vec<usize>| positions.into_iter().any(|index| all[index].name == SHARED_FUNCTIONS);
+    Ok(has_shared(request.selector.in_chosen_images(&all)?) && !has_shared(symbolizer.select(request)?))
 }
 
 /// What every backend is asked.

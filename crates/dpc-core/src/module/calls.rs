@@ -27,7 +27,7 @@ pub struct FunctionEntry {
 }
 
 /// What the image's symbols and relocations say about one kernel's code.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct CodeLinks {
     /// The kernel's position in the image.
     pub kernel: usize,
@@ -40,6 +40,7 @@ pub struct CodeLinks {
 }
 
 /// A field of an instruction that the loader fills in.
+#[derive(Clone)]
 pub struct CodeRelocation {
     pub offset: Offset,
     pub width: u8,

@@ -3,23 +3,23 @@
 //! Archives, host ELF files and compressed streams are opened by their structure. Everything else, their contents
 //! included, is searched for magic numbers, which covers more producers than a list of section names would.
 
-use std::io::{self, Write};
 use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
 use bytes::Bytes;
 use object::read::archive::ArchiveFile;
 
+use super::archive::{self, is_padding_member, looks_like_member_header};
 use super::elf::{self, ElfFile};
+use super::file_set::{self, FileSet};
 use super::hint::{FileHint, explain};
 use super::unpack::{self, Codec, GZIP_MAGIC, Scratch, UnpackLimits, Unpacker, ZSTD_MAGIC};
-use super::{Image, Module, legacy, malformed, spirv, zebin};
-use crate::{Code, Diagnostic, Error, Result, Setting, Severity};
+use super::{Image, Module, SpirvModule, legacy, malformed, spirv, sycl_descriptors, tarball, zebin};
+use crate::{Code, Diagnostic, Error, ErrorKind, Result, Setting, Severity};
 
-pub const ARCHIVE_MAGIC: &[u8] = b"!<arch>\n";
 const BITCODE_MAGIC: &[u8] = b"BC\xc0\xde";
 const MAGICS: [&[u8]; 7] =
-    [elf::MAGIC, ARCHIVE_MAGIC, legacy::MAGIC, ZSTD_MAGIC, GZIP_MAGIC, spirv::MAGIC, BITCODE_MAGIC];
+    [elf::MAGIC, archive::MAGIC, legacy::MAGIC, ZSTD_MAGIC, GZIP_MAGIC, spirv::MAGIC, BITCODE_MAGIC];
 /// Wrappers that need no reader of their own, since the images lie in them as they are.
 const BUNDLES: [&[u8]; 3] = [b"__CLANG_OFFLOAD_BUNDLE__", b"\x10\xff\x10\xad", b"MZ"];
 /// The most magic numbers that may lead to nothing. Trying one costs far more than its few bytes.
@@ -30,36 +30,47 @@ const MAX_DAMAGE_REPORTED: usize = 8;
 static SEARCH: LazyLock<AhoCorasick> = LazyLock::new(|| AhoCorasick::new(MAGICS).expect("the patterns are fixed"));
 
 /// Collects every device image and SPIR-V module in `bytes`. Fails if there is none.
-pub fn read(bytes: Bytes, scratch: &dyn Scratch, limits: UnpackLimits) -> Result<Module> {
+pub fn read(bytes: &Bytes, scratch: &dyn Scratch, limits: UnpackLimits) -> Result<Module> {
     if bytes.is_empty() {
         return Err(Error::unusable(Code::NotAModule, "the file is empty; send a zebin or a binary that holds one"));
     }
-    let mut finder = ImageFinder {
-        unpacker: Unpacker::new(scratch, limits, bytes.len()),
-        module: Module::default(),
-        damage: Vec::new(),
-        hint: None,
-        false_starts: 0,
-    };
-    finder.read_file(&bytes, 0)?;
-    let ImageFinder { unpacker, mut module, damage, mut hint, .. } = finder;
-    module.unpacked = unpacker.used;
+    ImageFinder::new(scratch, limits, bytes).read_outermost(bytes)
+}
 
-    let has_only_empty_images = !module.images.is_empty() && module.kernel_ids().next().is_none();
-    if has_only_empty_images {
-        module.images.clear();
-        hint = hint.max(Some(FileHint::EmptyImage));
+/// Like [`read`], for a file that nobody named. Compressed data is unpacked only if it starts like a container.
+pub fn read_in_folder(bytes: &Bytes, scratch: &dyn Scratch, limits: UnpackLimits) -> Result<Module> {
+    if is_other_compressed_data(bytes) { Ok(Module::default()) } else { read(bytes, scratch, limits) }
+}
+
+/// What was found in one file.
+#[derive(Default)]
+struct Findings {
+    module: Module,
+    /// Why embedded images could not be read. The other images are still used.
+    damage: Vec<Error>,
+    /// The strongest sign so far of what the file is.
+    hint: Option<FileHint>,
+}
+
+impl Findings {
+    fn into_module(self, bytes: &[u8]) -> Result<Module> {
+        let Self { mut module, damage, mut hint } = self;
+        let has_only_empty_images = !module.images.is_empty() && module.kernel_ids().next().is_none();
+        if has_only_empty_images {
+            module.images.clear();
+            hint = hint.max(Some(FileHint::EmptyImage));
+        }
+        // SPIR-V alone makes a module, unless something shows that the file was meant to have images too.
+        let spirv_is_enough = !module.spirv.is_empty() && damage.is_empty() && hint <= Some(FileHint::Bitcode);
+        if module.images.is_empty() && !spirv_is_enough {
+            return Err(damage.into_iter().next().unwrap_or_else(|| explain(hint, bytes)));
+        }
+        for error in damage.into_iter().take(MAX_DAMAGE_REPORTED) {
+            let message = format!("an embedded image was skipped because {error}; rebuild or copy the file again");
+            module.diagnostics.push(Diagnostic::new(Severity::Error, Code::ImageUnreadable, message));
+        }
+        Ok(module)
     }
-    // SPIR-V alone makes a module, unless something shows that the file was meant to have images too.
-    let spirv_is_enough = !module.spirv.is_empty() && damage.is_empty() && hint <= Some(FileHint::Bitcode);
-    if module.images.is_empty() && !spirv_is_enough {
-        return Err(damage.into_iter().next().unwrap_or_else(|| explain(hint, &bytes)));
-    }
-    for error in damage.into_iter().take(MAX_DAMAGE_REPORTED) {
-        let message = format!("an embedded image was skipped because {error}; rebuild or copy the file again");
-        module.diagnostics.push(Diagnostic::new(Severity::Error, Code::ImageUnreadable, message));
-    }
-    Ok(module)
 }
 
 /// What is being searched. It decides whether a compressed stream is unpacked.
@@ -76,22 +87,30 @@ enum SearchArea {
 /// The state of the search through one file and the containers nested in it.
 struct ImageFinder<'a> {
     unpacker: Unpacker<'a>,
-    module: Module,
-    /// Why embedded images could not be read. The other images are still used.
-    damage: Vec<Error>,
-    /// The strongest sign so far of what the file is.
-    hint: Option<FileHint>,
+    found: Findings,
     /// How many magic numbers led to nothing.
     false_starts: usize,
 }
 
-impl ImageFinder<'_> {
+impl<'a> ImageFinder<'a> {
+    fn new(scratch: &'a dyn Scratch, limits: UnpackLimits, bytes: &Bytes) -> Self {
+        Self { unpacker: Unpacker::new(scratch, limits, bytes.len()), found: Findings::default(), false_starts: 0 }
+    }
+
+    fn read_outermost(mut self, bytes: &Bytes) -> Result<Module> {
+        self.read_file(bytes, 0)?;
+        Ok(Module { unpacked: self.unpacker.used, ..self.found.into_module(bytes)? })
+    }
+
     /// Reads bytes that are a file by themselves. Unlike a match in a search, they must be what their magic says.
     fn read_file(&mut self, bytes: &Bytes, depth: u32) -> Result<()> {
         if bytes.starts_with(elf::MAGIC) && bytes.len() < 20 {
             return Err(malformed("the ELF header is incomplete"));
         }
-        let length = if bytes.starts_with(ARCHIVE_MAGIC) {
+        if tarball::is_tar(bytes) {
+            return self.read_tar(bytes, depth);
+        }
+        let length = if bytes.starts_with(archive::MAGIC) {
             self.read_archive(bytes, depth, true)?
         } else {
             self.read_at_start(bytes, depth)?
@@ -105,12 +124,13 @@ impl ImageFinder<'_> {
             return self.read_compressed(codec, bytes, depth);
         }
         match elf::machine(bytes) {
-            Some(zebin::MACHINE) => {
-                let image = zebin::read(&ElfFile::parse(bytes)?, &mut self.unpacker, &mut self.module.diagnostics)?;
+            Some(_) => {
+                let file = ElfFile::parse(bytes)?;
+                let Some(format) = zebin::format_of(&file) else { return self.read_host_file(&file, depth) };
+                let image = zebin::read(&file, format, &mut self.unpacker, &mut self.found.module.diagnostics)?;
                 Ok(self.add_image(image))
             }
-            Some(_) => self.read_host_file(bytes, depth),
-            None if bytes.starts_with(ARCHIVE_MAGIC) => self.read_archive(bytes, depth, false),
+            None if bytes.starts_with(archive::MAGIC) => self.read_archive(bytes, depth, false),
             None if legacy::is_debug_data(bytes) => {
                 let image = legacy::read(bytes, &mut self.unpacker)?;
                 Ok(self.add_image(image))
@@ -122,12 +142,12 @@ impl ImageFinder<'_> {
     /// Returns the image's length.
     fn add_image(&mut self, image: Image) -> usize {
         let length = image.bytes.len();
-        self.module.images.push(image);
+        self.found.module.images.push(image);
         length
     }
 
     fn add_hint(&mut self, hint: FileHint) {
-        self.hint = self.hint.max(Some(hint));
+        self.found.hint = self.found.hint.max(Some(hint));
     }
 
     fn read_compressed(&mut self, codec: Codec, bytes: &Bytes, depth: u32) -> Result<usize> {
@@ -136,7 +156,7 @@ impl ImageFinder<'_> {
         let unpacked = self.unpacker.unpack(codec, &mut rest)?;
         match self.read_file(&unpacked, depth) {
             // The stream itself is whole, so it counts as read. Searching it again could find its images twice.
-            Err(error) if error.code == Code::MalformedModule => self.damage.push(error),
+            Err(error) if error.code == Code::MalformedModule => self.found.damage.push(error),
             result => result?,
         }
         Ok(bytes.len() - rest.len())
@@ -147,9 +167,34 @@ impl ImageFinder<'_> {
         if bytes.starts_with(BITCODE_MAGIC) {
             self.add_hint(FileHint::Bitcode);
         }
-        let Some(length) = spirv::module_length(bytes) else { return 0 };
-        self.module.spirv.push(bytes.slice(..length));
+        let Some(spirv) = SpirvModule::read(bytes) else { return 0 };
+        let length = spirv.bytes.len();
+        self.found.module.spirv.push(spirv);
         length
+    }
+
+    /// Reads a tar archive as the folder that it holds. Its files share the limits.
+    fn read_tar(&mut self, bytes: &Bytes, depth: u32) -> Result<()> {
+        let depth = self.nested_depth(depth)?;
+        let mut files = FileSet::default();
+        for member in tarball::members(bytes)? {
+            let is_text = file_set::is_named_as_text(&member.name) || file_set::is_text(&member.bytes);
+            if is_text || is_other_compressed_data(&member.bytes) {
+                continue;
+            }
+            let outer = std::mem::take(&mut self.found);
+            let read = self.read_file(&member.bytes, depth);
+            let found = std::mem::replace(&mut self.found, outer);
+            match read {
+                Err(error) if error.kind != ErrorKind::Unusable => return Err(error),
+                read => files.add(&member.name, read.and_then(|()| found.into_module(&member.bytes))),
+            }
+        }
+        let module = files.finish()?;
+        self.found.module.images.extend(module.images);
+        self.found.module.spirv.extend(module.spirv);
+        self.found.module.diagnostics.extend(module.diagnostics);
+        Ok(())
     }
 
     /// Reads whatever looks like an image or a container anywhere in `bytes`.
@@ -166,7 +211,11 @@ impl ImageFinder<'_> {
                 SearchArea::Member => start == 0,
                 SearchArea::DeviceSection => candidate.starts_with(ZSTD_MAGIC),
             };
+            let spirv_before = self.found.module.spirv.len();
             let length = self.read_candidate(&candidate, depth, is_expected)?;
+            for spirv in &mut self.found.module.spirv[spirv_before..] {
+                spirv.found_in = candidate.as_ptr().addr()..candidate.as_ptr().addr() + length;
+            }
             if length == 0 {
                 self.count_false_start()?;
             }
@@ -191,7 +240,7 @@ impl ImageFinder<'_> {
                 // Other failures are no damage: a program that reads ELF files or archives has their magic numbers
                 // among its constants.
                 if codec.is_some() || is_image(candidate) {
-                    self.damage.push(error);
+                    self.found.damage.push(error);
                 }
                 Ok(0)
             }
@@ -209,8 +258,8 @@ impl ImageFinder<'_> {
     }
 
     /// Searches the sections of an ELF file that is not a device image.
-    fn read_host_file(&mut self, bytes: &Bytes, depth: u32) -> Result<usize> {
-        let host = ElfFile::parse(bytes)?;
+    fn read_host_file(&mut self, host: &ElfFile<'_>, depth: u32) -> Result<usize> {
+        let spirv_before = self.found.module.spirv.len();
         let depth = self.nested_depth(depth)?;
         self.add_hint(FileHint::Host);
         if host.section("Intel(R) OpenCL Device Binary").is_some() {
@@ -225,8 +274,11 @@ impl ImageFinder<'_> {
             // The host's own DWARF is most of a large library, and never holds an image.
             if !section.name.starts_with(b".debug_") && !section.name.starts_with(b".zdebug_") {
                 let area = if is_for_device { SearchArea::DeviceSection } else { SearchArea::Anywhere };
-                self.search(&bytes.slice_ref(section.data), depth, area)?;
+                self.search(&host.bytes.slice_ref(section.data), depth, area)?;
             }
+        }
+        if self.found.module.spirv.len() > spirv_before {
+            sycl_descriptors::add_options(host, &mut self.found.module.spirv[spirv_before..]);
         }
         Ok(if host.sections.is_empty() { 0 } else { host.extent })
     }
@@ -238,9 +290,11 @@ impl ImageFinder<'_> {
     fn read_archive(&mut self, bytes: &Bytes, depth: u32, is_whole_file: bool) -> Result<usize> {
         let archive = ArchiveFile::parse(&bytes[..]).map_err(|_| malformed("the archive's header is incomplete"))?;
         let depth = self.nested_depth(depth)?;
-        let images_before = self.module.images.len();
-        let mut end = ARCHIVE_MAGIC.len();
+        let images_before = self.found.module.images.len();
+        let mut end = archive::MAGIC.len();
         let mut is_truncated = false;
+        // Those that the member before gives for this one.
+        let mut options: Option<&[u8]> = None;
         for member in archive.members() {
             let Ok(member) = member else {
                 is_truncated |= is_whole_file && looks_like_member_header(&bytes[end..]);
@@ -252,7 +306,12 @@ impl ImageFinder<'_> {
             };
             // A fat binary has padding only before an image, so it cannot end with this member.
             is_truncated = is_padding_member(member.name());
+            let spirv_before = self.found.module.spirv.len();
             self.search(&bytes.slice_ref(data), depth, SearchArea::Member)?;
+            if let Some((spirv, options)) = self.found.module.spirv.get_mut(spirv_before).zip(options) {
+                spirv.options = Some(String::from_utf8_lossy(options).into_owned());
+            }
+            options = data.strip_prefix(archive::OPTIONS_MAGIC);
             let (data_offset, _) = member.file_range();
             end = data_offset as usize + data.len();
         }
@@ -261,8 +320,8 @@ impl ImageFinder<'_> {
             if is_whole_file {
                 return Err(error);
             }
-            if self.module.images.len() > images_before {
-                self.damage.push(error);
+            if self.found.module.images.len() > images_before {
+                self.found.damage.push(error);
             }
         }
         Ok(end)
@@ -287,32 +346,17 @@ fn codec_of(bytes: &[u8]) -> Option<Codec> {
 }
 
 fn starts_like_a_container(bytes: &[u8]) -> bool {
-    MAGICS.iter().chain(&BUNDLES).any(|magic| bytes.starts_with(magic))
+    MAGICS.iter().chain(&BUNDLES).any(|magic| bytes.starts_with(magic)) || tarball::is_tar(bytes)
+}
+
+fn is_other_compressed_data(bytes: &[u8]) -> bool {
+    codec_of(bytes).is_some_and(|codec| {
+        // What cannot be unpacked may be a damaged module.
+        let head = unpack::peek(codec, bytes);
+        !head.is_empty() && !starts_like_a_container(&head)
+    })
 }
 
 fn is_image(bytes: &[u8]) -> bool {
     elf::machine(bytes) == Some(zebin::MACHINE) || legacy::is_debug_data(bytes)
-}
-
-/// A member's header is 60 bytes of ASCII. A lone newline only pads the member before it.
-fn looks_like_member_header(bytes: &[u8]) -> bool {
-    bytes != b"\n" && bytes.iter().take(60).all(|byte| (1..0x80).contains(byte))
-}
-
-fn is_padding_member(name: &[u8]) -> bool {
-    name.strip_prefix(b"pad_").is_some_and(|number| number.iter().all(u8::is_ascii_digit))
-}
-
-/// Writes an `ar` archive whose members are named `image0`, `image1` and so on.
-pub fn write_archive<'a>(members: impl Iterator<Item = &'a Bytes>, out: &mut dyn Write) -> io::Result<()> {
-    out.write_all(ARCHIVE_MAGIC)?;
-    for (index, member) in members.enumerate() {
-        // The header has the name, date, owner, group, mode and size.
-        writeln!(out, "{:<16}{:<12}{:<6}{:<6}{:<8}{:<10}`", format!("image{index}/"), 0, 0, 0, 644, member.len())?;
-        out.write_all(member)?;
-        if member.len() % 2 == 1 {
-            out.write_all(b"\n")?;
-        }
-    }
-    Ok(())
 }

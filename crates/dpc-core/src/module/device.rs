@@ -59,22 +59,59 @@ const DEVICES: &[KnownDevice] = &[
     known("nvl-p", 35, 10..=10, 0x2300, "xe3pxpc"),
 ];
 
+/// The product family of an old note that states nothing else. Windows drivers give the small numbers other meanings,
+/// but they state the core family too.
+const PRODUCT_FAMILIES: [(u32, &str); 14] = [
+    (18, "skl"),
+    (19, "kbl"),
+    (20, "cfl"),
+    (26, "icllp"),
+    (28, "ehl"),
+    (29, "tgllp"),
+    (30, "rkl"),
+    (31, "adl-s"),
+    (32, "adl-p"),
+    (33, "adl-n"),
+    (1210, "dg1"),
+    (1270, "dg2"),
+    (1271, "pvc"),
+    (1272, "mtl"),
+];
+
 /// The version of a GPU's design, which an image states as one packed number.
-#[derive(Clone, Copy)]
-struct IpVersion {
-    architecture: u32,
-    release: u32,
-    revision: u32,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct IpVersion {
+    pub architecture: u32,
+    pub release: u32,
+    pub revision: u32,
 }
 
 impl IpVersion {
     /// 0 means that the image states no version.
-    fn unpack(packed: u32) -> Option<Self> {
+    pub fn unpack(packed: u32) -> Option<Self> {
         (packed != 0).then_some(Self {
             architecture: packed >> 22,
             release: (packed >> 14) & 0xff,
             revision: packed & 0x3f,
         })
+    }
+
+    /// Reads `12.55.8`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let numbers: Vec<u32> = text.split('.').map(|number| number.parse().ok()).collect::<Option<_>>()?;
+        let [architecture, release, revision] = numbers[..] else { return None };
+        Some(Self { architecture, release, revision })
+    }
+
+    /// The name that answers give a device of this version.
+    pub fn product(self) -> Option<&'static str> {
+        Some(self.known_device()?.name)
+    }
+
+    /// The first version of the device that answers call `product`.
+    pub fn of_product(product: &str) -> Option<Self> {
+        let device = DEVICES.iter().find(|device| device.name == product)?;
+        Some(Self { architecture: device.architecture, release: *device.releases.start(), revision: 0 })
     }
 
     fn known_device(self) -> Option<&'static KnownDevice> {
@@ -85,6 +122,18 @@ impl IpVersion {
 }
 
 impl Device {
+    /// Whether `name` is what an image gets that states neither an IP version nor a core family.
+    pub fn is_unstated(name: &str) -> bool {
+        matches!(name, "unknown" | "core-0x0")
+    }
+
+    /// Names a device by the least that a note can say. `None` for a number that is not known.
+    pub fn of_product_family(product_family: u32) -> Option<Self> {
+        let (_, name) = PRODUCT_FAMILIES.iter().find(|(number, _)| *number == product_family)?;
+        let device = DEVICES.iter().find(|device| device.name == *name)?;
+        Some(Self { name: device.name.into(), version: None, iga_platform: Some(device.iga_platform) })
+    }
+
     /// Names a device. The IP version decides where there is one, since a core family has several devices.
     pub fn identify(ip_version: Option<u32>, core_family: Option<u32>) -> Self {
         let ip_version = ip_version.and_then(IpVersion::unpack);
@@ -104,20 +153,4 @@ impl Device {
         };
         Self { name, version, iga_platform: by_version.or(by_core_family).map(|device| device.iga_platform) }
     }
-
-    /// Whether a user means this device: by name, by a stepping such as `bmg-g21`, or by IP version.
-    pub fn is_called(name: &str, version: Option<&str>, wanted: &str) -> bool {
-        let wanted = wanted.trim().to_ascii_lowercase().replace('_', "-");
-        // `nvl-p` looks like a stepping of `nvl`, but is a device of its own.
-        let is_known_device = DEVICES.iter().any(|device| device.name == wanted);
-        let is_stepping = !is_known_device && starts_with_component(&wanted, name, '-');
-        let is_version =
-            version.is_some_and(|version| version == wanted || starts_with_component(version, &wanted, '.'));
-        wanted == name || is_stepping || is_version
-    }
-}
-
-/// Whether `text` starts with `prefix` and then `separator`.
-fn starts_with_component(text: &str, prefix: &str, separator: char) -> bool {
-    text.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(separator))
 }

@@ -2,14 +2,26 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
 use crate::module::Scratch;
+use crate::{Error, Result};
 
 /// Unpacked data up to this size stays in memory.
 const IN_MEMORY: u64 = 32 << 20;
+
+/// The bytes of a file that a user names, or those of standard input for `-`.
+pub fn read(path: &Path) -> Result<Bytes> {
+    let scratch = DiskScratch::default();
+    let bytes = if path == Path::new("-") {
+        scratch.store(&mut io::stdin())
+    } else {
+        File::open(path).and_then(|file| map(&file, &scratch))
+    };
+    bytes.map_err(|error| Error::from(error).about(path.display()))
+}
 
 /// Maps a file into memory. A file that cannot be mapped, such as a pipe, is copied to `scratch` first.
 pub fn map(mut file: &File, scratch: &DiskScratch) -> io::Result<Bytes> {

@@ -9,6 +9,7 @@ use super::malformed;
 use crate::Result;
 
 pub const MAGIC: &[u8] = b"\x7fELF";
+pub const X86_64: u16 = 62;
 pub const SHT_PROGBITS: u32 = 1;
 pub const SHT_SYMTAB: u32 = 2;
 pub const SHT_STRTAB: u32 = 3;
@@ -21,6 +22,9 @@ const SHF_COMPRESSED: u64 = 0x800;
 pub struct ElfFile<'a> {
     pub bytes: &'a Bytes,
     pub is_64: bool,
+    /// An object file, whose sections have no addresses yet.
+    pub is_relocatable: bool,
+    pub has_segments: bool,
     pub sections: Vec<ElfSection<'a>>,
     /// Where the last part that the headers mention ends. Another image may follow.
     pub extent: usize,
@@ -167,7 +171,14 @@ fn parse<H: FileHeader<Endian = LE>>(bytes: &Bytes) -> Result<ElfFile<'_>> {
     if sections.iter().map(|section| section.data.len() as u64).sum::<u64>() > 2 * extent as u64 {
         return Err(malformed("its ELF sections overlap"));
     }
-    Ok(ElfFile { bytes, is_64: header.is_type_64(), sections, extent })
+    Ok(ElfFile {
+        bytes,
+        is_64: header.is_type_64(),
+        is_relocatable: header.e_type(LE) == object::elf::ET_REL,
+        has_segments: segment_table_size > 0,
+        sections,
+        extent,
+    })
 }
 
 /// Views `data` as a table of `T`. An incomplete last entry is left out.

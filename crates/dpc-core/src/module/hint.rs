@@ -1,6 +1,9 @@
 //! Explains why a file holds no kernels, and which file to send instead.
 
+use super::legacy;
 use crate::{Code, Error};
+
+const DUMP_DEBUG_MAGIC: &[u8] = b"\x10\xd0\xad\xde";
 
 /// What a file without device code seems to be, from the weakest sign to the strongest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,6 +37,20 @@ pub fn explain(hint: Option<FileHint>, bytes: &[u8]) -> Error {
         Some(FileHint::Host) => (
             Code::NoDeviceCode,
             "this binary holds no Intel GPU code; send the executable or library that the kernels are linked into",
+        ),
+        None if legacy::has_header(bytes) => (
+            Code::NoDebugInfo,
+            "this is a legacy device binary with no debug data; rebuild it with -g, and send its .dbg file",
+        ),
+        None if bytes.starts_with(DUMP_DEBUG_MAGIC) => (
+            Code::NotAModule,
+            "this is a .dbg file of the compiler's dump, which has no source lines; send the .elf or .progbin file \
+             beside it, or the whole folder",
+        ),
+        None if bytes.starts_with(b"SQLite format 3\0") => (
+            Code::NotAModule,
+            "this is a SQLite database, such as VTune keeps its samples in; send the result's whole folder, which has \
+             the modules under archive/",
         ),
         None if bytes.starts_with(b"PK\x03\x04") => (Code::NotAModule, "this is a zip file; send the module inside it"),
         None => (

@@ -1,6 +1,6 @@
 //! Finds instruction boundaries. That needs no disassembler on any generation from Gen9 to Xe3P.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use sha2::{Digest, Sha256};
 
@@ -17,6 +17,10 @@ pub struct Instruction {
 /// The opcode of padding.
 const ILLEGAL: u8 = 0;
 const SEND: u8 = 0x31;
+/// The opcodes of the send family. Xe3P ends a thread with `sendg`, and earlier generations with `send`.
+pub const SENDS: RangeInclusive<u8> = SEND..=0x36;
+/// Release 1 looked for build marks only after these.
+pub const FORMER_SENDS: RangeInclusive<u8> = SEND..=SEND;
 /// The opcode from Gen12 on. Older code has no build marks (see [`fingerprint`]), and its registers are not followed.
 pub const MOV: u8 = 0x61;
 
@@ -91,12 +95,29 @@ fn is_build_mark(instruction: &[u8]) -> bool {
     is_immediate && is_architecture_register
 }
 
+/// The length of the four build marks.
+const BUILD_MARKS: usize = 64;
+
+fn starts_with_build_marks(code: &[u8]) -> bool {
+    code.get(..BUILD_MARKS).is_some_and(|marks| marks.chunks(16).all(is_build_mark))
+}
+
+/// Whether release 1 missed build marks in this code, and so gave it another fingerprint.
+pub fn has_former_fingerprint(code: &[u8], instructions: &[Instruction]) -> bool {
+    instructions.iter().any(|instruction| {
+        let opcode = opcode(instruction.bytes(code));
+        SENDS.contains(&opcode)
+            && !FORMER_SENDS.contains(&opcode)
+            && code.get(instruction.end()..).is_some_and(starts_with_build_marks)
+    })
+}
+
 /// Hashes the code, with two things set to zero that differ between builds of the same kernel:
 ///
 /// - the `relocated` fields, which the loader fills in;
 /// - the values of the build marks. These are four `mov`s after a send that ends the thread, and they carry a hash of
 ///   the build and the kernel's position in it.
-pub fn fingerprint(code: &[u8], relocated: impl Iterator<Item = Range<usize>>) -> String {
+pub fn fingerprint(code: &[u8], relocated: impl Iterator<Item = Range<usize>>, sends: RangeInclusive<u8>) -> String {
     let mut masked = code.to_vec();
     for field in relocated {
         if let Some(bytes) = masked.get_mut(field.start..field.end.min(code.len())) {
@@ -106,11 +127,8 @@ pub fn fingerprint(code: &[u8], relocated: impl Iterator<Item = Range<usize>>) -
     let mut end = 0;
     for instruction in walk(code) {
         end = instruction.end();
-        if opcode(instruction.bytes(code)) == SEND
-            && let Some(marks) = masked.get_mut(end..end + 64)
-            && marks.chunks(16).all(is_build_mark)
-        {
-            for mark in marks.chunks_mut(16) {
+        if sends.contains(&opcode(instruction.bytes(code))) && starts_with_build_marks(&masked[end..]) {
+            for mark in masked[end..end + BUILD_MARKS].chunks_mut(16) {
                 mark[12..].fill(0);
             }
         }

@@ -12,7 +12,6 @@ use super::debug::{DebugObject, TextSection};
 use super::elf::{self, ElfFile};
 use super::unpack::Unpacker;
 use super::{Device, Image, ImageFormat, Kernel, malformed, u32_at};
-use crate::spirv_debug::EmbeddedSpirv;
 use crate::{FileOffset, Result, RuntimeAddress};
 
 pub const MAGIC: &[u8] = b"CTNI";
@@ -43,6 +42,11 @@ pub fn is_debug_data(bytes: &[u8]) -> bool {
         && after_first_name().is_some_and(|rest| rest.starts_with(elf::MAGIC))
 }
 
+/// Whether `bytes` starts like a legacy device binary or its debug data, which have a version after the magic.
+pub fn has_header(bytes: &[u8]) -> bool {
+    bytes.starts_with(MAGIC) && u32_at(bytes, MAGIC.len()).is_some_and(|version| version > 0)
+}
+
 pub fn read(bytes: &Bytes, unpacker: &mut Unpacker<'_>) -> Result<Image> {
     let incomplete = || malformed("a legacy kernel's record is incomplete");
     let field = |at: usize| u32_at(bytes, at).map(|value| value as usize).ok_or_else(incomplete);
@@ -62,13 +66,8 @@ pub fn read(bytes: &Bytes, unpacker: &mut Unpacker<'_>) -> Result<Image> {
         let name = bytes[name_at..elf_at].split(|&byte| byte == 0).next().unwrap_or_default();
         kernels.push(read_kernel(name, &bytes.slice(elf_at..elf_end), elf_at, kernels.len(), unpacker)?);
     }
-    Ok(Image {
-        spirv: EmbeddedSpirv::default(),
-        format: ImageFormat::Legacy,
-        device: Device::identify(None, u32_at(bytes, CORE_FAMILY)),
-        bytes: bytes.slice(..record_at),
-        kernels,
-    })
+    let device = Device::identify(None, u32_at(bytes, CORE_FAMILY));
+    Ok(Image::new(ImageFormat::Legacy, device, bytes.slice(..record_at), kernels))
 }
 
 /// Reads the kernel with this `index` from its own ELF file, which starts `elf_at` bytes into the image.

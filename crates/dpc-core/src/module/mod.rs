@@ -4,12 +4,17 @@
 //! [`Kernel`]s. Nothing here opens a path: the caller supplies the bytes and the [`Scratch`] to unpack into.
 
 mod address_owners;
+mod archive;
 mod calls;
 mod container;
 mod debug;
 mod device;
+mod device_choice;
+mod device_names;
 pub mod disk;
 pub mod elf;
+mod file_set;
+pub mod folder;
 mod hint;
 mod instructions;
 mod legacy;
@@ -17,6 +22,8 @@ mod pairing;
 mod relink;
 mod relocations;
 mod spirv;
+mod sycl_descriptors;
+mod tarball;
 mod unit_spans;
 mod unpack;
 mod vector_units;
@@ -30,52 +37,95 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 pub use calls::{Calls, FunctionEntry};
-pub use container::write_archive;
 pub use debug::{ADDRESS_MASK, DebugObject, DwarfReader};
 pub use device::Device;
+pub use device_choice::{DeviceChoice, DeviceFit};
 pub use instructions::{Instruction, MathFunction};
 pub use pairing::UnitLocation;
 pub use relink::Relinked;
+pub use spirv::SpirvModule;
+pub use tarball::write_member;
 pub use unpack::{InMemory, Scratch, UnpackLimits};
 pub(crate) use vector_units::SIMD_WIDTH;
 pub use zebin_parts::{ZebinParts, ZebinSection, ZebinSymbol};
 
 use crate::spirv_debug::EmbeddedSpirv;
-use crate::{Code, Diagnostic, Error, FileOffset, Result, RuntimeAddress, Setting, Severity};
+use crate::{Code, Diagnostic, Error, FileOffset, Result, RuntimeAddress, Setting};
 
 /// The text section that holds the functions which several kernels call. It is listed as a kernel.
 pub const SHARED_FUNCTIONS: &str = "Intel_Symbol_Table_Void_Program";
 
-/// The device code that one file holds.
+/// The device code that a file or a folder holds.
 #[derive(Default)]
 pub struct Module {
     pub images: Vec<Image>,
-    /// Intermediate code that no image was compiled from yet.
-    pub spirv: Vec<Bytes>,
+    /// Intermediate code, which the driver compiles at run time.
+    pub spirv: Vec<SpirvModule>,
     pub diagnostics: Vec<Diagnostic>,
     /// How many bytes were unpacked from compressed parts.
     pub unpacked: u64,
 }
 
-/// The two formats in which Intel's compilers write device code.
+/// The formats in which Intel's compilers write device code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ImageFormat {
     Zebin,
     Legacy,
+    /// One kernel's `.elf` file from the compiler's dump.
+    Dump,
 }
 
 /// The kernels that were compiled together for one device.
+#[derive(Clone)]
 pub struct Image {
+    /// What answers call it. That is its position, unless only some of a module's SPIR-V was compiled.
+    pub number: u32,
+    /// The file that holds it, where the input is a folder or has several files.
+    pub file: Option<Arc<str>>,
+    /// The compiler's name and version, if it was compiled here from the user's SPIR-V.
+    pub compiler: Option<String>,
     pub format: ImageFormat,
     pub device: Device,
     /// The image as a file of its own, out of its container.
     pub bytes: Bytes,
     pub kernels: Vec<Kernel>,
     /// What the image was compiled from.
-    pub(crate) spirv: EmbeddedSpirv,
+    pub(crate) spirv: Arc<EmbeddedSpirv>,
+    /// The options that the GPU compiler was given.
+    build_options: Bytes,
 }
 
 impl Image {
+    fn new(format: ImageFormat, device: Device, bytes: Bytes, kernels: Vec<Kernel>) -> Self {
+        Self {
+            number: 0,
+            file: None,
+            compiler: None,
+            format,
+            device,
+            bytes,
+            kernels,
+            spirv: Arc::default(),
+            build_options: Bytes::new(),
+        }
+    }
+
+    /// Says why the image has no DWARF at all, if its source was compiled with `-g`.
+    pub(crate) fn lost_debug_info(&self) -> Option<Diagnostic> {
+        let has_dwarf = self.kernels.first()?.debug.section(gimli::SectionId::DebugLine).is_some();
+        if has_dwarf || self.spirv.index().is_err() {
+            return None;
+        }
+        let mut options = self.build_options.split(|byte| matches!(byte, b' ' | 0));
+        let message = if options.any(|option| option == b"-g") {
+            "the kernel was built with debug info, but the GPU compiler dropped its DWARF, as it does for an ESIMD \
+             kernel that calls into another source file; define what it calls in a header"
+        } else {
+            "the source was compiled with debug info, but the GPU compiler was not asked for any; link with -g too"
+        };
+        Some(Diagnostic::warning(Code::NoDebugInfo, message))
+    }
+
     /// The maths function that one of a kernel's instructions computes, on a device whose encoding is known.
     pub(crate) fn math_function(&self, kernel: usize, instruction: Instruction) -> Option<MathFunction> {
         let function = MathFunction::of(instruction.bytes(&self.kernels[kernel].code))?;
@@ -84,6 +134,7 @@ impl Image {
 }
 
 /// One kernel's machine code, with the debug information that may describe it.
+#[derive(Clone)]
 pub struct Kernel {
     pub name: String,
     pub code: Bytes,
@@ -111,11 +162,21 @@ pub struct KernelId {
 impl Module {
     /// Finds every device image in `bytes`. DWARF is not decoded yet.
     pub fn parse(bytes: Bytes, scratch: &dyn Scratch, limits: UnpackLimits) -> Result<Self> {
-        let mut module = container::read(bytes, scratch, limits)?;
-        if module.images.is_empty() {
-            module.diagnostics.push(Diagnostic::new(Severity::Warning, Code::SpirvOnly, spirv_only_message()));
+        Ok(container::read(&bytes, scratch, limits)?.completed())
+    }
+
+    /// Numbers the images, and warns of SPIR-V that none of them was compiled from.
+    fn completed(mut self) -> Self {
+        for (image, number) in self.images.iter_mut().zip(0..) {
+            image.number = number;
         }
-        Ok(module)
+        if self.images.is_empty() {
+            self.diagnostics.push(Diagnostic::warning(Code::SpirvOnly, spirv_only_message()));
+        } else if let Some(description) = self.describe_spirv(&self.uncompiled_spirv(|_| true)) {
+            let message = format!("left out, since there is only SPIR-V for it: {description}; {}", spirv_advice());
+            self.diagnostics.push(Diagnostic::warning(Code::SpirvNotCompiled, message));
+        }
+        self
     }
 
     /// Fails for a module that has to be compiled first.
@@ -148,9 +209,14 @@ impl Module {
         found.into_iter().collect()
     }
 
-    /// Writes only the device images and the SPIR-V, as an archive that reads back with the same image numbers.
+    /// Writes only the device images and the SPIR-V, as an archive that reads back with the same answers.
     pub fn write_device_parts(&self, out: &mut dyn std::io::Write) -> std::io::Result<()> {
-        container::write_archive(self.images.iter().map(|image| &image.bytes).chain(&self.spirv), out)
+        let mut files = self.images.iter().map(|image| &image.file).chain(self.spirv.iter().map(|spirv| &spirv.file));
+        if files.any(Option::is_some) {
+            tarball::write(self, out)
+        } else {
+            archive::write(&self.images, &self.spirv, out)
+        }
     }
 }
 
@@ -162,7 +228,13 @@ impl Kernel {
 
     /// Equal for two kernels exactly when their code is, whatever the build's flags, hash and kernel order.
     pub fn fingerprint(&self) -> String {
-        instructions::fingerprint(&self.code, self.links.relocated_ranges())
+        instructions::fingerprint(&self.code, self.links.relocated_ranges(), instructions::SENDS)
+    }
+
+    /// What release 1 stored for this code, where that is not [`Self::fingerprint`].
+    pub fn former_fingerprint(&self, instructions: &[Instruction]) -> Option<String> {
+        instructions::has_former_fingerprint(&self.code, instructions)
+            .then(|| instructions::fingerprint(&self.code, self.links.relocated_ranges(), instructions::FORMER_SENDS))
     }
 
     /// The SIMD width that the image's `.ze_info` states. It serves for a kernel whose DWARF states none.
@@ -182,9 +254,13 @@ impl Kernel {
 }
 
 fn spirv_only_message() -> String {
+    format!("the module holds only SPIR-V, which the driver compiles at run time; {}", spirv_advice())
+}
+
+fn spirv_advice() -> String {
     format!(
-        "the module holds only SPIR-V, which the driver compiles at run time; name a device ({}) \
-         to compile it with ocloc, or build ahead of time with -fsycl-targets=spir64_gen",
+        "for the exact code, run the program with NEO_CACHE_PERSISTENT=1 NEO_CACHE_DIR=FOLDER and send that folder; \
+         or name a device ({}) to compile it with ocloc, or build ahead of time with -fsycl-targets=spir64_gen",
         Setting::Device
     )
 }

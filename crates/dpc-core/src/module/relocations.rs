@@ -19,6 +19,8 @@ const NONE: u32 = 0;
 const ADDRESS_64: u32 = 1;
 const LOW_32: u32 = 2;
 pub const HIGH_32: u32 = 3;
+/// What the compiler's dump has in place of [`LOW_32`].
+const X86_64_LOW_32: u32 = 10;
 
 /// How many bytes a relocation of this type fills in.
 pub fn field_width(kind: u32) -> u8 {
@@ -129,7 +131,13 @@ impl RelocationTable {
                 return in_place;
             }
         }
-        Self::rewrite(tables.iter().flat_map(|table| file.relocations(table)), data, targets, texts)
+        let is_dump = elf::machine(file.bytes) == Some(elf::X86_64);
+        let relocations =
+            tables.iter().flat_map(|table| file.relocations(table)).map(|relocation| match relocation.kind {
+                X86_64_LOW_32 if is_dump => ElfRelocation { kind: LOW_32, ..relocation },
+                _ => relocation,
+            });
+        Self::rewrite(relocations, data, targets, texts)
     }
 
     /// Builds a sorted RELA64 table from relocations of any class and in any order.

@@ -4,6 +4,7 @@ use std::io::{self, Read};
 
 use bytes::Bytes;
 
+use super::file_set::HEAD_SIZE;
 use super::malformed;
 use crate::{Code, Error, Result, Setting};
 
@@ -109,7 +110,7 @@ pub fn peek(codec: Codec, input: &[u8]) -> Vec<u8> {
     const MAX_INPUT: usize = 1 << 18;
     let stream = CompressedStream::new(codec, &input[..input.len().min(MAX_INPUT)]);
     let mut head = Vec::new();
-    match stream.take(32).read_to_end(&mut head) {
+    match stream.take(HEAD_SIZE as u64).read_to_end(&mut head) {
         Ok(_) => head,
         Err(_) => Vec::new(),
     }

@@ -12,7 +12,7 @@ use super::debug::DebugObject;
 use super::pairing::{UnitLocation, function_names};
 use super::relocations::RelocationTarget;
 use super::{instructions, unit_spans};
-use crate::table::names::spelling_key;
+use crate::names::flat_key;
 
 /// `DW_AT_INTEL_simd_width`.
 pub const SIMD_WIDTH: gimli::DwAt = gimli::DwAt(0x2400);
@@ -42,8 +42,8 @@ pub fn pair(object: &DebugObject, units: Vec<UnitLocation>, slots: Vec<usize>) -
     let mut pairing = UnorderedPairing { pairs: Vec::new(), units_left: units, slots_left: slots };
     pairing.pair_by(|unit| last_address(object, unit), |slot| code_size(object, slot));
     pairing.pair_by(
-        |unit| function_names(object, unit).first().map(|name| spelling_key(name)),
-        |slot| Some(spelling_key(&object.texts[slot].name)),
+        |unit| function_names(object, unit).first().map(|name| flat_key(name)),
+        |slot| Some(flat_key(&object.texts[slot].name)),
     );
     // One unit and one kernel that are left over belong together.
     pairing.pair_by(|_| Some(()), |_| Some(()));

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::calls::{CodeLinks, CodeRelocation, FunctionEntry};
 use super::debug::{DebugObject, TextSection};
-use super::elf::{ElfFile, ElfRelocation, ElfSymbol};
+use super::elf::{self, ElfFile, ElfRelocation, ElfSymbol};
 use super::relocations::{HIGH_32, field_width};
 use super::unpack::Unpacker;
 use super::ze_info::ZeInfo;
@@ -19,7 +19,12 @@ pub const MACHINE: u16 = 205;
 /// The section whose notes say which device the image is for.
 pub const DEVICE_NOTES: &str = ".note.intelgt.compat";
 
-pub fn read(file: &ElfFile<'_>, unpacker: &mut Unpacker<'_>, diagnostics: &mut Vec<Diagnostic>) -> Result<Image> {
+pub fn read(
+    file: &ElfFile<'_>,
+    format: ImageFormat,
+    unpacker: &mut Unpacker<'_>,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Result<Image> {
     let texts = text_sections(file);
     let symbols = file.symbols()?;
     let links = code_links(file, &symbols, &texts);
@@ -44,15 +49,28 @@ pub fn read(file: &ElfFile<'_>, unpacker: &mut Unpacker<'_>, diagnostics: &mut V
             info: info.clone(),
         });
     }
-    let spirv =
-        EmbeddedSpirv::new(file.section(".spv").map(|section| file.bytes.slice_ref(section.data)).unwrap_or_default());
+    let section_bytes =
+        |name: &str| file.section(name).map(|section| file.bytes.slice_ref(section.data)).unwrap_or_default();
     Ok(Image {
-        format: ImageFormat::Zebin,
-        device: device(file),
-        bytes: file.bytes.slice(..file.extent),
-        kernels,
-        spirv,
+        spirv: Arc::new(EmbeddedSpirv::new(section_bytes(".spv"))),
+        build_options: section_bytes(".misc.buildOptions"),
+        ..Image::new(format, device(file), file.bytes.slice(..file.extent), kernels)
     })
+}
+
+/// Says which format an ELF file of device code has. `None` for a host's.
+///
+/// The compiler's dump marks its files as x86-64 objects. They differ from those in having a segment, and no `.text`.
+pub fn format_of(file: &ElfFile<'_>) -> Option<ImageFormat> {
+    let is_dump = || {
+        let has_kernel = file.sections.iter().any(|section| section.name.starts_with(b".text."));
+        file.is_relocatable && file.has_segments && has_kernel && file.section(".text").is_none()
+    };
+    match elf::machine(file.bytes)? {
+        MACHINE => Some(ImageFormat::Zebin),
+        elf::X86_64 if is_dump() => Some(ImageFormat::Dump),
+        _ => None,
+    }
 }
 
 /// The sections that hold code, in file order. A plain `.text` holds the functions that kernels share.
@@ -99,10 +117,13 @@ fn add_relocation_diagnostics(debug: &DebugObject, diagnostics: &mut Vec<Diagnos
 }
 
 fn device(file: &ElfFile<'_>) -> Device {
+    const PRODUCT_FAMILY: u32 = 1;
     const CORE_FAMILY: u32 = 2;
     const IP_VERSION: u32 = 6;
     let notes = file.section(DEVICE_NOTES).map_or(&[][..], |section| section.data);
-    Device::identify(note_value(notes, IP_VERSION), note_value(notes, CORE_FAMILY))
+    let device = Device::identify(note_value(notes, IP_VERSION), note_value(notes, CORE_FAMILY));
+    let by_product = note_value(notes, PRODUCT_FAMILY).and_then(Device::of_product_family);
+    by_product.filter(|_| Device::is_unstated(&device.name)).unwrap_or(device)
 }
 
 /// The value of the first ELF note of this type.

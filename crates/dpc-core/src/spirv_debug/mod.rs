@@ -36,6 +36,10 @@ impl EmbeddedSpirv {
         Self { bytes, index: OnceLock::new() }
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     /// In bytes; 0 for an image that has none.
     pub fn size(&self) -> usize {
         self.bytes.len()

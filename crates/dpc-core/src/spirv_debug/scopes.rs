@@ -57,6 +57,11 @@ impl SpirvIndex {
         })
     }
 
+    pub fn linkage_name(&self, function: SpirvId) -> Option<String> {
+        // It follows the line, the column and the parent.
+        self.string(self.debug_operands(function, DebugOp::DebugFunction)?.operand(6)?)
+    }
+
     /// Appends the site's chain within its own SPIR-V function, innermost first. `None` if the debug info is damaged.
     pub fn push_chain(&self, site: SpirvSite, chain: &mut Vec<SpirvFrame>) -> Option<()> {
         chain.push(self.frame(site.scope, site.line, site.column)?);

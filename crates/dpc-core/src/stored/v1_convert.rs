@@ -71,6 +71,7 @@ impl TableV1<'_> {
         Some(KernelTable {
             kernel: self.kernel.into(),
             fingerprint: self.fingerprint.into(),
+            former_fingerprint: None,
             rows,
             attributions: self.attributions.into_iter().map(Into::into).collect(),
             frames: self.frames.into_iter().map(Into::into).collect(),
@@ -125,6 +126,7 @@ impl From<KernelV1<'_>> for KernelInfo {
     fn from(kernel: KernelV1<'_>) -> Self {
         Self {
             name: kernel.name.into(),
+            module: None,
             image: kernel.image,
             device: kernel.device.into(),
             device_version: kernel.device_version.map(Into::into),
@@ -193,7 +195,7 @@ impl<'a> From<&'a Function> for FunctionV1<'a> {
 impl From<FunctionV1<'_>> for Function {
     fn from(function: FunctionV1<'_>) -> Self {
         let declared = function.declared.map(|at| FileLine { file: FileId(at.file), line: at.line });
-        Self { name: function.name.into(), declared }
+        Self::new(function.name.into(), declared, || None)
     }
 }
 

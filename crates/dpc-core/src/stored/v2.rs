@@ -1,4 +1,4 @@
-//! Version 2 of a stored table: version 1, followed by the recovered chains. Once released, nothing here may change.
+//! Version 2 of a stored table: version 1, followed by what it lacks. Once released, nothing here may change.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +10,11 @@ pub struct TableV2<'a> {
     #[serde(borrow)]
     pub base: TableV1<'a>,
     pub recovered: Vec<RecoveredV2>,
+    /// One for each function.
+    #[serde(borrow)]
+    pub function_labels: Vec<Option<&'a str>>,
+    pub module: Option<&'a str>,
+    pub former_fingerprint: Option<&'a str>,
 }
 
 /// What one attribution has besides its fields of version 1.

@@ -13,7 +13,13 @@ impl<'a> From<&'a KernelTable> for TableV2<'a> {
                 recovered.push(RecoveredV2 { attribution: index, chain, candidates });
             }
         }
-        Self { base: table.into(), recovered }
+        Self {
+            base: table.into(),
+            recovered,
+            function_labels: table.functions.iter().map(|function| function.label.as_deref()).collect(),
+            module: table.kernel.module.as_deref(),
+            former_fingerprint: table.former_fingerprint.as_deref(),
+        }
     }
 }
 
@@ -26,6 +32,11 @@ impl TableV2<'_> {
             attribution.recovered = stored.chain.map(FrameId);
             attribution.candidates = stored.candidates.into_iter().map(Into::into).collect();
         }
+        for (function, label) in table.functions.iter_mut().zip(self.function_labels) {
+            function.label = label.map(Into::into);
+        }
+        table.kernel.module = self.module.map(Into::into);
+        table.former_fingerprint = self.former_fingerprint.map(Into::into);
         Some(table)
     }
 }

@@ -14,7 +14,6 @@ pub struct TableKey {
     /// The kernel's position in the module's list.
     pub kernel: usize,
     pub rules: Arc<SourceRules>,
-    pub compiler: Option<String>,
     pub recovers: bool,
 }
 

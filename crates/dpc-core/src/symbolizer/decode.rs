@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{DeviceCode, Environment, Resolution, ResolveRequest, TableCache, TableKey};
+use super::{Environment, LoadedModule, Resolution, ResolveRequest, TableCache, TableKey};
 use crate::backend::{self, Backend};
-use crate::module::KernelId;
+use crate::module::{KernelId, SHARED_FUNCTIONS};
 use crate::source::SourceRules;
 use crate::table::{self, KernelTable, LocatedAddress, Recovery, SingleKernelLookup};
 use crate::{Diagnostic, Error, Result};
@@ -32,24 +32,24 @@ impl<'a> Decoder<'a> {
     /// Where only the `located` addresses will be looked up, a table may lack what other addresses need.
     pub fn decode(
         &self,
-        code: &DeviceCode,
+        loaded: &LoadedModule,
         kernels: &[usize],
         located: Option<&[LocatedAddress]>,
     ) -> Result<Resolution> {
         let Some(cache) = self.cache() else {
             // A table from a backend that is not cached may still be stored with a job, so it has to be whole too.
             let is_thrown_away = self.environment.cache.is_none();
-            return self.run_backend(code, kernels, located.filter(|_| is_thrown_away));
+            return self.run_backend(loaded, kernels, located.filter(|_| is_thrown_away));
         };
         let cached: Vec<Option<Arc<KernelTable>>> =
-            kernels.iter().map(|&kernel| cache.table(&self.key(code, kernel))).collect();
+            kernels.iter().map(|&kernel| cache.table(&self.key(loaded, kernel))).collect();
         let missing: Vec<usize> =
             kernels.iter().zip(&cached).filter(|(_, table)| table.is_none()).map(|(&kernel, _)| kernel).collect();
 
-        let mut resolution = self.run_backend(code, &missing, None)?;
+        let mut resolution = self.run_backend(loaded, &missing, None)?;
         cache.record_use(kernels.len() - missing.len(), missing.len());
         for (&kernel, table) in missing.iter().zip(&resolution.tables) {
-            cache.add_table(self.key(code, kernel), table.clone());
+            cache.add_table(self.key(loaded, kernel), table.clone());
         }
         let mut decoded = resolution.tables.into_iter();
         resolution.tables = cached.into_iter().filter_map(|table| table.or_else(|| decoded.next())).collect();
@@ -57,55 +57,52 @@ impl<'a> Decoder<'a> {
     }
 
     /// The same as [`Self::decode`], if the cache has every table and none of them needs a debug twin.
-    pub fn cached_with_debug_info(&self, code: &DeviceCode, kernels: &[usize]) -> Option<Resolution> {
+    pub fn cached_with_debug_info(&self, loaded: &LoadedModule, kernels: &[usize]) -> Option<Resolution> {
         let cache = self.cache()?;
-        let table = |&kernel: &usize| cache.table(&self.key(code, kernel)).filter(|table| table.has_debug_info());
+        let table = |&kernel: &usize| cache.table(&self.key(loaded, kernel)).filter(|table| table.has_debug_info());
         let tables: Vec<Arc<KernelTable>> = kernels.iter().map(table).collect::<Option<_>>()?;
         cache.record_use(tables.len(), 0);
-        Some(Resolution::new(tables, backend::DEFAULT, module_diagnostics(code, Vec::new())))
+        Some(Resolution::new(tables, backend::DEFAULT, module_diagnostics(loaded, Vec::new())))
     }
 
     fn cache(&self) -> Option<&dyn TableCache> {
         self.environment.cache.as_deref().filter(|_| self.backend.eq_ignore_ascii_case(backend::DEFAULT))
     }
 
-    fn key(&self, code: &DeviceCode, kernel: usize) -> TableKey {
-        TableKey {
-            module: code.module.name.clone(),
-            kernel,
-            rules: self.rules.clone(),
-            compiler: code.compiler.clone(),
-            recovers: self.recovers,
-        }
+    fn key(&self, loaded: &LoadedModule, kernel: usize) -> TableKey {
+        TableKey { module: loaded.name.clone(), kernel, rules: self.rules.clone(), recovers: self.recovers }
     }
 
     fn run_backend(
         &self,
-        code: &DeviceCode,
+        loaded: &LoadedModule,
         kernels: &[usize],
         located: Option<&[LocatedAddress]>,
     ) -> Result<Resolution> {
         let backend = self.environment.backends.require(self.backend)?;
-        let wanted: Vec<KernelId> = kernels.iter().map(|&kernel| code.module.ids[kernel]).collect();
+        let wanted: Vec<KernelId> = kernels.iter().map(|&kernel| loaded.ids[kernel]).collect();
         match &self.environment.threads {
-            Some(threads) => threads.install(|| self.make_tables(backend, code, &wanted, located)),
-            None => self.make_tables(backend, code, &wanted, located),
+            Some(threads) => threads.install(|| self.make_tables(backend, loaded, &wanted, located)),
+            None => self.make_tables(backend, loaded, &wanted, located),
         }
     }
 
     fn make_tables(
         &self,
         backend: &dyn Backend,
-        code: &DeviceCode,
+        loaded: &LoadedModule,
         wanted: &[KernelId],
         located: Option<&[LocatedAddress]>,
     ) -> Result<Resolution> {
-        let module = &code.module.module;
+        let module = &loaded.module;
         // A shared function's answer can be the line that calls it, so its callers are decoded too.
         let needed = module.with_callers(wanted);
         let mut run = backend.decode(module, &needed, &self.environment.cancel)?;
-        for kernel in run.kernels.iter_mut().filter(|kernel| kernel.simd_width.is_none()) {
-            kernel.simd_width = module.kernel(kernel.id).simd_width();
+        for kernel in &mut run.kernels {
+            kernel.simd_width = kernel.simd_width.or_else(|| module.kernel(kernel.id).simd_width());
+            if kernel.unit.is_none() && kernel.kernel.name != SHARED_FUNCTIONS {
+                kernel.diagnostics.extend(module.images[kernel.id.image].lost_debug_info());
+            }
         }
         let only_for = match (&needed[..], located) {
             (&[kernel], Some(located)) => {
@@ -117,20 +114,20 @@ impl<'a> Decoder<'a> {
         let recovery = self.recovers.then(|| Recovery::new(module, &self.rules, only_for));
         let all: Vec<Arc<KernelTable>> = table::attribute(run.kernels, &self.rules, backend.name(), recovery.as_ref())
             .into_iter()
-            .map(|table| Arc::new(KernelTable { recompiled: code.compiler.clone(), ..table }))
+            .zip(&needed)
+            .map(|(table, id)| Arc::new(KernelTable { recompiled: module.images[id.image].compiler.clone(), ..table }))
             .collect();
 
         let table_of = |id: &KernelId| all.get(needed.binary_search(id).ok()?).cloned();
         let tables: Option<Vec<_>> = wanted.iter().map(table_of).collect();
         let tables = tables.ok_or_else(|| Error::internal("a kernel was not decoded"))?;
-        let resolution = Resolution::new(tables, backend.name(), module_diagnostics(code, run.diagnostics));
+        let resolution = Resolution::new(tables, backend.name(), module_diagnostics(loaded, run.diagnostics));
         Ok(Resolution { provenance: Some(run.provenance), ..resolution })
     }
 }
 
-fn module_diagnostics(code: &DeviceCode, from_backend: Vec<Diagnostic>) -> Vec<Diagnostic> {
-    let mut diagnostics = code.module.module.diagnostics.clone();
+fn module_diagnostics(loaded: &LoadedModule, from_backend: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    let mut diagnostics = loaded.module.diagnostics.clone();
     diagnostics.extend(from_backend);
-    diagnostics.extend(code.recompiled_notice());
     diagnostics
 }

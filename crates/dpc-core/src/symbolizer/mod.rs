@@ -3,6 +3,7 @@
 //! A lookup has four steps, each in its own file: `recompile`, `plan`, `decode` and `twins`.
 
 mod cache;
+mod compile_options;
 mod decode;
 mod environment;
 mod loaded;
@@ -18,7 +19,7 @@ use std::sync::Arc;
 pub use cache::{SelectionKey, TableCache, TableKey};
 pub use environment::Environment;
 pub use loaded::LoadedModule;
-pub use recompile::{Compiler, DeviceCode};
+pub use recompile::{CompileInput, CompilePlan, CompiledCode, Compiler};
 pub use relink::{KernelAddress, RelinkedImage};
 pub use request::ResolveRequest;
 pub use resolution::{Resolution, Window};
@@ -40,7 +41,7 @@ pub struct Symbolizer {
 
 #[derive(Clone)]
 enum Input {
-    Code(DeviceCode),
+    Code(Arc<LoadedModule>),
     /// The tables of an earlier lookup, such as those stored with a build.
     Tables(Arc<Resolution>),
 }
@@ -66,11 +67,10 @@ impl Symbolizer {
     pub fn resolve(&self, request: &ResolveRequest) -> Result<Resolution> {
         let decoder = Decoder::new(&self.environment, request);
         let mut resolution = match &self.input {
-            Input::Code(code) => {
-                let code = recompile::for_request(code, request, &self.environment)?;
-                let plan = plan::for_module(&code.module, request, &self.environment)?;
-                let tables = decoder.decode(&code, &plan.kernels, plan.located.as_deref())?;
-                Resolution { located: plan.located, ..tables }
+            Input::Code(_) => {
+                let module = self.compiled_module(request)?;
+                let plan = plan::for_module(&module, request, &self.environment)?;
+                decoder.decode(&module, &plan.kernels, plan.located.as_deref())?.with_addresses(plan)
             }
             Input::Tables(earlier) => earlier.narrowed(plan::for_tables(earlier, request, &self.environment)?),
         };
@@ -83,7 +83,7 @@ impl Symbolizer {
 #[doc(hidden)]
 impl Symbolizer {
     pub fn new(module: Arc<LoadedModule>, environment: Environment) -> Self {
-        Self { input: Input::Code(DeviceCode { module, compiler: None }), environment }
+        Self { input: Input::Code(module), environment }
     }
 
     /// Answers from tables that were decoded before. Only a debug twin is decoded anew.
@@ -97,36 +97,43 @@ impl Symbolizer {
 
     /// What [`Self::resolve`] gives, if that takes no more than reading the cache. An async caller tries this first.
     pub fn resolve_cached(&self, request: &ResolveRequest) -> Option<Resolution> {
-        let Input::Code(code) = &self.input else { return None };
-        if recompile::target_device(code, request).is_some() {
-            return None;
-        }
-        let plan = plan::cached(&code.module, request, &self.environment)?;
-        let cached = Decoder::new(&self.environment, request).cached_with_debug_info(code, &plan.kernels)?;
-        Some(Resolution { located: plan.located, ..cached }.with_warnings_of(request))
+        let module = self.module().ok().filter(|_| self.environment.compiler.is_none())?;
+        let plan = plan::cached(module, request, &self.environment)?;
+        let cached = Decoder::new(&self.environment, request).cached_with_debug_info(module, &plan.kernels)?;
+        Some(cached.with_addresses(plan).with_warnings_of(request))
     }
 
-    /// The device that the module's SPIR-V has to be compiled for to answer `request`, if any.
-    pub fn needs_compiling_for<'a>(&self, request: &'a ResolveRequest) -> Option<&'a str> {
-        self.code().ok().and_then(|code| recompile::target_device(code, request))
+    /// Whether [`Self::compile_plan`] has anything to work out.
+    pub fn may_need_compiling(&self, request: &ResolveRequest) -> bool {
+        request.selector.device.is_some() && self.module().is_ok_and(|loaded| !loaded.module.spirv.is_empty())
     }
 
-    /// For an async caller, which does the compiling that [`Self::needs_compiling_for`] asks for in its own time.
-    pub fn with_code(&self, code: DeviceCode) -> Self {
-        Self { input: Input::Code(code), environment: self.environment.clone() }
+    /// The SPIR-V that has to be compiled to answer `request`, if any.
+    pub fn compile_plan(&self, request: &ResolveRequest) -> Result<Option<CompilePlan>> {
+        CompilePlan::new(self.module()?, request)
+    }
+
+    /// For an async caller, which carries out the [`Self::compile_plan`] in its own time.
+    pub fn with_module(&self, module: Arc<LoadedModule>) -> Self {
+        Self::new(module, self.environment.clone())
     }
 
     /// Takes the first step alone, for a caller that resolves several times.
     pub fn compiled_for(&self, request: &ResolveRequest) -> Result<Self> {
-        Ok(self.with_code(recompile::for_request(self.code()?, request, &self.environment)?))
+        Ok(self.with_module(self.compiled_module(request)?))
     }
 
-    /// Finds the errors in `request` that show without compiling or decoding anything.
+    /// Finds the errors in `request` that show without compiling anything, or decoding the kernels that it chooses.
     pub fn check(&self, request: &ResolveRequest) -> Result<()> {
-        if self.needs_compiling_for(request).is_none() {
-            plan::for_module(&self.code()?.module, request, &self.environment)?;
+        if self.compile_plan(request)?.is_none() {
+            plan::for_module(self.module()?, request, &self.environment)?;
         }
         plan::check_size(request, 1, &self.environment)
+    }
+
+    /// The positions of the chosen kernels in [`Self::module`].
+    pub fn select(&self, request: &ResolveRequest) -> Result<Vec<usize>> {
+        plan::select(self.module()?, request, &self.environment)
     }
 
     /// The request's rules, followed by the environment's.
@@ -136,14 +143,24 @@ impl Symbolizer {
 
     /// The chosen kernels' image as a plain ELF file.
     pub fn relink(&self, request: &ResolveRequest) -> Result<RelinkedImage> {
-        let code = recompile::for_request(self.code()?, request, &self.environment)?;
-        relink::relink(&code.module, &request.selector)
+        let module = self.compiled_module(request)?;
+        relink::relink(&module, &plan::select(&module, request, &self.environment)?)
     }
 
-    pub fn code(&self) -> Result<&DeviceCode> {
+    pub fn module(&self) -> Result<&Arc<LoadedModule>> {
         match &self.input {
-            Input::Code(code) => Ok(code),
+            Input::Code(module) => Ok(module),
             Input::Tables(_) => Err(crate::Error::internal("stored tables hold no code")),
+        }
+    }
+
+    /// The module itself, unless it has to be compiled and there is a compiler.
+    fn compiled_module(&self, request: &ResolveRequest) -> Result<Arc<LoadedModule>> {
+        let Some(compiler) = &self.environment.compiler else { return self.module().cloned() };
+        let Some(plan) = self.compile_plan(request)? else { return self.module().cloned() };
+        match compiler.compile(&plan, &self.environment.cancel) {
+            Ok(compiled) => Ok(plan.complete(&compiled)),
+            Err(error) => plan.give_up(error),
         }
     }
 }

@@ -1,48 +1,73 @@
 //! Step 2: works out which kernels a request needs, and where its addresses are in them.
 
 use std::borrow::Borrow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
+use super::decode::Decoder;
 use super::{Environment, LoadedModule, Resolution, ResolveRequest, SelectionKey};
-use crate::table::{self, AddressSpace, KernelInfo, LocatedAddress};
-use crate::{Code, Error, Result};
+use crate::names::{NameIndex, short_name};
+use crate::table::{self, AddressSpace, KernelFinder, KernelInfo, KernelSelector, KernelTable, LocatedAddress};
+use crate::{Code, Diagnostic, Error, Result, first_few};
 
 pub(super) struct Plan {
     /// Positions in the list that was searched, in order.
     pub kernels: Vec<usize>,
     /// These refer to positions in `kernels`. `None` means every instruction.
     pub located: Option<Vec<LocatedAddress>>,
+    /// Set if some addresses name a kernel that is not there.
+    pub warning: Option<Diagnostic>,
 }
 
 pub(super) fn for_module(module: &LoadedModule, request: &ResolveRequest, environment: &Environment) -> Result<Plan> {
-    module.module.require_code()?;
     let chosen = select(module, request, environment)?;
     within(&module.kernels, chosen, request, environment)
 }
 
 /// The same as [`for_module`], if the cache knows which kernels the request chooses.
 pub(super) fn cached(module: &LoadedModule, request: &ResolveRequest, environment: &Environment) -> Option<Plan> {
-    let chosen = environment.cache.as_ref()?.selection(&selection_key(module, request))?;
-    within(&module.kernels, chosen, request, environment).ok()
+    let cache = environment.cache.as_ref().filter(|_| request.ip_kernels.is_empty())?;
+    within(&module.kernels, cache.selection(&selection_key(module, request))?, request, environment).ok()
 }
 
 pub(super) fn for_tables(earlier: &Resolution, request: &ResolveRequest, environment: &Environment) -> Result<Plan> {
-    let kernels = earlier.kernel_infos();
-    within(&kernels, request.selector.select(&kernels)?, request, environment)
+    within(&earlier.kernel_infos(), request.selector.select(&earlier.tables)?, request, environment)
 }
 
 fn selection_key(module: &LoadedModule, request: &ResolveRequest) -> SelectionKey {
     SelectionKey { module: module.name.clone(), selector: request.selector.clone() }
 }
 
-fn select(module: &LoadedModule, request: &ResolveRequest, environment: &Environment) -> Result<Vec<usize>> {
-    let Some(cache) = &environment.cache else { return request.selector.select(&module.kernels) };
+/// The positions of the kernels that the request chooses.
+pub(super) fn select(module: &LoadedModule, request: &ResolveRequest, environment: &Environment) -> Result<Vec<usize>> {
+    module.module.require_code()?;
+    let Some(cache) = &environment.cache else { return select_anew(module, request, environment) };
     let key = selection_key(module, request);
     if let Some(chosen) = cache.selection(&key) {
         return Ok(chosen);
     }
-    let chosen = request.selector.select(&module.kernels)?;
-    cache.add_selection(key, chosen.clone());
+    let chosen = select_anew(module, request, environment)?;
+    // Which kernel has a line depends on the rules, which are no part of the key.
+    if !request.selector.kernels.iter().any(|name| KernelFinder::is_line(name)) {
+        cache.add_selection(key, chosen.clone());
+    }
     Ok(chosen)
+}
+
+/// Decodes the kernels only where names do not settle it: to find one by its line, or to say where each was written.
+fn select_anew(module: &LoadedModule, request: &ResolveRequest, environment: &Environment) -> Result<Vec<usize>> {
+    let all: Vec<&KernelInfo> = module.kernels.iter().collect();
+    match request.selector.select_undecoded(&all) {
+        Err(error) if matches!(error.code, Code::UnknownKernel | Code::AmbiguousKernel) => {}
+        settled => return settled,
+    }
+    let in_images = request.selector.in_chosen_images(&all)?;
+    let built_in = ResolveRequest { rules: request.rules.clone(), ..ResolveRequest::default() };
+    let tables: Vec<Arc<KernelTable>> = Decoder::new(environment, &built_in).decode(module, &in_images, None)?.tables;
+    let by_name = KernelSelector { kernels: request.selector.kernels.clone(), ..KernelSelector::default() };
+    Ok(by_name.select(&tables)?.into_iter().map(|index| in_images[index]).collect())
 }
 
 /// Of the `chosen` kernels, only those that hold one of the addresses are needed.
@@ -52,9 +77,13 @@ fn within<K: Borrow<KernelInfo>>(
     request: &ResolveRequest,
     environment: &Environment,
 ) -> Result<Plan> {
-    let Some(ips) = &request.ips else { return Ok(Plan { kernels: chosen, located: None }) };
-    check_size(request, chosen.len(), environment)?;
-    let mut located = table::locate(all, &chosen, ips, request.effective_address_space(), request.kernel_base)?;
+    let Some(ips) = &request.ips else { return Ok(Plan { kernels: chosen, located: None, warning: None }) };
+    let (mut located, warning) = if request.ip_kernels.is_empty() {
+        check_size(request, chosen.len(), environment)?;
+        (table::locate(all, &chosen, ips, request.effective_address_space(), request.kernel_base)?, None)
+    } else {
+        locate_in_named_kernels(all, &chosen, ips, request, environment)?
+    };
 
     let mut kernels: Vec<usize> = located.iter().filter_map(|address| Some(address.found?.kernel)).collect();
     kernels.sort_unstable();
@@ -62,13 +91,83 @@ fn within<K: Borrow<KernelInfo>>(
     for found in located.iter_mut().filter_map(|address| address.found.as_mut()) {
         found.kernel = kernels.partition_point(|&needed| needed < found.kernel);
     }
-    Ok(Plan { kernels, located: Some(located) })
+    Ok(Plan { kernels, located: Some(located), warning })
+}
+
+/// Looks each address up in its own kernel. The answers keep the addresses' order.
+fn locate_in_named_kernels<K: Borrow<KernelInfo>>(
+    all: &[K],
+    chosen: &[usize],
+    ips: &[u64],
+    request: &ResolveRequest,
+    environment: &Environment,
+) -> Result<(Vec<LocatedAddress>, Option<Diagnostic>)> {
+    let kernels_by_spelling = kernels_by_spelling(all, chosen, &request.ip_kernels)?;
+    let space = request.effective_address_space();
+    let mut located = Vec::with_capacity(ips.len());
+    let mut not_found: BTreeMap<&str, usize> = BTreeMap::new();
+    let mut rest = ips;
+    for same_kernel in request.ip_kernels.chunk_by(|a, b| a == b) {
+        let (ips, after) = rest.split_at(same_kernel.len().min(rest.len()));
+        rest = after;
+        let kernels = &kernels_by_spelling[same_kernel[0].as_str()];
+        check_count(located.len().saturating_add(ips.len().saturating_mul(kernels.len())), environment)?;
+        if kernels.is_empty() {
+            *not_found.entry(&same_kernel[0]).or_default() += ips.len();
+            located.extend(ips.iter().map(|&ip| LocatedAddress { ip, found: None }));
+        } else {
+            located.extend(table::locate(all, kernels, ips, space, request.kernel_base)?);
+        }
+    }
+    let warning = (!not_found.is_empty()).then(|| {
+        let count: usize = not_found.values().sum();
+        let names = first_few(not_found.keys().map(|name| format!("`{}`", short_name(name))), 5);
+        let message =
+            format!("{count} of {} addresses have no answer, since no chosen kernel is named {names}", ips.len());
+        Diagnostic::warning(Code::UnknownKernel, message)
+    });
+    Ok((located, warning))
+}
+
+/// The chosen kernels that each spelling means. An empty spelling means all of them.
+///
+/// A part of a name does not count here: a profiler's table also has kernels of other modules.
+fn kernels_by_spelling<'a, K: Borrow<KernelInfo>>(
+    all: &[K],
+    chosen: &[usize],
+    spellings: &'a [String],
+) -> Result<FxHashMap<&'a str, Vec<usize>>> {
+    let distinct: BTreeSet<&str> = spellings.iter().map(String::as_str).collect();
+    let distinct = Vec::from_iter(distinct);
+    let mut chosen_by_name: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
+    for &position in chosen {
+        chosen_by_name.entry(&all[position].borrow().name).or_default().push(position);
+    }
+    let index = NameIndex::new(all.iter().map(|kernel| kernel.borrow().name.as_str()));
+    let mut kernels = FxHashMap::default();
+    for (&spelling, found) in distinct.iter().zip(index.find_all(&distinct)) {
+        let names = if found.names.is_empty() { index.with_short_name(spelling) } else { found.names };
+        let positions = match names[..] {
+            _ if spelling.is_empty() => chosen.to_vec(),
+            [] => Vec::new(),
+            [only] => chosen_by_name.get(only).cloned().unwrap_or_default(),
+            _ => {
+                let message = format!("`{}` fits several kernels; give their mangled names", short_name(spelling));
+                return Err(Error::unusable(Code::AmbiguousKernel, message));
+            }
+        };
+        kernels.insert(spelling, positions);
+    }
+    Ok(kernels)
 }
 
 /// A kernel offset counts once for each of the kernels that it is looked up in.
 pub(super) fn check_size(request: &ResolveRequest, kernels: usize, environment: &Environment) -> Result<()> {
     let answers_each = if request.effective_address_space() == AddressSpace::Kernel { kernels } else { 1 };
-    let count = request.ips.as_ref().map_or(0, Vec::len).saturating_mul(answers_each);
+    check_count(request.ips.as_ref().map_or(0, Vec::len).saturating_mul(answers_each), environment)
+}
+
+fn check_count(count: usize, environment: &Environment) -> Result<()> {
     let limit = environment.max_lookups;
     if count > limit {
         let message =

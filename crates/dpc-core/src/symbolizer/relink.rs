@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::LoadedModule;
 use crate::module::KernelId;
-use crate::table::KernelSelector;
 use crate::{Code, Error, Result};
 
 pub struct RelinkedImage {
@@ -19,11 +18,9 @@ pub struct KernelAddress {
     pub address: u64,
 }
 
-pub(super) fn relink(loaded: &LoadedModule, selector: &KernelSelector) -> Result<RelinkedImage> {
+pub(super) fn relink(loaded: &LoadedModule, chosen: &[usize]) -> Result<RelinkedImage> {
     let module = &loaded.module;
-    module.require_code()?;
-    let chosen: Vec<KernelId> =
-        selector.select(&loaded.kernels)?.into_iter().map(|kernel| loaded.ids[kernel]).collect();
+    let chosen: Vec<KernelId> = chosen.iter().map(|&kernel| loaded.ids[kernel]).collect();
     let first = *chosen.first().ok_or_else(|| Error::unusable(Code::UnknownKernel, "the module has no kernels"))?;
     let shares_dwarf = |id: KernelId| Arc::ptr_eq(&module.kernel(id).debug, &module.kernel(first).debug);
 

@@ -14,6 +14,15 @@ pub struct ResolveRequest {
     /// `None` means every instruction.
     #[doc(hidden)]
     pub ips: Option<Vec<u64>>,
+    /// Empty, or one for each address: the kernel to look it up in. An empty name means each chosen kernel.
+    #[doc(hidden)]
+    pub ip_kernels: Vec<String>,
+    /// Where no kernel is chosen, SPIR-V is compiled only if it may hold one of these. Empty means all.
+    #[doc(hidden)]
+    pub likely_kernels: Vec<String>,
+    /// What SPIR-V is compiled with, in place of the options that the program records.
+    #[doc(hidden)]
+    pub compile_options: Option<String>,
     /// See [`Self::effective_address_space`] for what `None` means.
     #[doc(hidden)]
     pub address_space: Option<AddressSpace>,
@@ -41,7 +50,7 @@ impl ResolveRequest {
         Self::default()
     }
 
-    /// Adds a kernel, by its mangled name, its demangled name, or a part that only it has.
+    /// Adds a kernel, by its name in any spelling, its short name, `FILE:LINE`, or a part that only it has.
     pub fn kernel(mut self, name: impl Into<String>) -> Self {
         self.selector.kernels.push(name.into());
         self
@@ -129,6 +138,13 @@ impl ResolveRequest {
             device: self.selector.device.or(other.selector.device),
             image: self.selector.image.or(other.selector.image),
         };
+        let mut ip_kernels = self.ip_kernels;
+        if !ip_kernels.is_empty() || !other.ip_kernels.is_empty() {
+            let own_count = self.ips.as_ref().map_or(0, Vec::len);
+            ip_kernels.resize(own_count, String::new());
+            ip_kernels.extend(other.ip_kernels);
+            ip_kernels.resize(own_count + other.ips.as_ref().map_or(0, Vec::len), String::new());
+        }
         let ips = match (self.ips, other.ips) {
             (Some(own), Some(more)) => Some([own, more].concat()),
             (own, more) => own.or(more),
@@ -136,6 +152,9 @@ impl ResolveRequest {
         Self {
             selector,
             ips,
+            ip_kernels,
+            likely_kernels: [self.likely_kernels, other.likely_kernels].concat(),
+            compile_options: self.compile_options.or(other.compile_options),
             address_space: self.address_space.or(other.address_space),
             kernel_base: self.kernel_base.or(other.kernel_base),
             backend: self.backend.or(other.backend),

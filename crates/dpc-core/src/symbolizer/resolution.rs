@@ -133,7 +133,19 @@ impl Resolution {
     /// The answer to a plan over these tables.
     pub(super) fn narrowed(&self, plan: Plan) -> Self {
         let tables = plan.kernels.iter().map(|&index| self.tables[index].clone()).collect();
-        Self { located: plan.located, ..Self::new(tables, &self.backend, self.module_diagnostics.clone()) }
+        Self::new(tables, &self.backend, self.module_diagnostics.clone()).with_addresses(plan)
+    }
+
+    pub(super) fn with_addresses(mut self, plan: Plan) -> Self {
+        // Stored diagnostics have it already.
+        let warning = plan.warning.filter(|warning| !self.module_diagnostics.contains(warning));
+        self.module_diagnostics.extend(warning);
+        Self { located: plan.located, ..self }
+    }
+
+    /// Whether the kernels come from a folder or from several files, so that answers say from which.
+    pub fn has_several_files(&self) -> bool {
+        self.tables.iter().any(|table| table.kernel.module.is_some())
     }
 
     pub(super) fn with_warnings_of(mut self, request: &ResolveRequest) -> Self {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::decode::Decoder;
-use super::{DeviceCode, Environment, LoadedModule, Resolution, ResolveRequest};
+use super::{Environment, LoadedModule, Resolution, ResolveRequest};
 use crate::table::KernelTable;
 use crate::{Code, Diagnostic, Result};
 
@@ -63,8 +63,11 @@ fn borrow_lines(
         by_name.entry(&kernel.name).or_default().push(position);
     }
     let find_twin = |table: &KernelTable| {
-        let has_same_code =
-            |&position: &usize| debug.module.kernel(debug.ids[position]).fingerprint() == table.fingerprint;
+        let has_same_code = |&position: &usize| {
+            let kernel = debug.module.kernel(debug.ids[position]);
+            kernel.fingerprint() == table.fingerprint
+                || kernel.former_fingerprint(&kernel.instructions()).as_ref() == Some(&table.fingerprint)
+        };
         by_name.get(table.kernel.name.as_str())?.iter().copied().find(has_same_code)
     };
 
@@ -81,7 +84,7 @@ fn borrow_lines(
         }
     }
 
-    let twins = decoder.decode(&DeviceCode { module: debug.clone(), compiler: None }, &twins, None)?.tables;
+    let twins = decoder.decode(&debug, &twins, None)?.tables;
     for (table, twin) in borrowers.into_iter().zip(twins).filter(|(_, twin)| twin.has_debug_info()) {
         *table = Arc::new(with_lines_of(table, Arc::unwrap_or_clone(twin), &debug.name));
     }

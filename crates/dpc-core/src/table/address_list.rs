@@ -7,6 +7,9 @@ use crate::{Code, Diagnostic, Error, Result, RuntimeAddress};
 /// What the column of addresses may be called, in lower case and without punctuation.
 const HEADINGS: [&str; 9] =
     ["address", "addresses", "addr", "ip", "ips", "pc", "offset", "kerneloffset", "codelocation"];
+/// The same for the column of kernels.
+const KERNEL_HEADINGS: [&str; 6] =
+    ["kernel", "kernels", "kernelname", "computingtask", "sourcecomputingtask", "computingtaskgpu"];
 
 fn bad(message: impl Into<String>) -> Error {
     Error::invalid(Code::BadAddress, message)
@@ -77,16 +80,24 @@ impl TypedAddresses {
     }
 }
 
+/// A file of addresses.
+#[derive(Debug, Default)]
+pub struct AddressList {
+    pub addresses: Vec<u64>,
+    /// One for each address, if the file is a table with a column of kernels. A cell without a value is empty.
+    pub kernels: Vec<String>,
+}
+
 /// Parses a file of addresses.
 ///
 /// They may be separated by lines, spaces, commas or semicolons, or be one column of a table with a header.
 /// `#` starts a comment, and a title may come first.
-pub fn parse_address_list(bytes: &[u8]) -> Result<Vec<u64>> {
+pub fn parse_address_list(bytes: &[u8]) -> Result<AddressList> {
     let mut text = String::new();
     let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes);
     decoder.read_to_string(&mut text).map_err(|_| bad("the address list is not text"))?;
 
-    let mut addresses = Vec::new();
+    let mut list = AddressList::default();
     let mut layout = AddressListLayout::Unknown;
     for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
         let is_blank = words(line).next().is_none();
@@ -94,16 +105,16 @@ pub fn parse_address_list(bytes: &[u8]) -> Result<Vec<u64>> {
         if is_blank || is_markdown_fence {
             continue;
         }
-        if addresses.is_empty() && !layout.has_address_heading() && is_title_or_header(line) {
+        if list.addresses.is_empty() && !layout.has_address_heading() && is_title_or_header(line) {
             layout = AddressListLayout::from_header(line);
         } else {
-            layout.read_line(line, &mut addresses).map_err(|error| error.about(format_args!("line {}", index + 1)))?;
+            layout.read_line(line, &mut list).map_err(|error| error.about(format_args!("line {}", index + 1)))?;
         }
     }
-    if addresses.is_empty() {
+    if list.addresses.is_empty() {
         return Err(bad("the list holds no address; write one on each line, such as 0x9b0"));
     }
-    Ok(addresses)
+    Ok(list)
 }
 
 /// How a list is laid out, going by the last line of text above its addresses.
@@ -114,7 +125,7 @@ enum AddressListLayout {
     /// There is a single heading, which names addresses.
     SingleHeading,
     /// There are several headings, and the one at index `column` names addresses.
-    Table { separator: char, column: usize },
+    Table { separator: char, column: usize, kernel_column: Option<usize>, column_count: usize },
     /// There are several headings, and none names addresses.
     TableWithoutAddressHeading,
 }
@@ -122,9 +133,13 @@ enum AddressListLayout {
 impl AddressListLayout {
     fn from_header(line: &str) -> Self {
         let separator = ['\t', ';', ','].into_iter().find(|&separator| line.contains(separator));
-        let address_column = cells(line, separator.unwrap_or(',')).position(is_address_heading);
+        let headings = || cells(line, separator.unwrap_or(','));
+        let address_column = headings().position(|cell| is_heading(cell, &HEADINGS));
+        let kernel_column = headings().position(|cell| is_heading(cell, &KERNEL_HEADINGS));
         match (separator, address_column) {
-            (Some(separator), Some(column)) => Self::Table { separator, column },
+            (Some(separator), Some(column)) => {
+                Self::Table { separator, column, kernel_column, column_count: headings().count() }
+            }
             (Some(_), None) => Self::TableWithoutAddressHeading,
             (None, Some(_)) => Self::SingleHeading,
             (None, None) => Self::Unknown,
@@ -136,8 +151,17 @@ impl AddressListLayout {
     }
 
     /// Appends the addresses of one line.
-    fn read_line(self, line: &str, addresses: &mut Vec<u64>) -> Result<()> {
-        if let Self::Table { separator, column } = self {
+    fn read_line(self, line: &str, list: &mut AddressList) -> Result<()> {
+        let AddressList { addresses, kernels } = list;
+        if let Self::Table { separator, column, kernel_column, column_count } = self {
+            if let Some(kernel_column) = kernel_column {
+                // A C++ name has commas, and part of it could be read as the address.
+                if cells(line, separator).skip(column_count).any(|extra| !extra.trim().is_empty()) {
+                    return Err(bad("the row has more cells than the header; quote names that hold the separator"));
+                }
+                let name = cells(line, separator).nth(kernel_column).unwrap_or("").trim().trim_matches('"').trim();
+                kernels.push(if name == "[Unknown]" { String::new() } else { name.into() });
+            }
             let cell = cells(line, separator).nth(column).unwrap_or("");
             addresses.push(parse_address(without_comment(cell).trim().trim_matches('"'))?);
             return Ok(());
@@ -174,9 +198,9 @@ fn refuse_thousands(line: &str) -> Result<()> {
     }
 }
 
-fn is_address_heading(cell: &str) -> bool {
+fn is_heading(cell: &str, headings: &[&str]) -> bool {
     let key = cell.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
-    HEADINGS.contains(&key.as_str())
+    headings.contains(&key.as_str())
 }
 
 fn without_comment(line: &str) -> &str {
@@ -240,7 +264,7 @@ mod tests {
             "n\tKernel Offset\n1\t2480\n\t\n2\t16 # entry\n",
             "```\n2480,16\n```\n",
         ] {
-            assert_eq!(parse_address_list(text.as_bytes()).unwrap(), [2480, 16], "{text}");
+            assert_eq!(parse_address_list(text.as_bytes()).unwrap().addresses, [2480, 16], "{text}");
         }
     }
 

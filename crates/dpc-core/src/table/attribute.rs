@@ -7,8 +7,8 @@ use super::call_sites::{self, SubroutineCallers, UserCallSite};
 use super::chains::Interned;
 use super::recovery::Recovery;
 use super::{
-    Attribution, DecodedKernel, FEW_KERNELS, FileId, FileLine, Frame, FrameId, Function, FunctionId, InstructionRow,
-    KernelTable, SourcePosition, diagnostics,
+    Attribution, DecodedKernel, FEW_KERNELS, FileId, FileLine, Frame, FrameId, FunctionId, InstructionRow, KernelTable,
+    SourcePosition, diagnostics,
 };
 use crate::module::{Calls, KernelId, SHARED_FUNCTIONS};
 use crate::source::{CandidateFrame, Origin, SourceFile, SourceRules, Via, choose};
@@ -75,6 +75,7 @@ fn draft_table(decoded: DecodedKernel, files: Vec<SourceFile>, backend: &str) ->
     let mut table = KernelTable {
         kernel: decoded.kernel,
         fingerprint: decoded.fingerprint,
+        former_fingerprint: decoded.former_fingerprint,
         rows: Vec::with_capacity(decoded.instructions.len()),
         attributions: Vec::new(),
         frames: decoded.chains.frames.values,
@@ -99,7 +100,20 @@ fn draft_table(decoded: DecodedKernel, files: Vec<SourceFile>, backend: &str) ->
         });
         table.rows.push(InstructionRow { offset: instruction.offset, size: instruction.size, attribution });
     }
+    if let Some(function) = decoded.function_without_rows {
+        attribute_to_declaration(&mut table, function);
+    }
     DraftTable { id: decoded.id, calls: decoded.calls, table }
+}
+
+/// A code generator may say only where the kernel's function is declared. That then answers for all of it.
+fn attribute_to_declaration(table: &mut KernelTable, function: FunctionId) {
+    let Some(position) = declaration(table, Some(function)) else { return };
+    let via = if table.file(position.file).origin == Origin::User { Via::Function } else { Via::None };
+    for attribution in table.attributions.iter_mut().filter(|attribution| attribution.chain.is_none()) {
+        attribution.answer = Some(position);
+        attribution.via = via;
+    }
 }
 
 /// Where a function is declared.
@@ -170,12 +184,11 @@ fn add_callers(table: &mut KernelTable, attribution: &mut Attribution, callers: 
 
 /// Gives a call site, which may be in another kernel, ids in this table's own lists of files and functions.
 fn import_call_site(table: &mut KernelTable, call_site: &UserCallSite) -> SourcePosition {
-    let function = call_site.function.clone().map(|name| Function { name, declared: None });
     SourcePosition {
         file: FileId(find_or_push(&mut table.files, &call_site.file)),
         line: call_site.line,
         column: call_site.column,
-        function: function.map(|function| FunctionId(find_or_push(&mut table.functions, &function))),
+        function: call_site.function.as_ref().map(|function| FunctionId(find_or_push(&mut table.functions, function))),
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::attribute::DraftTable;
-use super::{KernelTable, SourcePosition};
+use super::{Function, KernelTable, SourcePosition};
 use crate::Offset;
 use crate::module::{Calls, FunctionEntry};
 use crate::source::{SourceFile, Via};
@@ -19,7 +19,7 @@ pub struct UserCallSite {
     pub file: SourceFile,
     pub line: u32,
     pub column: u32,
-    pub function: Option<String>,
+    pub function: Option<Function>,
 }
 
 /// The ways into one subroutine.
@@ -60,7 +60,7 @@ struct CallLine {
 struct CallDetails {
     /// 0 if the calls on the line differ in it.
     column: u32,
-    function: Option<String>,
+    function: Option<Function>,
 }
 
 /// What is known so far to lead to one subroutine.
@@ -176,7 +176,9 @@ impl<'a> CallGraph<'a> {
 
     fn add_user_call(&mut self, callee: usize, table: &'a KernelTable, position: SourcePosition) {
         let line = CallLine { file: self.file_index(table.file(position.file)), line: position.line };
-        let function = table.function_name(position.function).map(str::to_owned);
+        // The declaration's file is one of the caller's table, so it cannot go into another.
+        let function =
+            table.function(position.function).map(|function| Function { declared: None, ..function.clone() });
         self.nodes[callee].add_call_site(line, &CallDetails { column: position.column, function });
     }
 

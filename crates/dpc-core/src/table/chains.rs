@@ -5,6 +5,7 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 
 use super::SourcePosition;
+use crate::names::function_label;
 
 /// An index into one kernel's list of files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,7 +34,16 @@ pub struct Frame {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Function {
     pub name: String,
+    /// What text and pages show, where that is not `name`.
+    pub label: Option<String>,
     pub declared: Option<FileLine>,
+}
+
+impl Function {
+    /// The linkage name is asked for only where the name does not say enough.
+    pub fn new(name: String, declared: Option<FileLine>, linkage_name: impl FnOnce() -> Option<String>) -> Self {
+        Self { label: function_label(&name, linkage_name), name, declared }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,6 +1,6 @@
 //! Holds what a backend reports about one kernel, before any project's rules apply.
 
-use super::{Chains, FrameId, KernelInfo};
+use super::{Chains, FrameId, FunctionId, KernelInfo};
 use crate::module::{Calls, Instruction, KernelId, Module};
 use crate::{Diagnostic, Offset};
 
@@ -10,6 +10,8 @@ pub struct DecodedKernel {
     pub id: KernelId,
     pub kernel: KernelInfo,
     pub fingerprint: String,
+    /// See [`super::KernelTable::former_fingerprint`].
+    pub former_fingerprint: Option<String>,
     /// As the DWARF has it.
     pub simd_width: Option<u32>,
     /// Sorted by offset.
@@ -18,6 +20,8 @@ pub struct DecodedKernel {
     /// Each instruction's innermost frame in `chains`; `None` where the line table has no row.
     pub chain_of: Vec<Option<FrameId>>,
     pub chains: Chains,
+    /// The kernel's own function in `chains`, if its DWARF declares one but has no rows.
+    pub function_without_rows: Option<FunctionId>,
     /// `None` for a kernel without DWARF.
     pub unit: Option<UnitInfo>,
     pub diagnostics: Vec<Diagnostic>,
@@ -44,13 +48,14 @@ pub struct Assembly {
 
 impl KernelInfo {
     pub fn of(module: &Module, id: KernelId) -> Self {
-        let device = &module.images[id.image].device;
+        let image = &module.images[id.image];
         let kernel = module.kernel(id);
         Self {
             name: kernel.name.clone(),
-            image: id.image as u32,
-            device: device.name.clone(),
-            device_version: device.version.clone(),
+            module: image.file.clone(),
+            image: image.number,
+            device: image.device.name.clone(),
+            device_version: image.device.version.clone(),
             size: kernel.code.len() as u64,
             file_offset: kernel.file_offset,
             load_address: kernel.load_address,
@@ -66,11 +71,13 @@ impl DecodedKernel {
             id,
             kernel: KernelInfo::of(module, id),
             fingerprint: kernel.fingerprint(),
+            former_fingerprint: kernel.former_fingerprint(&instructions),
             simd_width: None,
             calls: kernel.calls(&instructions),
             chain_of: vec![None; instructions.len()],
             instructions,
             chains: Chains::default(),
+            function_without_rows: None,
             unit: None,
             diagnostics: Vec::new(),
             assembly: Vec::new(),

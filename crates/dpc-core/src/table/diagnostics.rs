@@ -18,7 +18,8 @@ pub fn complete(table: &mut KernelTable) {
 }
 
 fn missing_lines(table: &KernelTable) -> Option<Diagnostic> {
-    let is_explained = table.diagnostics.iter().any(|diagnostic| diagnostic.code == Code::BrokenUnit);
+    let is_explained =
+        table.diagnostics.iter().any(|diagnostic| matches!(diagnostic.code, Code::BrokenUnit | Code::NoDebugInfo));
     // A shared section that holds only its stub has no lines in any build.
     if is_explained || table.kernel.name == SHARED_FUNCTIONS {
         return None;

@@ -102,7 +102,10 @@ impl<'a> ResolvedAddress<'a> {
     pub fn answer(&self, backend: &'a str, raw: bool) -> Answer<'a> {
         match (self.table, self.row) {
             (Some(table), Some(row)) => table.answer(table.attribution(row), raw),
-            _ => Answer::miss(Status::OutOfRange, backend),
+            (table, _) => {
+                let module = table.and_then(|table| table.kernel.module.as_deref());
+                Answer { module, ..Answer::miss(Status::OutOfRange, backend) }
+            }
         }
     }
 }
@@ -153,6 +156,9 @@ pub struct Answer<'a> {
     /// The function that the line is in.
     #[cfg_attr(feature = "openapi", schema(example = "activate", required))]
     pub function: Option<&'a str>,
+    /// The function as text and pages show it, such as `lambda in histogram`. Left out where that is `function`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub function_label: Option<&'a str>,
     #[cfg_attr(feature = "openapi", schema(required))]
     pub origin: Option<Origin>,
     pub via: Via,
@@ -178,6 +184,9 @@ pub struct Answer<'a> {
     /// The compiler's version, if the code was compiled from SPIR-V here. A driver may emit other code.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recompiled: Option<&'a str>,
+    /// The file that holds the kernel, where the input is a folder or has several files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub module: Option<&'a str>,
 }
 
 /// One frame of an inline chain.
@@ -195,6 +204,9 @@ pub struct FrameView<'a> {
     /// The function that the line is in.
     #[cfg_attr(feature = "openapi", schema(required))]
     pub function: Option<&'a str>,
+    /// The function as text and pages show it.
+    #[serde(skip)]
+    pub shown_function: Option<&'a str>,
     pub origin: Origin,
     /// The path as the DWARF has it, with `raw=true`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -219,12 +231,20 @@ pub struct CallerView<'a> {
     /// The function that the line is in.
     #[cfg_attr(feature = "openapi", schema(required))]
     pub function: Option<&'a str>,
+    /// The function as text and pages show it.
+    #[serde(skip)]
+    pub shown_function: Option<&'a str>,
 }
 
 impl<'a> Answer<'a> {
     /// The chain that the answer was chosen from: the recovered one, or else the DWARF's.
     pub fn whole_chain(&self) -> &[FrameView<'a>] {
         if self.recovered_frames.is_empty() { &self.frames } else { &self.recovered_frames }
+    }
+
+    /// The answer's function as text and pages show it.
+    pub fn shown_function(&self) -> Option<&'a str> {
+        self.function_label.or(self.function)
     }
 
     fn miss(status: Status, backend: &'a str) -> Self {
@@ -234,6 +254,7 @@ impl<'a> Answer<'a> {
             line: None,
             column: None,
             function: None,
+            function_label: None,
             origin: None,
             via: Via::None,
             backend,
@@ -243,6 +264,7 @@ impl<'a> Answer<'a> {
             callers: Vec::new(),
             debug_twin: None,
             recompiled: None,
+            module: None,
         }
     }
 }
@@ -264,6 +286,7 @@ impl KernelTable {
                 line: frame.line,
                 column: frame.column,
                 function: self.function_name(frame.function),
+                shown_function: self.shown_function(frame.function),
                 origin: file.origin,
                 raw_file: raw.then_some(&file.raw),
                 recovered,
@@ -279,6 +302,7 @@ impl KernelTable {
             line: position.line,
             column: position.column,
             function: self.function_name(position.function),
+            shown_function: self.shown_function(position.function),
         };
         let file = attribution.answer.map(|position| self.file(position.file));
         Answer {
@@ -287,6 +311,7 @@ impl KernelTable {
             line: attribution.answer.map(|position| position.line),
             column: attribution.answer.map(|position| position.column),
             function: attribution.answer.and_then(|position| self.function_name(position.function)),
+            function_label: attribution.answer.and_then(|position| self.function_label(position.function)),
             origin: file.map(|file| file.origin),
             via: attribution.via,
             backend: &self.backend,
@@ -296,6 +321,7 @@ impl KernelTable {
             callers: attribution.callers.iter().map(caller).collect(),
             debug_twin: self.debug_twin.as_deref(),
             recompiled: self.recompiled.as_deref(),
+            module: self.kernel.module.as_deref(),
         }
     }
 }

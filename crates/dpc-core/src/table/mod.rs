@@ -10,24 +10,27 @@ mod call_sites;
 mod chains;
 mod decoded;
 mod diagnostics;
+mod kernel_finder;
 mod locate;
 mod location;
-pub mod names;
 mod recovery;
 mod selector;
 
-pub use address_list::{TypedAddresses, parse_address, parse_address_list, parse_runtime_address};
+use std::sync::Arc;
+
+pub use address_list::{AddressList, TypedAddresses, parse_address, parse_address_list, parse_runtime_address};
 pub use attribute::attribute;
 pub use chains::{Chains, FileId, FileLine, Frame, FrameId, Function, FunctionId};
 pub use decoded::{Assembly, DecodedKernel, UnitInfo};
+pub use kernel_finder::KernelFinder;
 pub use locate::{AddressSpace, InKernel, LocatedAddress, locate};
 pub use location::{Answer, CallerView, FrameView, Location, ResolvedAddress, Status};
 pub use recovery::{Recovery, SingleKernelLookup};
-pub use selector::{KernelSelector, kernel_by_name};
+pub use selector::KernelSelector;
 use serde::{Deserialize, Serialize};
 
-use crate::source::{SourceFile, Via};
-use crate::{Diagnostic, FileOffset, Offset, RuntimeAddress};
+use crate::source::{SourceFile, Via, path};
+use crate::{Diagnostic, FileOffset, Offset, RuntimeAddress, names};
 
 /// Names the code that made a stored result. Raise it whenever an answer for the same input can change.
 pub const RESOLVER_VERSION: &str = "2";
@@ -44,6 +47,8 @@ pub const FEW_KERNELS: usize = 4;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KernelInfo {
     pub name: String,
+    /// The file that holds it, where the input is a folder or has several files.
+    pub module: Option<Arc<str>>,
     pub image: u32,
     pub device: String,
     pub device_version: Option<String>,
@@ -59,6 +64,8 @@ pub struct KernelTable {
     pub kernel: KernelInfo,
     /// Equal for two kernels whose code is equal.
     pub fingerprint: String,
+    /// The fingerprint that release 1 stored for this code, where that is another.
+    pub former_fingerprint: Option<String>,
     /// Sorted by offset.
     pub rows: Vec<InstructionRow>,
     pub attributions: Vec<Attribution>,
@@ -125,6 +132,13 @@ pub struct KernelSummary {
     /// The demangled name.
     #[cfg_attr(feature = "openapi", schema(example = "Gemm"))]
     pub display_name: String,
+    /// What a person would call it.
+    #[cfg_attr(feature = "openapi", schema(example = "Gemm", required))]
+    #[serde(default)]
+    pub short_name: String,
+    /// The file that holds it, where the input is a folder or has several files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub module: Option<String>,
     /// The device image's position in the module.
     pub image: u32,
     #[cfg_attr(feature = "openapi", schema(example = "bmg"))]
@@ -143,6 +157,20 @@ pub struct KernelSummary {
     pub file_offset: String,
     /// Where the code was loaded, in hex, in an image taken at run time.
     pub load_address: Option<String>,
+}
+
+impl KernelSummary {
+    /// The short name, and where the user wrote the kernel: `histogram (app.cpp:30)`.
+    pub fn label(&self) -> String {
+        kernel_label(&self.short_name, self.file.as_deref().zip(self.line))
+    }
+}
+
+fn kernel_label(short_name: &str, written_at: Option<(&str, u32)>) -> String {
+    match written_at {
+        Some((file, line)) => format!("{short_name} ({}:{line})", path::file_name(file)),
+        None => short_name.into(),
+    }
 }
 
 impl KernelTable {
@@ -199,8 +227,28 @@ impl KernelTable {
         &self.files[id.0 as usize]
     }
 
+    /// `None` for a function without a name too.
+    pub fn function(&self, id: Option<FunctionId>) -> Option<&Function> {
+        id.map(|id| &self.functions[id.0 as usize]).filter(|function| !function.name.is_empty())
+    }
+
+    /// As the debug info has it.
     pub fn function_name(&self, id: Option<FunctionId>) -> Option<&str> {
-        id.map(|id| self.functions[id.0 as usize].name.as_str()).filter(|name| !name.is_empty())
+        Some(&self.function(id)?.name)
+    }
+
+    /// As text and pages show it, where that differs.
+    pub fn function_label(&self, id: Option<FunctionId>) -> Option<&str> {
+        self.function(id)?.label.as_deref()
+    }
+
+    pub fn shown_function(&self, id: Option<FunctionId>) -> Option<&str> {
+        self.function_label(id).or(self.function_name(id))
+    }
+
+    /// Every fingerprint that this code may be stored under.
+    pub fn fingerprints(&self) -> impl Iterator<Item = &str> {
+        [&self.fingerprint].into_iter().chain(&self.former_fingerprint).map(String::as_str)
     }
 
     /// How many instructions each attribution has.
@@ -216,10 +264,18 @@ impl KernelTable {
         names::display_name(&self.kernel.name)
     }
 
+    /// The short name, and where the user wrote the kernel: `histogram (app.cpp:30)`.
+    pub fn label(&self) -> String {
+        let written_at = self.definition.map(|definition| (self.file(definition.file).path.as_str(), definition.line));
+        kernel_label(&names::short_name(&self.kernel.name), written_at)
+    }
+
     pub fn summary(&self) -> KernelSummary {
         KernelSummary {
             name: self.kernel.name.clone(),
             display_name: self.display_name(),
+            short_name: names::short_name(&self.kernel.name),
+            module: self.kernel.module.as_deref().map(Into::into),
             image: self.kernel.image,
             device: self.kernel.device.clone(),
             simd_width: self.simd_width,
@@ -237,7 +293,10 @@ impl KernelTable {
     /// Roughly the bytes of heap that it holds, for caches.
     pub fn weight(&self) -> usize {
         let files = self.files.iter().map(|file| 64 + file.path.len() + file.raw.len());
-        let functions = self.functions.iter().map(|function| 48 + function.name.len());
+        let functions = self
+            .functions
+            .iter()
+            .map(|function| 72 + function.name.len() + function.label.as_ref().map_or(0, String::len));
         let attributions = self.attributions.iter().map(|attribution| {
             size_of::<Attribution>() + size_of_val(&attribution.callers[..]) + size_of_val(&attribution.candidates[..])
         });

@@ -1,12 +1,12 @@
 //! Finds the kernels that a user means by a name, a device or an image.
 
-use std::borrow::Borrow;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{KernelInfo, names};
-use crate::module::Device;
+use super::{KernelFinder, KernelInfo, KernelTable};
+use crate::module::{DeviceChoice, DeviceFit};
 use crate::{Code, Error, Result, first_few};
 
 const MAX_LISTED: usize = 12;
@@ -14,7 +14,7 @@ const MAX_LISTED: usize = 12;
 /// Narrows a module's kernels. The default means all of them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct KernelSelector {
-    /// Each is a mangled name, a demangled one, or a part that only one kernel has.
+    /// Each is a name in any spelling, a short name, `FILE:LINE`, or a part that only one kernel has.
     pub kernels: Vec<String>,
     /// A device's name, such as `bmg`.
     pub device: Option<String>,
@@ -23,91 +23,75 @@ pub struct KernelSelector {
 }
 
 impl KernelSelector {
-    /// The positions of the chosen kernels in `all`, in order. A name gives that kernel in every image that has it.
-    pub fn select<K: Borrow<KernelInfo>>(&self, all: &[K]) -> Result<Vec<usize>> {
-        let kernel = |index: usize| all[index].borrow();
+    /// The positions of the chosen kernels in `tables`, in order. A name gives that kernel in every image that has it.
+    pub fn select(&self, tables: &[Arc<KernelTable>]) -> Result<Vec<usize>> {
+        let all: Vec<&KernelInfo> = tables.iter().map(|table| &table.kernel).collect();
+        let in_images = self.in_chosen_images(&all)?;
+        if self.kernels.is_empty() {
+            return Ok(in_images);
+        }
+        let finder = KernelFinder::over_tables(in_images.iter().map(|&index| &*tables[index]));
+        self.keep_named(&all, in_images, &finder)
+    }
+
+    /// Like [`Self::select`], for kernels that are not decoded. It finds none by its line.
+    pub fn select_undecoded(&self, all: &[&KernelInfo]) -> Result<Vec<usize>> {
+        let in_images = self.in_chosen_images(all)?;
+        if self.kernels.is_empty() {
+            return Ok(in_images);
+        }
+        let finder = KernelFinder::new(in_images.iter().map(|&index| all[index].name.as_str()));
+        self.keep_named(all, in_images, &finder)
+    }
+
+    /// The kernels that the device and the image allow.
+    pub fn in_chosen_images(&self, all: &[&KernelInfo]) -> Result<Vec<usize>> {
         let mut chosen: Vec<usize> = (0..all.len()).collect();
         if let Some(wanted) = &self.device {
-            chosen.retain(|&index| {
-                Device::is_called(&kernel(index).device, kernel(index).device_version.as_deref(), wanted)
-            });
+            chosen = for_device(all, &DeviceChoice::new(wanted), self.image);
             if chosen.is_empty() {
-                let known = sorted_list(all.iter().map(|kernel| kernel.borrow().device.clone()));
+                let known = sorted_list(all.iter().map(|kernel| describe_device(kernel)));
                 let message = format!("there is no code for `{wanted}`; there is for {known}");
                 return Err(Error::unusable(Code::UnknownDevice, message));
             }
         }
         if let Some(wanted) = self.image {
-            let known = sorted_list(chosen.iter().map(|&index| kernel(index).image.to_string()));
-            chosen.retain(|&index| kernel(index).image == wanted);
-            if chosen.is_empty() {
+            if !chosen.iter().any(|&index| all[index].image == wanted) {
+                let known = sorted_list(chosen.iter().map(|&index| all[index].image.to_string()));
                 let message = format!("there is no image {wanted}; choose one of {known}");
                 return Err(Error::unusable(Code::UnknownImage, message));
             }
+            chosen.retain(|&index| all[index].image == wanted);
         }
-        if !self.kernels.is_empty() {
-            let mut named = FxHashSet::default();
-            for wanted in &self.kernels {
-                named.insert(kernel_by_name(wanted, chosen.iter().map(|&index| kernel(index).name.as_str()))?);
-            }
-            chosen.retain(|&index| named.contains(kernel(index).name.as_str()));
-        }
+        Ok(chosen)
+    }
+
+    fn keep_named(&self, all: &[&KernelInfo], mut chosen: Vec<usize>, finder: &KernelFinder<'_>) -> Result<Vec<usize>> {
+        let named: FxHashSet<&str> = self.kernels.iter().map(|wanted| finder.find(wanted)).collect::<Result<_>>()?;
+        chosen.retain(|&index| named.contains(all[index].name.as_str()));
         Ok(chosen)
     }
 }
 
-/// The exact name, else the one with that spelling, else the only one with that part.
-pub fn kernel_by_name<'a>(wanted: &str, all: impl Iterator<Item = &'a str> + Clone) -> Result<&'a str> {
-    if let Some(exact) = all.clone().find(|name| *name == wanted) {
-        return Ok(exact);
+/// Of each file's copies of a kernel, those that fit the device best. In `named_image`, any that fit at all.
+fn for_device(all: &[&KernelInfo], device: &DeviceChoice, named_image: Option<u32>) -> Vec<usize> {
+    let mut fitting = Vec::new();
+    let mut best: FxHashMap<(Option<&str>, &str), DeviceFit> = FxHashMap::default();
+    for (index, kernel) in all.iter().enumerate() {
+        let Some(fit) = device.fit(&kernel.device, kernel.device_version.as_deref()) else { continue };
+        let key = (kernel.module.as_deref(), kernel.name.as_str());
+        best.entry(key).and_modify(|best| *best = fit.min(*best)).or_insert(fit);
+        fitting.push((index, key, fit));
     }
-    let known = KnownNames::new(all);
-    let wanted_key = names::spelling_key(wanted);
-    let mut found = known.matching(|_, key| key == wanted_key);
-    if found.is_empty() && !wanted_key.is_empty() {
-        found = known.matching(|name, key| key.contains(&wanted_key) || name.contains(wanted));
-    }
-    match found[..] {
-        [only] => Ok(only),
-        [] => Err(known.unknown(wanted, &wanted_key)),
-        _ => {
-            let message = format!("`{wanted}` fits several kernels: {}", describe(&found));
-            Err(Error::unusable(Code::AmbiguousKernel, message))
-        }
-    }
+    fitting.retain(|(index, key, fit)| best[key] == *fit || Some(all[*index].image) == named_image);
+    fitting.into_iter().map(|(index, ..)| index).collect()
 }
 
-/// Distinct kernel names in order, each with its spelling key.
-struct KnownNames<'a>(Vec<(&'a str, String)>);
-
-impl<'a> KnownNames<'a> {
-    fn new(all: impl Iterator<Item = &'a str>) -> Self {
-        let distinct: BTreeSet<&str> = all.collect();
-        Self(distinct.into_iter().map(|name| (name, names::spelling_key(name))).collect())
+fn describe_device(kernel: &KernelInfo) -> String {
+    match kernel.device_version.as_ref().filter(|&version| *version != kernel.device) {
+        Some(version) => format!("{} ({version})", kernel.device),
+        None => kernel.device.clone(),
     }
-
-    /// `test` gets a name and its key.
-    fn matching(&self, test: impl Fn(&str, &str) -> bool) -> Vec<&'a str> {
-        self.0.iter().filter(|(name, key)| test(name, key)).map(|(name, _)| *name).collect()
-    }
-
-    /// Suggests the names that fit in another letter case, or else lists all.
-    fn unknown(&self, wanted: &str, wanted_key: &str) -> Error {
-        let near = self.matching(|_, key| key.to_lowercase().contains(&wanted_key.to_lowercase()));
-        let hint = if near.is_empty() {
-            format!("the kernels are: {}", describe(&self.matching(|_, _| true)))
-        } else {
-            format!("did you mean: {}", describe(&near))
-        };
-        Error::unusable(Code::UnknownKernel, format!("no kernel is named `{wanted}`; {hint}"))
-    }
-}
-
-fn describe(kernels: &[&str]) -> String {
-    sorted_list(kernels.iter().map(|&name| match names::display_name(name) {
-        shown if shown == name => shown,
-        shown => format!("{shown} ({name})"),
-    }))
 }
 
 /// The first few distinct items, for a message.

@@ -2,7 +2,8 @@
 //!
 //! Only the declarations of functions are kept from gimli, and only where the decoder prints none.
 
-use dpc_core::table::{Chains, DecodedKernel, FileId, FileLine, Frame, FrameId, Function, FunctionId, names};
+use dpc_core::names;
+use dpc_core::table::{Chains, DecodedKernel, FileId, FileLine, Frame, FrameId, Function, FunctionId};
 use rustc_hash::FxHashMap;
 
 use super::query::{ToolChains, ToolFrame};
@@ -63,7 +64,14 @@ impl ChainImporter<'_> {
             Some(declared) => Some(FileLine { file: self.import_file(&declared.file), line: declared.line }),
             None => gimli_function.and_then(|function| self.import_gimli_declaration(function)),
         };
-        Some(self.imported.function(Function { name: names::without_typeinfo(name).into(), declared }))
+        let name = names::without_typeinfo(name);
+        // The tools print no linkage names, so only gimli can say whose call operator this is.
+        let in_gimli = gimli_function.map(|id| self.gimli_chains.function_at(id)).filter(|known| known.name == name);
+        let function = match in_gimli {
+            Some(known) => Function { declared, ..known.clone() },
+            None => Function::new(name.into(), declared, || None),
+        };
+        Some(self.imported.function(function))
     }
 
     fn import_gimli_declaration(&mut self, function: FunctionId) -> Option<FileLine> {

@@ -53,8 +53,8 @@ impl Backend for Ocloc {
     }
 
     fn decode(&self, module: &Module, kernels: &[KernelId], cancel: &CancelToken) -> Result<BackendRun> {
-        if kernels.iter().any(|id| module.images[id.image].format == ImageFormat::Legacy) {
-            let message = "the ocloc backend reads only zebin, and this is a legacy binary; use another backend";
+        if kernels.iter().any(|id| module.images[id.image].format != ImageFormat::Zebin) {
+            let message = "the ocloc backend reads only zebin, and this is a legacy binary or a dump's ELF file; use another backend";
             return Err(Error::unusable(Code::UnsupportedInput, message));
         }
         let (mut session, tool) = self.runner.open(Tool::Ocloc, cancel)?;

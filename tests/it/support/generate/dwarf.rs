@@ -66,6 +66,8 @@ pub struct Scope {
     pub ranges: Vec<Range<u64>>,
     /// Used only for an inlined call.
     pub call: CallSite,
+    /// Used only for a function that is not inlined.
+    pub declaration: Option<CallSite>,
     /// Puts an inlined function's declaration into the first unit, at line 1 of that unit's first file.
     pub is_declared_in_first_unit: bool,
     pub inlined: Vec<Scope>,
@@ -215,6 +217,10 @@ impl UnitWriter<'_> {
         for function in &unit.functions {
             let entry = self.dwarf.units.get_mut(self.id).add(root, gimli::DW_TAG_subprogram);
             self.set(entry, gimli::DW_AT_name, AttributeValue::String(function.name.clone().into()));
+            if let Some(CallSite { file, line }) = function.declaration {
+                self.set(entry, gimli::DW_AT_decl_file, AttributeValue::FileIndex(Some(self.files[file])));
+                self.set(entry, gimli::DW_AT_decl_line, AttributeValue::Udata(line));
+            }
             self.write_scope_contents(entry, function);
         }
     }

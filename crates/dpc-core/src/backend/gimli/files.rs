@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{RelocatedDwarf, RelocatedUnit, lossy_string};
-use crate::module::DwarfReader;
+use crate::module::{DwarfReader, SIMD_WIDTH};
 use crate::source::path;
 use crate::table::{Chains, FileId, MAX_PATH};
 
@@ -15,6 +15,8 @@ pub struct FileTable<'a, 'data> {
     unit: Option<&'a RelocatedUnit<'data>>,
     header: &'a LineHeader<'data>,
     comp_dir: &'a str,
+    /// See [`has_whole_folders`].
+    has_whole_folders: bool,
     cached: FxHashMap<u64, Option<FileId>>,
 }
 
@@ -25,7 +27,8 @@ impl<'a, 'data> FileTable<'a, 'data> {
         header: &'a LineHeader<'data>,
         comp_dir: &'a str,
     ) -> Self {
-        Self { dwarf, unit, header, comp_dir, cached: FxHashMap::default() }
+        let has_whole_folders = unit.is_some_and(|unit| has_whole_folders(unit, comp_dir));
+        Self { dwarf, unit, header, comp_dir, has_whole_folders, cached: FxHashMap::default() }
     }
 
     /// Adds the file to `chains`. Returns `None` for a number that the table lacks or gives no name.
@@ -59,6 +62,7 @@ impl<'a, 'data> FileTable<'a, 'data> {
         let folder = match file.directory(self.header).and_then(|value| self.string(value)) {
             // Folder 0 is the compilation folder itself, so `comp_dir` does not go before it again.
             Some(folder) if file.directory_index() == 0 => first_folder(&folder).to_owned(),
+            Some(folder) if self.has_whole_folders && !folder.starts_with("..") => folder,
             // A DWARF 5 table has the compilation folder even where no unit does.
             Some(folder) if self.comp_dir.is_empty() => {
                 let comp_dir = self.header.directory(0).and_then(|value| self.string(value)).unwrap_or_default();
@@ -69,6 +73,16 @@ impl<'a, 'data> FileTable<'a, 'data> {
         };
         Some(path::join(&folder, &name))
     }
+}
+
+/// Whether the unit's relative folders are whole as they stand, though DWARF says that they start at `comp_dir`.
+///
+/// SPIR-V has whole paths, and Intel's GPU compiler only splits them. They are relative where `-ffile-prefix-map` made
+/// them so. That shows in `comp_dir`, which is then relative too, or has the main file's `./` folder joined to it.
+pub fn has_whole_folders(unit: &RelocatedUnit<'_>, comp_dir: &str) -> bool {
+    let is_mapped = !path::is_absolute(comp_dir) || comp_dir.contains("/./") || comp_dir.ends_with("/.");
+    let is_from_gpu_compiler = || unit.entry(unit.header.root_offset()).is_ok_and(|root| root.has_attr(SIMD_WIDTH));
+    !comp_dir.is_empty() && is_mapped && is_from_gpu_compiler()
 }
 
 /// Cuts a list of folders after the first. A `host:` prefix stays, so that the raw path shows it.

@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 use super::files::FileTable;
 use super::{RelocatedDwarf, RelocatedUnit, lossy_string};
 use crate::module::DwarfReader;
-use crate::table::{Chains, FileId, FileLine, Function, FunctionId, names};
+use crate::names;
+use crate::table::{Chains, FileId, FileLine, Function, FunctionId};
 
 /// An entry refers to its abstract origin, and that to its declaration. More steps than this are a loop.
 const MAX_STEPS: usize = 8;
@@ -43,9 +44,9 @@ impl EntryRef {
 
 /// What the entries read so far say about a function. The first entry that has an attribute decides it.
 #[derive(Default)]
-struct FunctionAttributes {
+struct FunctionAttributes<'data> {
     name: Option<String>,
-    linkage_name: Option<String>,
+    linkage_name: Option<DwarfReader<'data>>,
     file: Option<FileId>,
     line: Option<u32>,
 }
@@ -71,15 +72,16 @@ impl<'a, 'data> FunctionReader<'a, 'data> {
                 None => break,
             };
         }
-        let name = match (attributes.name, attributes.linkage_name) {
-            (Some(name), _) => names::without_typeinfo(&name).to_owned(),
-            (None, linkage_name) => names::display_name(&linkage_name.unwrap_or_default()),
+        let linkage_name = || attributes.linkage_name.as_ref().map(lossy_string);
+        let name = match &attributes.name {
+            Some(name) => names::without_typeinfo(name).to_owned(),
+            None => names::display_name(&linkage_name().unwrap_or_default()),
         };
         let declared = match (attributes.file, attributes.line) {
             (Some(file), Some(line)) if line > 0 => Some(FileLine { file, line }),
             _ => None,
         };
-        let id = chains.function(Function { name, declared });
+        let id = chains.function(Function::new(name, declared, linkage_name));
         self.cached.insert(start, id);
         id
     }
@@ -91,7 +93,7 @@ impl<'a, 'data> FunctionReader<'a, 'data> {
         &mut self,
         at: usize,
         chains: &mut Chains,
-        attributes: &mut FunctionAttributes,
+        attributes: &mut FunctionAttributes<'data>,
     ) -> Option<EntryRef> {
         let dwarf = self.dwarf;
         if self.headers.is_empty() {
@@ -121,15 +123,13 @@ fn read_entry<'data>(
     at: usize,
     files: Option<&mut FileTable<'_, 'data>>,
     chains: &mut Chains,
-    attributes: &mut FunctionAttributes,
+    attributes: &mut FunctionAttributes<'data>,
 ) -> Option<EntryRef> {
     let entry = unit.entry(UnitOffset(at)).ok()?;
-    let string = |name: gimli::DwAt| Some(lossy_string(&dwarf.attr_string(unit, entry.attr_value(name)?).ok()?));
+    let string = |name: gimli::DwAt| dwarf.attr_string(unit, entry.attr_value(name)?).ok();
     let number = |name: gimli::DwAt| entry.attr(name)?.udata_value();
-    attributes.name = attributes.name.take().or_else(|| string(gimli::DW_AT_name));
-    if attributes.name.is_none() && attributes.linkage_name.is_none() {
-        attributes.linkage_name = string(gimli::DW_AT_linkage_name);
-    }
+    attributes.name = attributes.name.take().or_else(|| string(gimli::DW_AT_name).as_ref().map(lossy_string));
+    attributes.linkage_name = attributes.linkage_name.take().or_else(|| string(gimli::DW_AT_linkage_name));
     attributes.file = attributes.file.or_else(|| files?.id(number(gimli::DW_AT_decl_file)?, chains));
     attributes.line = attributes.line.or_else(|| number(gimli::DW_AT_decl_line)?.try_into().ok());
     let origin = entry.attr_value(gimli::DW_AT_abstract_origin).or(entry.attr_value(gimli::DW_AT_specification))?;

@@ -80,6 +80,7 @@ pub fn read_lines(kernel: &Kernel, decoded: &mut DecodedKernel) {
     if let Err(UnitError(cause)) = read_units(kernel, decoded) {
         decoded.chain_of.fill(None);
         decoded.chains = Chains::default();
+        decoded.function_without_rows = None;
         decoded.unit = None;
         let message = format!("the kernel's DWARF cannot be read ({cause}); rebuild the module or copy it again");
         decoded.diagnostics = vec![Diagnostic::new(Severity::Error, Code::BrokenUnit, message)];

@@ -69,6 +69,11 @@ impl RowMap {
         Ok(rows)
     }
 
+    /// Whether no row covers any instruction.
+    pub fn is_empty(&self) -> bool {
+        self.positions.is_empty()
+    }
+
     pub fn at(&self, instruction: usize) -> Option<RowPosition> {
         self.by_instruction.get(instruction).map(|index| self.positions[index])
     }

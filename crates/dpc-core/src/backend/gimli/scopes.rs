@@ -80,6 +80,11 @@ impl ScopeMap {
         self.by_instruction.get(instruction)
     }
 
+    /// The function that a scope was inlined into in the end.
+    pub fn outermost(&self, index: usize) -> usize {
+        std::iter::successors(Some(index), |&inner| self.scopes[inner].parent).last().unwrap_or(index)
+    }
+
     /// Adds the scope's function, and the frames of the calls that it was inlined through, to `chains`.
     pub fn context<'data>(
         &mut self,

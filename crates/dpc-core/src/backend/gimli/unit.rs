@@ -1,6 +1,6 @@
 //! Reads one unit, and gives the instructions that it covers their inline chains.
 
-use super::files::FileTable;
+use super::files::{self, FileTable};
 use super::functions::FunctionReader;
 use super::instruction_index::InstructionIndex;
 use super::rows::{RowMap, RowPosition};
@@ -8,7 +8,7 @@ use super::scopes::{ScopeContext, ScopeMap};
 use super::{RelocatedDwarf, RelocatedUnit, UnitError, lossy_string};
 use crate::module::{DwarfReader, Kernel, SIMD_WIDTH, UnitLocation};
 use crate::source::path;
-use crate::table::{Chains, DecodedKernel, Frame, FrameId, UnitInfo};
+use crate::table::{Chains, DecodedKernel, Frame, FrameId, FunctionId, UnitInfo};
 use crate::{Code, Diagnostic, Setting};
 
 type LineProgram<'a> = gimli::IncompleteLineProgram<DwarfReader<'a>>;
@@ -44,6 +44,10 @@ pub fn read(
         info.dwarf_version = Some(unit.header.version());
         let simd_width = root.attr(SIMD_WIDTH).and_then(|width| width.udata_value()?.try_into().ok());
         decoded.simd_width = decoded.simd_width.or(simd_width);
+    }
+    // Such a unit's paths start at the root of the prefix map, wherever the compiler ran.
+    if unit.as_ref().is_some_and(|unit| files::has_whole_folders(unit, &comp_dir)) && !path::is_absolute(&comp_dir) {
+        info.build_folder.clear();
     }
     decoded.unit.get_or_insert(info);
     match program {
@@ -87,8 +91,13 @@ fn read_chains<'data>(
     };
     builder.fill(&rows, &mut decoded.chain_of, &mut decoded.chains);
 
+    if rows.is_empty() && !decoded.instructions.is_empty() {
+        decoded.function_without_rows = builder.first_function(&mut decoded.chains);
+    }
+
     if builder.has_unnamed_file {
-        let message = "some rows name no file, so their code has no line; give the source a name";
+        let message = "some rows name no file, so their innermost frames are left out; give the source a name, \
+            and build without -gembed-source";
         decoded.diagnostics.push(Diagnostic::warning(Code::UnnamedSource, message));
     }
     if rows.has_row_inside_instruction {
@@ -134,15 +143,22 @@ impl ChainBuilder<'_, '_> {
         }
     }
 
-    /// Returns the chain's innermost frame, or `None` if the row names no file.
+    /// The outermost function of the kernel's first instruction.
+    fn first_function(&mut self, chains: &mut Chains) -> Option<FunctionId> {
+        let scope = self.scopes.outermost(self.scopes.at(0)?);
+        self.scopes.context(scope, &mut self.functions, &mut self.files, chains).function
+    }
+
+    /// Returns the chain's innermost frame. A row that names no file gives no frame, so its caller's comes first.
     fn build(&mut self, row: RowPosition, scope: Option<usize>, chains: &mut Chains) -> Option<FrameId> {
-        let Some(file) = self.files.id(row.file, chains) else {
-            self.has_unnamed_file = true;
-            return None;
-        };
+        let file = self.files.id(row.file, chains);
         let ScopeContext { function, caller } = match scope {
             Some(scope) => self.scopes.context(scope, &mut self.functions, &mut self.files, chains),
             None => ScopeContext::default(),
+        };
+        let Some(file) = file else {
+            self.has_unnamed_file = true;
+            return caller;
         };
         Some(chains.frame(Frame { file, line: row.line, column: row.column, function, parent: caller }))
     }

@@ -7,11 +7,12 @@ use std::sync::{Mutex, PoisonError};
 use rustc_hash::FxHashMap;
 
 use super::search::SearchFailure;
+use crate::names;
 use crate::source::{CandidateFrame, SourceFile, SourceRules, Via, choose, path};
 use crate::spirv_debug::{SpirvFrame, SpirvId, SpirvIndex};
 use crate::table::chains::Interned;
 use crate::table::{
-    Attribution, FileId, FileLine, Frame, FrameId, Function, FunctionId, KernelTable, MAX_PATH, SourcePosition, names,
+    Attribution, FileId, FileLine, Frame, FrameId, Function, FunctionId, KernelTable, MAX_PATH, SourcePosition,
 };
 
 /// The bytes of names and paths that one kernel's search may read. Many functions can share one long name.
@@ -126,7 +127,11 @@ impl<'a> RecoverySymbols<'a> {
             self.spend_text(name.len().max(function.name.len()))?;
             let file = self.source(function.source).filter(|_| function.line > 0);
             let declared = file.map(|file| FileLine { file, line: function.line });
-            self.functions.insert(id, Function { name, declared });
+            let index = self.index;
+            // Demangling it costs as much as reading a name.
+            let linkage_name = || index.linkage_name(id).filter(|name| self.spend_text(name.len()).is_some());
+            let function = Function::new(name, declared, linkage_name);
+            self.functions.insert(id, function);
         }
         self.functions.get(&id)
     }

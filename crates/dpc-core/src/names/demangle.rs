@@ -1,0 +1,65 @@
+//! Demangles names, within limits on their depth and length.
+
+use std::fmt::{self, Write};
+
+use cpp_demangle::{DemangleOptions, DemangleWrite, ParseOptions, Symbol};
+
+/// Nested lambdas and templates go well past the demangler's default depth.
+const MAX_DEPTH: u32 = 512;
+/// Back references let a short name stand for an enormous one.
+const MAX_LENGTH: usize = 1 << 16;
+/// The demangler recurses; a thread's default stack does not hold that depth in an unoptimised build.
+const STACK_SIZE: usize = 64 << 20;
+/// The depth that is tried first, on the caller's own stack.
+const SHALLOW_DEPTH: u32 = 64;
+
+/// The demangler's output. Writing fails once it is longer than [`MAX_LENGTH`].
+struct BoundedString(String);
+
+impl DemangleWrite for BoundedString {
+    fn write_string(&mut self, text: &str) -> fmt::Result {
+        if self.0.len() > MAX_LENGTH { Err(fmt::Error) } else { self.0.write_str(text) }
+    }
+}
+
+fn demangle(name: &str, depth: u32) -> Option<String> {
+    let symbol = Symbol::new_with_options(name, &ParseOptions::default().recursion_limit(depth)).ok()?;
+    let mut text = BoundedString(String::new());
+    symbol.structured_demangle(&mut text, &DemangleOptions::new().recursion_limit(depth)).ok()?;
+    Some(text.0)
+}
+
+/// Removes the words `typeinfo name for`. SYCL names a kernel by a type, and users leave out the words that say so.
+pub fn without_typeinfo(name: &str) -> &str {
+    name.strip_prefix("typeinfo name for ").unwrap_or(name)
+}
+
+/// Demangles a name that is nested too deeply for the caller's stack.
+fn demangle_on_large_stack(name: &str) -> Option<String> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_SIZE);
+        thread.spawn_scoped(scope, || demangle(name, MAX_DEPTH)).ok()?.join().ok()?
+    })
+}
+
+/// The demangled name, or the name as it is if it cannot be demangled.
+pub fn display_name(name: &str) -> String {
+    let demangled = if name.starts_with("_Z") {
+        demangle(name, SHALLOW_DEPTH).or_else(|| demangle_on_large_stack(name))
+    } else {
+        None
+    };
+    without_typeinfo(demangled.as_deref().unwrap_or(name)).to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_deeply_nested_lambda_is_demangled() {
+        let name = (0..30).fold("Z4mainEUlvE_".to_owned(), |inner, _| format!("ZN{}I{inner}E3runEvEUlvE_", "4Wrap"));
+        let shown = display_name(&format!("_ZTS{name}"));
+        assert_eq!(shown.matches("{lambda()#1}").count(), 31, "{shown}");
+    }
+}

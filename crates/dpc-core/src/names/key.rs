@@ -1,0 +1,106 @@
+//! Writes a parsed name as a key that is equal for all of its spellings.
+
+use super::syntax::{Component, ComponentName, Part, Term};
+
+/// How much of a name its key has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    Whole,
+    /// VTune prints a function template's return type as its first parameter. This leaves that one out.
+    WithoutReturnParameter,
+    /// Demanglers disagree on parameters that come from packs, or from an outer template.
+    WithoutFunctionParameters,
+    /// Lambdas lose their parameters too.
+    WithoutParameters,
+}
+
+pub fn key(term: &Term, detail: Detail) -> String {
+    let mut writer = KeyWriter { detail, key: String::new() };
+    match term.as_path() {
+        Some(path) => writer.path(path, true),
+        None => writer.term(term),
+    }
+    writer.key
+}
+
+pub fn whole_list(terms: &[Term]) -> String {
+    let mut writer = KeyWriter { detail: Detail::Whole, key: String::new() };
+    writer.list("", terms, "");
+    writer.key
+}
+
+struct KeyWriter {
+    detail: Detail,
+    key: String,
+}
+
+impl KeyWriter {
+    fn is_loose(&self) -> bool {
+        matches!(self.detail, Detail::WithoutFunctionParameters | Detail::WithoutParameters)
+    }
+
+    fn list(&mut self, open: &str, terms: &[Term], close: &str) {
+        self.key += open;
+        for (index, term) in terms.iter().enumerate() {
+            if index > 0 {
+                self.key.push(',');
+            }
+            self.term(term);
+        }
+        self.key += close;
+    }
+
+    fn term(&mut self, term: &Term) {
+        let parts = match term {
+            // People leave out a literal's type.
+            Term::Literal { value, .. } if self.is_loose() => return self.key += value,
+            Term::Literal { type_name, value } => return self.key.extend(["(", type_name, ")", value]),
+            Term::Type(parts) => parts,
+        };
+        for (index, part) in parts.iter().enumerate() {
+            if index > 0 {
+                self.key.push(' ');
+            }
+            match part {
+                Part::Path(path) => self.path(path, false),
+                Part::Token(token) => self.key += token,
+                Part::Parenthesized(terms) => self.list("(", terms, ")"),
+            }
+        }
+    }
+
+    fn path(&mut self, path: &[Component], is_whole_name: bool) {
+        for (index, component) in path.iter().enumerate() {
+            if index > 0 {
+                self.key += "::";
+            }
+            // Parameters at the end of a template's argument are those of a function type.
+            let may_be_function = is_whole_name || index + 1 < path.len();
+            self.component(component, may_be_function);
+        }
+    }
+
+    fn component(&mut self, component: &Component, may_be_function: bool) {
+        match &component.name {
+            ComponentName::Word(word) => self.key += word,
+            ComponentName::Lambda(number) => self.key += &format!("{{lambda#{number}}}"),
+            ComponentName::UnnamedType(number) => self.key += &format!("{{unnamed#{number}}}"),
+        }
+        if let Some(arguments) = &component.arguments {
+            self.list("<", arguments, ">");
+        }
+        let Some(mut parameters) = component.parameters.as_deref() else { return };
+        let is_lambda = component.word().is_none();
+        let is_function = may_be_function && !is_lambda;
+        match self.detail {
+            Detail::WithoutFunctionParameters | Detail::WithoutParameters if is_function => return,
+            Detail::WithoutParameters if is_lambda => return,
+            Detail::WithoutReturnParameter if is_function && component.arguments.is_some() => {
+                parameters = parameters.get(1..).unwrap_or_default();
+            }
+            _ => {}
+        }
+        self.list("(", parameters, ")");
+        self.key += &component.qualifiers;
+    }
+}

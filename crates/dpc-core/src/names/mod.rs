@@ -1,0 +1,15 @@
+//! C++ names: what each tool's spelling of one means, and what a person would call it.
+//!
+//! A name is demangled, parsed into a tree, and then written again in the form that is needed.
+
+mod demangle;
+mod flat_key;
+mod index;
+mod key;
+mod short;
+mod syntax;
+
+pub use demangle::{display_name, without_typeinfo};
+pub use flat_key::flat_key;
+pub use index::{NameIndex, NameMatch};
+pub use short::{ShortName, function_label, short_name};
