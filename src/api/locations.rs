@@ -92,7 +92,7 @@ pub fn page(resolution: &Resolution, style: LocationStyle, paging: &Paging) -> R
     let start = paging.position(0, |cursor| cursor.parse().ok())?;
     let window = resolution.window(start, paging.limit()?, style.ranges);
     let mut out = b"{\"items\":[".to_vec();
-    RecordWriter::new(RecordFormat::JsonItems, style.raw, &resolution).write(&window.addresses, &mut out)?;
+    RecordWriter::new(RecordFormat::JsonItems, style.raw, resolution).write(&window.addresses, &mut out)?;
     match window.next {
         Some(next) => writeln!(out, "],\"next\":\"{next}\"}}")?,
         None => writeln!(out, "],\"next\":null}}")?,
@@ -123,7 +123,7 @@ impl ReplyPieces {
         let window = resolution.window(start, PIECE, ranges);
         let addresses = &window.addresses;
         let records = |format: RecordFormat| {
-            let writer = RecordWriter::new(format, raw, &resolution);
+            let writer = RecordWriter::new(format, raw, resolution);
             if start == 0 { writer } else { writer.continuing() }
         };
 
