@@ -75,6 +75,8 @@ pub struct AddressParams {
     ip: Vec<String>,
     /// The kernel to look an address up in. Give one for each address, or none; an empty one means each chosen kernel.
     ip_kernel: Vec<String>,
+    /// For each address, the position of its kernel in `ip_kernel`, from 0. That list then has each name only once.
+    ip_kernel_index: Vec<usize>,
     /// Every instruction, in place of `ip`.
     all_ips: bool,
     /// `kernel` unless given, or `runtime` with a `kernel_base`.
@@ -100,7 +102,7 @@ impl AddressParams {
     pub fn partial_request(self, module: ModuleParams) -> Result<ResolveRequest> {
         let typed = TypedAddresses::parse(self.ip.iter().map(String::as_str))?;
         Ok(ResolveRequest {
-            ip_kernels: ip_kernels(self.ip_kernel, typed.addresses.len())?,
+            ip_kernels: ip_kernels(by_index(self.ip_kernel, &self.ip_kernel_index)?, typed.addresses.len())?,
             warnings: typed.warning().into_iter().collect(),
             ips: if typed.addresses.is_empty() { None } else { Some(typed.addresses) },
             address_space: self.address_space,
@@ -109,6 +111,21 @@ impl AddressParams {
             ..module.request()?
         })
     }
+}
+
+/// A short query could otherwise stand for very many copies of a long name.
+const MAX_INDEXED_NAME_BYTES: usize = 8 << 20;
+
+fn by_index(names: Vec<String>, indexes: &[usize]) -> Result<Vec<String>> {
+    if indexes.is_empty() {
+        return Ok(names);
+    }
+    let picked: Option<Vec<&String>> = indexes.iter().map(|&index| names.get(index)).collect();
+    let picked = picked.ok_or_else(|| bad_request("an `ip_kernel_index` is past the end of `ip_kernel`"))?;
+    if picked.iter().map(|name| name.len()).sum::<usize>() > MAX_INDEXED_NAME_BYTES {
+        return Err(bad_request("`ip_kernel_index` stands for too much text; ask for fewer addresses at once"));
+    }
+    Ok(picked.into_iter().cloned().collect())
 }
 
 pub fn ip_kernels(kernels: Vec<String>, address_count: usize) -> Result<Vec<String>> {

@@ -1,5 +1,6 @@
 //! Looks up addresses in a build that a server holds, in place of a local file.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 
 use dpc_core::table::AddressSpace;
@@ -11,6 +12,7 @@ use super::{ExitStatus, block_on, output};
 
 /// The addresses go in the request's URL, whose length is limited.
 const MAX_ADDRESSES: usize = 2000;
+const MAX_QUERY_BYTES: usize = 64_000;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Lookups on a server")]
@@ -55,6 +57,10 @@ impl RemoteArgs {
         }
         let is_all_ips = request.ips.is_none();
         let lookup_query = self.lookup_query(request);
+        if serde_html_form::to_string(&lookup_query).map_err(Error::internal)?.len() > MAX_QUERY_BYTES {
+            let message = "these addresses and kernel names are too long for one request; split the file";
+            return Err(Error::too_large(Code::TooManyAddresses, message));
+        }
         block_on(async {
             let client = ServerClient::new(server, &self.access)?;
             let path = ["projects", &self.access.project, "resolve"];
@@ -106,7 +112,10 @@ impl RemoteArgs {
         query.extend(self.label.iter().map(|label| ("label", label.clone())));
         query.extend(request.selector.kernels.iter().map(|name| ("kernel", name.clone())));
         query.extend(request.ips.iter().flatten().map(|ip| ("ip", format!("{ip:#x}"))));
-        query.extend(request.ip_kernels.iter().map(|name| ("ip_kernel", name.clone())));
+        let distinct = Vec::from_iter(BTreeSet::from_iter(&request.ip_kernels));
+        query.extend(distinct.iter().map(|&name| ("ip_kernel", name.clone())));
+        let index_of = |name: &String| distinct.partition_point(|&other| other < name);
+        query.extend(request.ip_kernels.iter().map(|name| ("ip_kernel_index", index_of(name).to_string())));
         query
     }
 }

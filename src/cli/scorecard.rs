@@ -46,6 +46,6 @@ pub fn run(args: ScorecardArgs) -> Result<ExitStatus> {
         ScorecardOutput::Text => output::print(&card.text())?,
         ScorecardOutput::Markdown => output::print(&card.markdown())?,
     }
-    output::warn(&card.diagnostics);
+    output::warn_beside_coverage(&card.diagnostics);
     Ok(ExitStatus::Done)
 }

@@ -115,10 +115,14 @@ impl SubmitArgs {
             .collect()
     }
 
-    /// A part for each file, and one for all folders, so that an image which several of them hold counts once.
+    /// A part for each file. With a folder there is one for all, so that code which several of them hold counts once.
     fn module_parts(&self) -> Result<Vec<FormFile>> {
-        let (folders, files): (Vec<PathBuf>, Vec<PathBuf>) =
-            self.files.iter().chain(&self.dwarf_file).cloned().partition(|path| path.is_dir());
+        let files = [&self.files[..], &self.dwarf_file].concat();
+        if files.iter().any(|path| path.is_dir()) {
+            let loaded = local::read_module(&files, self.limits.limits())?;
+            let bytes = device_code(&loaded.module, &loaded.name)?;
+            return Ok(vec![FormFile { part_name: "module", file_name: "folders".into(), bytes }]);
+        }
         let mut parts = Vec::new();
         for path in files {
             let name = path.display().to_string();
@@ -128,11 +132,6 @@ impl SubmitArgs {
             let is_bare_image = matches!(&module.images[..], [only] if only.bytes.len() == bytes.len());
             let bytes = if is_bare_image { bytes } else { device_code(&module, &name)? };
             parts.push(FormFile { part_name: "module", file_name: name, bytes });
-        }
-        if !folders.is_empty() {
-            let loaded = local::read_module(&folders, self.limits.limits())?;
-            let bytes = device_code(&loaded.module, &loaded.name)?;
-            parts.push(FormFile { part_name: "module", file_name: "folders".into(), bytes });
         }
         Ok(parts)
     }

@@ -18,7 +18,8 @@ pub struct Profile {
 impl Profile {
     /// `resolution` should have every kernel of the device, so that no row is taken for another kernel's.
     pub fn new(resolution: Arc<Resolution>, reference: &Reference, options: &AlignOptions) -> Result<Self> {
-        let aligned = alignment::align(reference, &resolution.tables, options)?;
+        let aligned = alignment::align(reference, &resolution.tables, options)
+            .map_err(|error| error.with_left_out_code(&resolution.module_diagnostics))?;
         Ok(Self { resolution, aligned })
     }
 

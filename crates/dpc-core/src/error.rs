@@ -73,6 +73,17 @@ impl Error {
         Self::new(ErrorKind::Internal, Code::Internal, cause.to_string())
     }
 
+    /// A kernel that was not found may be in code that was left out, so this adds what `diagnostics` say of that.
+    #[doc(hidden)]
+    pub fn with_left_out_code(mut self, diagnostics: &[crate::Diagnostic]) -> Self {
+        if self.kind == ErrorKind::Unusable
+            && let Some(left_out) = diagnostics.iter().find(|found| found.code == Code::SpirvNotCompiled)
+        {
+            self.message += &format!(". Some code was {}", left_out.message);
+        }
+        self
+    }
+
     /// Says what was being worked on, such as a file's name.
     pub fn about(mut self, subject: impl fmt::Display) -> Self {
         self.message = format!("{subject}: {}", self.message);

@@ -95,6 +95,20 @@ fn submit_sends_folders_and_files_under_their_names() {
 }
 
 #[test]
+fn submit_counts_an_image_once_that_a_file_and_a_folder_both_hold() {
+    let store = Store::sqlite();
+    let server = store.serve(&[]);
+    let tree = build_tree();
+    let kernels = |paths: &[&str]| {
+        let build = run(&[&["submit", "--dry-run", "--format=json", "--server", &server.url], paths].concat()).json();
+        build["metrics"]["kernels"].clone()
+    };
+    let copy = Folder::with(&[("copy.zebin", &image("alone", 9))]);
+    let file = format!("{}/copy.zebin", copy.path());
+    assert_eq!(kernels(&[&file, copy.path(), tree.path()]), kernels(&[&file, tree.path()]));
+}
+
+#[test]
 fn links_are_followed_but_never_in_circles() {
     let elsewhere = Folder::with(&[("b.zebin", &image("sharpen", 2))]);
     let tree = Folder::with(&[("lib/a.zebin", &image("blur", 1))]);

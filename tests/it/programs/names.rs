@@ -162,3 +162,18 @@ fn a_table_of_addresses_is_looked_up_in_each_rows_kernel() {
         );
     }
 }
+
+#[test]
+fn a_kernel_column_takes_labels_comments_and_a_long_table() {
+    let long_name = "_ZTSZ9histogramRN4sycl3_V15queueEPKhPjmEUlNS0_2idILi1EEEE_";
+    let rows = format!("0x20,histogram (names.cpp:36)\n0x20,histogram # hot\n0x0,{}\n", long_name.repeat(2));
+    let table = TempFile::new(format!("Address,Kernel\n{}", rows.repeat(600)));
+    let store = Store::sqlite();
+    let server = store.serve(&[]);
+    server.post_file("/v1/projects/default/builds", &case(NAMES)).assert_status(201);
+    for source in [["--dwarf-file", &case(NAMES)], ["--server", &server.url]] {
+        let output = run(&[&source[..], &["--ip-file", table.path(), "--format", "json"]].concat()).json();
+        let lines = values_of(output["locations"].items(), "line");
+        assert_eq!((lines.len(), &lines[1797..]), (1800, &[36.into(), 36.into(), Value::Null][..]));
+    }
+}

@@ -67,7 +67,7 @@ pub fn read(text: &str) -> Result<Reference> {
             } else if !is_repeated_tile {
                 add_row(&mut builder, kernel, &row, line.number)?;
             }
-        } else if trimmed.starts_with('[') && trimmed.contains("] 0x") {
+        } else if looks_like_counts(trimmed) {
             return Err(bad_row(line.number, format!("{} is not `[count] 0xOFFSET : instruction`", quoted(trimmed))));
         } else if !is_layout(trimmed) {
             builder.report(IrregularLine::Text, line.number);
@@ -94,9 +94,21 @@ fn kernel_heading(line: &str) -> Option<&str> {
 
 fn count_row(line: &str) -> Option<CountRow<'_>> {
     let (counts, rest) = line.trim_start_matches([' ', '\t', '"']).strip_prefix('[')?.split_once(']')?;
+    if !may_be_number(counts) {
+        return None;
+    }
     let (offset, assembly) = rest.split_once(':')?;
     let offset = u64::from_str_radix(offset.trim().strip_prefix("0x")?, 16).ok()?;
     Some(CountRow { counts, offset, is_padding: assembly.split_whitespace().next() == Some("illegal") })
+}
+
+/// The program's own lines may have brackets too, as in `[iter 3] 0x7ffe1234`.
+fn looks_like_counts(line: &str) -> bool {
+    line.strip_prefix('[').is_some_and(may_be_number) && line.contains("] 0x")
+}
+
+fn may_be_number(counts: &str) -> bool {
+    !counts.trim_start().starts_with(char::is_alphabetic)
 }
 
 fn is_layout(line: &str) -> bool {

@@ -15,12 +15,19 @@ const BYTES_PER_MEBIBYTE: f64 = 1024.0 * 1024.0;
 impl Scorecard {
     pub fn text(&self) -> String {
         let notes: String = self.notes().iter().map(|note| format!("{}\n", escape::terminal(note))).collect();
-        format!("{}\n{notes}", self.grid().text())
+        let coverage = self.coverage().map(|text| format!("{}\n\n", escape::terminal(text))).unwrap_or_default();
+        format!("{coverage}{}\n{notes}", self.grid().text())
     }
 
     pub fn markdown(&self) -> String {
         let notes: String = self.notes().iter().map(|note| format!("- {}\n", escape::markdown(note))).collect();
-        format!("{}\n{notes}", self.grid().markdown())
+        let coverage = self.coverage().map(|text| format!("> {}\n\n", escape::markdown(text))).unwrap_or_default();
+        format!("{coverage}{}\n{notes}", self.grid().markdown())
+    }
+
+    /// Says how much of the reference was used, if not all of it.
+    pub fn coverage(&self) -> Option<&str> {
+        Some(&self.diagnostics.iter().find(|found| found.code == dpc_core::Code::PartialProfile)?.message)
     }
 
     /// The table, with a column for each backend that ran.

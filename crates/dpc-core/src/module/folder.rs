@@ -40,6 +40,7 @@ pub fn read(paths: &[PathBuf], limits: UnpackLimits, progress: FolderProgress<'_
 
     let mut files = FileSet::default();
     let mut walk = FolderWalk::default();
+    let named: FxHashSet<String> = paths.iter().map(|path| label(path)).collect();
     for path in paths {
         if !path.is_dir() {
             if walk.is_first_visit(path) {
@@ -47,7 +48,8 @@ pub fn read(paths: &[PathBuf], limits: UnpackLimits, progress: FolderProgress<'_
             }
             continue;
         }
-        let candidates = walk.files_in(path, &mut files).map_err(|error| error.about(path.display()))?;
+        let mut candidates = walk.files_in(path, &mut files).map_err(|error| error.about(path.display()))?;
+        candidates.retain(|candidate| !named.contains(&label(candidate)));
         for (index, batch) in candidates.chunks(BATCH).enumerate() {
             progress(index * BATCH, candidates.len());
             let read = |path: &PathBuf| match read_unless_text(path, &scratch) {

@@ -52,6 +52,36 @@ pub fn display_name(name: &str) -> String {
     without_typeinfo(demangled.as_deref().unwrap_or(name)).to_owned()
 }
 
+/// How [`parsable_name`] opens the parameters of a lambda that declares template parameters.
+pub const TEMPLATE_LAMBDA_MARK: &str = "(...,";
+
+/// As [`display_name`], but it also reads a lambda that declares template parameters, which the demangler does not.
+pub fn parsable_name(name: &str) -> String {
+    let shown = display_name(name);
+    if !shown.starts_with("_Z") || !name.contains("UlT") {
+        return shown;
+    }
+    // The declarations give way to a first parameter of `...`. No back reference counts either of them.
+    let mut pieces = name.split("Ul");
+    let mut rewritten = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let parameters = without_template_declarations(piece);
+        rewritten.extend(["Ul", if parameters.len() < piece.len() { "z" } else { "" }, parameters]);
+    }
+    Some(display_name(&rewritten)).filter(|demangled| *demangled != rewritten).unwrap_or(shown)
+}
+
+/// Skips a pack's mark, a type parameter, and a value parameter of a built-in type.
+fn without_template_declarations(mut signature: &str) -> &str {
+    loop {
+        signature = match signature.as_bytes() {
+            [b'T', b'p' | b'y', ..] => &signature[2..],
+            [b'T', b'n', b'a'..=b'z', ..] => &signature[3..],
+            _ => return signature,
+        };
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -96,7 +96,7 @@ impl<'a> NameIndex<'a> {
     }
 
     /// For a table that a person made from what we show.
-    pub fn with_short_name(&self, short_name: &str) -> Vec<&'a str> {
+    fn with_short_name(&self, short_name: &str) -> Vec<&'a str> {
         let by_short_name = self.by_short_name.get_or_init(|| {
             let mut by_key = NamesByKey::default();
             for (position, (_, short)) in self.short_names().enumerate() {

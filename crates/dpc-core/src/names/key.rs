@@ -104,3 +104,33 @@ impl KeyWriter {
         self.key += &component.qualifiers;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn key_of(name: &str, detail: Detail) -> String {
+        key(&Term::of_name(name), detail)
+    }
+
+    #[test]
+    fn a_function_or_a_null_pointer_as_an_argument_has_one_key() {
+        for (mangled, spelled) in [
+            ("_ZTS5bcastIXadL_ZL6op_addffEEE", "bcast<&(op_add(float, float))>"),
+            ("_ZTS5bcastIXadL_Z2opIfET_S1_EEE", "bcast<&(float op<float>(float))>"),
+            ("_ZTS4takeIDnE", "take<decltype(nullptr)>"),
+            ("_ZTS4takeIDnE", "take<std::nullptr_t>"),
+        ] {
+            assert_eq!(key_of(mangled, Detail::Whole), key_of(spelled, Detail::Whole));
+        }
+    }
+
+    #[test]
+    fn a_template_lambda_is_never_taken_for_a_generic_one() {
+        let loose = |name| key_of(name, Detail::WithoutParameters);
+        let template = loose("_ZTSZZ4mainENKUlTyT_E_clIiEEDaS_EUlvE_");
+        assert_eq!(template, loose("main::{lambda<typename $T0>($T0)#1}::operator()<int>(int) const::{lambda()#1}"));
+        assert_eq!(template, loose("auto main::'lambda'<typename $T>($T)::operator()<int>($T) const::'lambda'()"));
+        assert_ne!(template, loose("_ZTSZZ4mainENKUlT_E_clIiEEDaS_EUlvE_"));
+    }
+}

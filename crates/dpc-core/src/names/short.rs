@@ -144,6 +144,8 @@ fn short_term(term: &Term, with_arguments: bool) -> String {
         match part {
             Part::Path(path) if text.is_empty() => text += &short_argument(path, with_arguments),
             Part::Path(path) => text += &format!(" {}", short_argument(path, with_arguments)),
+            // People leave out the `&` before a function.
+            Part::Token(token) if text.is_empty() && token == "&" => {}
             Part::Token(token) => text += token,
             Part::Parenthesized(_) => text += "(…)",
         }
@@ -227,6 +229,7 @@ mod tests {
             ("_ZTSZZ9task_noopENKUlvE_clEvEUlvE_", "task_noop"),
             ("_ZTSN4sycl3_V16detail19__pf_kernel_wrapperI4GemmEE", "Gemm [range wrapper]"),
             ("_ZTSZ4eachIZ3runvEUlmE0_EvT_EUlvE_", "each<lambda 2 in run>"),
+            ("_ZTSZN9bin_bcastIXadL_ZL6op_addffEEE3runEvEUlvE_", "bin_bcast<op_add>::run"),
             ("odd.name<", "odd.name<"),
             ("_ZN3app4axpyIfEEvPT_", "axpy<float>"),
         ] {

@@ -3,11 +3,18 @@
 //! The tree leaves out what only some tools print: spaces, ABI tags and the return types of function templates.
 //! Any text gives a tree, so this also reads what people type.
 
-use super::display_name;
+use super::demangle::{TEMPLATE_LAMBDA_MARK, parsable_name};
 
 /// Anything that is nested deeper is kept as plain text.
 const MAX_DEPTH: usize = 100;
 pub const ANONYMOUS_NAMESPACE: &str = "{anonymous}";
+/// The longest first.
+const NULL_POINTER_SPELLINGS: [(&str, &str); 4] = [
+    ("(decltype(nullptr))0", "nullptr"),
+    ("(std::nullptr_t)0", "nullptr"),
+    ("decltype(nullptr)", "nullptr_t"),
+    ("std::nullptr_t", "nullptr_t"),
+];
 
 /// A type, or a value that is a template's argument.
 #[derive(Clone, Debug, PartialEq)]
@@ -51,7 +58,12 @@ pub enum ComponentName {
 impl Term {
     /// Reads a name that is mangled or demangled.
     pub fn of_name(name: &str) -> Self {
-        let text = display_name(name.trim());
+        let mut text = parsable_name(name.trim());
+        for (spelling, ours) in NULL_POINTER_SPELLINGS {
+            if text.contains(spelling) {
+                text = text.replace(spelling, ours);
+            }
+        }
         let mut parser = Parser { rest: &text, depth: 0 };
         let mut parts = parser.parts();
         if !parser.rest.is_empty() {
@@ -70,6 +82,19 @@ impl Term {
     }
 
     fn from_parts(mut parts: Vec<Part>) -> Self {
+        // Some tools put parentheses around what an argument takes the address of.
+        if let [Part::Token(sign), Part::Parenthesized(terms)] = &mut parts[..]
+            && sign == "&"
+            && let [Self::Type(inner)] = &mut terms[..]
+        {
+            let inner = std::mem::take(inner);
+            parts.splice(1.., inner);
+        }
+        if matches!(parts.first(), Some(Part::Token(sign)) if sign == "&") {
+            let mut addressed = parts.split_off(1);
+            drop_return_type(&mut addressed, is_function);
+            parts.append(&mut addressed);
+        }
         drop_return_type(&mut parts, is_local);
         literal(&parts).unwrap_or(Self::Type(parts))
     }
@@ -273,13 +298,19 @@ impl<'a> Parser<'a> {
         if llvm_number.is_none() && !self.eat("{lambda") {
             return None;
         }
-        // Tools name a lambda's own template parameters differently, or leave them out.
-        if self.eat("<") {
+        // Tools name a lambda's own template parameters differently, so all that counts is that it has some.
+        let is_template = self.eat("<");
+        if is_template {
             self.list(">");
         }
-        let parameters = self.parameters().or(Some(Vec::new()));
+        let (is_template, parameters) = if self.eat(TEMPLATE_LAMBDA_MARK) {
+            (true, Some(self.list(")")))
+        } else {
+            (is_template, self.parameters().or(Some(Vec::new())))
+        };
         let number = llvm_number.unwrap_or_else(|| self.gnu_number());
-        Some(Component { parameters, ..Component::named(ComponentName::Lambda(number)) })
+        let arguments = is_template.then(Vec::new);
+        Some(Component { arguments, parameters, ..Component::named(ComponentName::Lambda(number)) })
     }
 
     fn gnu_number(&mut self) -> u64 {

@@ -6,6 +6,7 @@
 use crate::module::DeviceChoice;
 
 const REGISTER_MODE: &str = "-ftarget-register-alloc-mode=";
+const CORRECT_ROUNDING: &str = "-ze-fp32-correctly-rounded-divide-sqrt";
 const SAFE_PREFIXES: [&str; 2] = ["-cl-", "-ze-"];
 const SAFE_OPTIONS: [&str; 8] = [
     "-g",
@@ -44,6 +45,8 @@ impl CompileOptions {
                 // The driver renames these two of Level Zero's.
                 "-ze-opt-disable" => passed.push("-cl-opt-disable"),
                 "-ze-opt-level=2" => passed.push("-ze-opt-level=O2"),
+                "-foffload-fp32-prec-div" | "-foffload-fp32-prec-sqrt" if passed.contains(&CORRECT_ROUNDING) => {}
+                "-foffload-fp32-prec-div" | "-foffload-fp32-prec-sqrt" => passed.push(CORRECT_ROUNDING),
                 "-ftarget-compile-fast" => passed.push("-igc_opts 'PartitionUnit=1,SubroutineThreshold=50000'"),
                 _ if follows_passed || is_value => passed.push(option),
                 _ => refused.push(option.to_owned()),
@@ -68,6 +71,13 @@ fn is_safe(option: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn precise_division_gets_the_drivers_option() {
+        let recorded = "-foffload-fp32-prec-div -foffload-fp32-prec-sqrt";
+        let options = CompileOptions::new(recorded, &DeviceChoice::new("pvc"), false);
+        assert_eq!((&*options.text, options.refused.len()), ("-g -ze-fp32-correctly-rounded-divide-sqrt", 0));
+    }
 
     #[test]
     fn a_register_mode_counts_only_on_its_device() {

@@ -69,7 +69,8 @@ impl Symbolizer {
         let mut resolution = match &self.input {
             Input::Code(_) => {
                 let module = self.compiled_module(request)?;
-                let plan = plan::for_module(&module, request, &self.environment)?;
+                let plan = plan::for_module(&module, request, &self.environment)
+                    .map_err(|error| error.with_left_out_code(&module.module.diagnostics))?;
                 decoder.decode(&module, &plan.kernels, plan.located.as_deref())?.with_addresses(plan)
             }
             Input::Tables(earlier) => earlier.narrowed(plan::for_tables(earlier, request, &self.environment)?),

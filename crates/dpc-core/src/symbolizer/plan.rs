@@ -12,6 +12,8 @@ use crate::names::{NameIndex, short_name};
 use crate::table::{self, AddressSpace, KernelFinder, KernelInfo, KernelSelector, KernelTable, LocatedAddress};
 use crate::{Code, Diagnostic, Error, Result, first_few};
 
+const MAX_NAME_SHOWN: usize = 80;
+
 pub(super) struct Plan {
     /// Positions in the list that was searched, in order.
     pub kernels: Vec<usize>,
@@ -102,7 +104,7 @@ fn locate_in_named_kernels<K: Borrow<KernelInfo>>(
     request: &ResolveRequest,
     environment: &Environment,
 ) -> Result<(Vec<LocatedAddress>, Option<Diagnostic>)> {
-    let kernels_by_spelling = kernels_by_spelling(all, chosen, &request.ip_kernels)?;
+    let kernels_by_spelling = kernels_by_spelling(all, chosen, request)?;
     let space = request.effective_address_space();
     let mut located = Vec::with_capacity(ips.len());
     let mut not_found: BTreeMap<&str, usize> = BTreeMap::new();
@@ -121,7 +123,7 @@ fn locate_in_named_kernels<K: Borrow<KernelInfo>>(
     }
     let warning = (!not_found.is_empty()).then(|| {
         let count: usize = not_found.values().sum();
-        let names = first_few(not_found.keys().map(|name| format!("`{}`", short_name(name))), 5);
+        let names = first_few(not_found.keys().map(|name| format!("`{}`", as_typed(name))), 5);
         let message =
             format!("{count} of {} addresses have no answer, since no chosen kernel is named {names}", ips.len());
         Diagnostic::warning(Code::UnknownKernel, message)
@@ -129,30 +131,40 @@ fn locate_in_named_kernels<K: Borrow<KernelInfo>>(
     Ok((located, warning))
 }
 
+/// A name for a message: as it was typed, unless it is too long to read.
+fn as_typed(name: &str) -> String {
+    if name.len() <= MAX_NAME_SHOWN { name.into() } else { short_name(name) }
+}
+
 /// The chosen kernels that each spelling means. An empty spelling means all of them.
 ///
-/// A part of a name does not count here: a profiler's table also has kernels of other modules.
+/// A part of a name counts only for kernels that the request names: a profiler's table also has those of other modules.
 fn kernels_by_spelling<'a, K: Borrow<KernelInfo>>(
     all: &[K],
     chosen: &[usize],
-    spellings: &'a [String],
+    request: &'a ResolveRequest,
 ) -> Result<FxHashMap<&'a str, Vec<usize>>> {
-    let distinct: BTreeSet<&str> = spellings.iter().map(String::as_str).collect();
+    let distinct: BTreeSet<&str> = request.ip_kernels.iter().map(String::as_str).collect();
     let distinct = Vec::from_iter(distinct);
     let mut chosen_by_name: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
     for &position in chosen {
         chosen_by_name.entry(&all[position].borrow().name).or_default().push(position);
     }
     let index = NameIndex::new(all.iter().map(|kernel| kernel.borrow().name.as_str()));
+    let among_all = KernelFinder::new(all.iter().map(|kernel| kernel.borrow().name.as_str()));
+    let among_chosen = KernelFinder::new(chosen_by_name.keys().copied());
     let mut kernels = FxHashMap::default();
     for (&spelling, found) in distinct.iter().zip(index.find_all(&distinct)) {
-        let names = if found.names.is_empty() { index.with_short_name(spelling) } else { found.names };
+        let mut names = if found.names.is_empty() { among_all.called(spelling) } else { found.names };
+        if names.is_empty() && !request.selector.kernels.is_empty() {
+            names = among_chosen.best_fits(spelling);
+        }
         let positions = match names[..] {
             _ if spelling.is_empty() => chosen.to_vec(),
             [] => Vec::new(),
             [only] => chosen_by_name.get(only).cloned().unwrap_or_default(),
             _ => {
-                let message = format!("`{}` fits several kernels; give their mangled names", short_name(spelling));
+                let message = format!("`{}` fits several kernels; give their mangled names", as_typed(spelling));
                 return Err(Error::unusable(Code::AmbiguousKernel, message));
             }
         };

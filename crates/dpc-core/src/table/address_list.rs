@@ -155,12 +155,8 @@ impl AddressListLayout {
         let AddressList { addresses, kernels } = list;
         if let Self::Table { separator, column, kernel_column, column_count } = self {
             if let Some(kernel_column) = kernel_column {
-                // A C++ name has commas, and part of it could be read as the address.
-                if cells(line, separator).skip(column_count).any(|extra| !extra.trim().is_empty()) {
-                    return Err(bad("the row has more cells than the header; quote names that hold the separator"));
-                }
-                let name = cells(line, separator).nth(kernel_column).unwrap_or("").trim().trim_matches('"').trim();
-                kernels.push(if name == "[Unknown]" { String::new() } else { name.into() });
+                let name = kernel_cell(line, separator, kernel_column, column_count)?;
+                kernels.push(if name == "[Unknown]" { String::new() } else { name });
             }
             let cell = cells(line, separator).nth(column).unwrap_or("");
             addresses.push(parse_address(without_comment(cell).trim().trim_matches('"'))?);
@@ -186,6 +182,25 @@ impl AddressListLayout {
         }
         refuse_thousands(without_comment(line))
     }
+}
+
+/// A C++ name has commas. Where its column is the last, the extra cells are its parts. Elsewhere one of them could be
+/// read as the address.
+fn kernel_cell(line: &str, separator: char, column: usize, column_count: usize) -> Result<String> {
+    let mut parts: Vec<&str> = cells(line, separator).skip(column).collect();
+    while parts.last().is_some_and(|last| last.trim().is_empty()) {
+        parts.pop();
+    }
+    if column + 1 < column_count {
+        if column + parts.len() > column_count {
+            return Err(bad("the row has more cells than the header; quote names that hold the separator"));
+        }
+        parts.truncate(1);
+    }
+    let name = parts.join(&separator.to_string());
+    // A name may hold `#`, as in `{lambda()#1}`, but never after a space.
+    let without_comment = name.split(" #").next().unwrap_or_default();
+    Ok(without_comment.trim().trim_matches('"').trim().into())
 }
 
 /// For text that a person typed, where `2,480` may be one number.

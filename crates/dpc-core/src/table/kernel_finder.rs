@@ -22,6 +22,9 @@ pub struct KernelFinder<'a> {
     flat_keys: OnceCell<Vec<String>>,
 }
 
+/// One way in which typed text can name kernels.
+type Rule<'a> = fn(&KernelFinder<'a>, &str) -> Vec<&'a str>;
+
 /// `FILE:LINE`, or a label as reports show it: `NAME (FILE:LINE)`.
 struct TypedLine<'a> {
     name: Option<&'a str>,
@@ -75,9 +78,19 @@ impl<'a> KernelFinder<'a> {
         }
     }
 
-    /// The kernels that fit by the first rule that any fits. A kernel beats its range wrapper.
+    /// The kernels with this short name or function name. Of a label, only the name counts.
+    pub fn called(&self, wanted: &str) -> Vec<&'a str> {
+        let name = TypedLine::parse(wanted).and_then(|label| label.name).unwrap_or(wanted);
+        let rules: [Rule<'a>; 2] = [
+            |finder, name| finder.with_short_name(|short| short.is_called(name)),
+            |finder, name| finder.with_short_name(|short| short.has_function_name(name)),
+        ];
+        self.by_first_rule(&rules, name)
+    }
+
+    /// The kernels that fit by the first rule that any fits.
     pub fn best_fits(&self, wanted: &str) -> Vec<&'a str> {
-        let rules: [fn(&Self, &str) -> Vec<&'a str>; 7] = [
+        let rules: [Rule<'a>; 7] = [
             |finder, wanted| finder.index.spelled(wanted),
             |finder, wanted| finder.with_short_name(|short| short.is_called(wanted)),
             |finder, wanted| finder.with_short_name(|short| short.has_function_name(wanted)),
@@ -86,6 +99,11 @@ impl<'a> KernelFinder<'a> {
             Self::with_code_at,
             Self::with_part,
         ];
+        self.by_first_rule(&rules, wanted)
+    }
+
+    /// A kernel beats its range wrapper.
+    fn by_first_rule(&self, rules: &[Rule<'a>], wanted: &str) -> Vec<&'a str> {
         let mut found = rules.iter().map(|rule| rule(self, wanted)).find(|found| !found.is_empty()).unwrap_or_default();
         if found.len() > 1 {
             let kernels = self.with_short_name(|short| !short.is_wrapper);
