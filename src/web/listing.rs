@@ -227,7 +227,7 @@ impl<'a> ListingWindow<'a> {
         html! {
             @for index in self.shown.clone() {
                 @let InstructionInBlock { block, line } = self.instructions[index];
-                @if self.listing.has_assembly && block.offset == line.offset { (block_row(block, self.page_url)) }
+                @if self.listing.has_blocks() && block.offset == line.offset { (block_row(block, self.page_url)) }
                 @if let Some(heading) = self.heading_above(index) { (source_row(heading)) }
                 tr.instruction.flagged[line.mismatch.is_some()] id=[(self.marked == Some(index)).then_some("at")] {
                     td.offset { (format!("{:#06x}", line.offset)) }

@@ -5,6 +5,7 @@ pub mod build;
 mod cell_values;
 pub mod comparison;
 pub mod escape;
+pub mod flow;
 pub mod grid;
 pub mod hot;
 pub mod kernels;

@@ -35,6 +35,8 @@ mod spirv_debug;
 #[doc(hidden)]
 pub mod backend;
 #[doc(hidden)]
+pub mod isa;
+#[doc(hidden)]
 pub mod module;
 #[doc(hidden)]
 pub mod names;

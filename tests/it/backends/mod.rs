@@ -3,6 +3,7 @@
 mod availability;
 mod container_failures;
 mod corpus;
+mod effects;
 mod scorecard;
 mod spirv;
 mod tool_failures;

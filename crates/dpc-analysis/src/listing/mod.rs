@@ -2,7 +2,6 @@
 
 mod annotations;
 mod blocks;
-mod control_flow;
 mod heading;
 mod text;
 

@@ -12,7 +12,7 @@ impl Listing {
         let mut lines = vec![title];
         for block in &self.blocks {
             lines.push(String::new());
-            if self.has_assembly {
+            if self.has_blocks() {
                 lines.push(self.block_label(block));
             }
             for instruction in &block.instructions {
@@ -26,6 +26,11 @@ impl Listing {
             }
         }
         lines.iter().map(|line| escape::terminal(line.trim_end()).into_owned() + "\n").collect()
+    }
+
+    /// Whether there are basic blocks to show. A table that says nothing of branches has all its code in one.
+    pub fn has_blocks(&self) -> bool {
+        self.has_assembly || self.blocks.len() > 1
     }
 
     /// The block's label as the assembly writes it, with its edges and its share of the weight in a comment.

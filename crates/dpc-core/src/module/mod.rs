@@ -44,12 +44,14 @@ pub use instructions::{Instruction, MathFunction};
 pub use pairing::UnitLocation;
 pub use relink::Relinked;
 pub use spirv::SpirvModule;
-pub use tarball::write_member;
+pub use tarball::{TarMember, is_tar, members as tar_members, write_member};
 pub use unpack::{InMemory, Scratch, UnpackLimits};
 pub(crate) use vector_units::SIMD_WIDTH;
 pub use zebin_parts::{ZebinParts, ZebinSection, ZebinSymbol};
 
+use crate::source::{Origin, path};
 use crate::spirv_debug::EmbeddedSpirv;
+use crate::table::{FileId, KernelTable, Md5};
 use crate::{Code, Diagnostic, Error, FileOffset, Result, RuntimeAddress, Setting};
 
 /// The text section that holds the functions which several kernels call. It is listed as a kernel.
@@ -124,6 +126,20 @@ impl Image {
             "the source was compiled with debug info, but the GPU compiler was not asked for any; link with -g too"
         };
         Some(Diagnostic::warning(Code::NoDebugInfo, message))
+    }
+
+    /// The checksums that the compiler recorded of the user's files in `table`.
+    pub(crate) fn checksums(&self, table: &KernelTable) -> Vec<(FileId, Md5)> {
+        let build_folder = table.unit.as_ref().map_or("", |unit| &unit.build_folder);
+        let whole_path = |raw: &str| path::normalize(&path::join(build_folder, raw));
+        let mut found = Vec::new();
+        for (id, file) in (0..).zip(&table.files).filter(|(_, file)| file.origin == Origin::User) {
+            let mut same_name =
+                self.spirv.checksums().iter().filter(|(raw, _)| path::file_name(raw) == path::file_name(&file.raw));
+            let recorded = same_name.find(|(raw, _)| whole_path(raw) == whole_path(&file.raw));
+            found.extend(recorded.map(|&(_, md5)| (FileId(id), md5)));
+        }
+        found
     }
 
     /// The maths function that one of a kernel's instructions computes, on a device whose encoding is known.
@@ -207,6 +223,16 @@ impl Module {
             }
         }
         found.into_iter().collect()
+    }
+
+    /// The path of each source file that the intermediate code names.
+    pub fn spirv_source_paths(&self) -> BTreeSet<String> {
+        let mut paths = BTreeSet::new();
+        for spirv in &self.spirv {
+            let debug_info = EmbeddedSpirv::new(spirv.bytes.clone());
+            paths.extend(debug_info.index().into_iter().flat_map(|index| index.source_paths()));
+        }
+        paths
     }
 
     /// Writes only the device images and the SPIR-V, as an archive that reads back with the same answers.

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
-use spirv::Op;
+use spirv::{NonsemanticShaderDebuginfo100Op as DebugOp, Op};
 
 use super::SpirvFault;
 use super::body::FunctionBody;
@@ -75,6 +75,8 @@ pub struct SpirvIndex {
     functions: Vec<FunctionSlot>,
     /// By the kernel's name.
     entry_points: FxHashMap<Vec<u8>, SpirvId>,
+    /// Each `DebugSource`.
+    pub(super) sources: Vec<SpirvId>,
     pub(super) dialect: Dialect,
     pub(super) debug_set: SpirvId,
     /// The set of OpenCL's built-in functions.
@@ -98,6 +100,7 @@ impl SpirvIndex {
             definitions: vec![0; id_bound.min(4 * words.len())],
             functions: Vec::new(),
             entry_points: FxHashMap::default(),
+            sources: Vec::new(),
             dialect: Dialect::OpenCl,
             debug_set: 0,
             built_in_set: 0,
@@ -124,7 +127,13 @@ impl SpirvIndex {
     fn note(&mut self, instruction: SpirvInstruction<'_>, at: usize, is_in_function: &mut bool) -> Option<()> {
         match instruction.op {
             Some(Op::String) => self.define(instruction.operand(0)?, at)?,
-            Some(Op::Constant | Op::ConstantNull | Op::ExtInst) => self.define(instruction.operand(1)?, at)?,
+            Some(Op::Constant | Op::ConstantNull) => self.define(instruction.operand(1)?, at)?,
+            Some(Op::ExtInst) => {
+                self.define(instruction.operand(1)?, at)?;
+                if instruction.operand(3) == Some(DebugOp::DebugSource as u32) {
+                    self.sources.push(instruction.operand(1)?);
+                }
+            }
             Some(Op::ExtInstImport) => self.note_import(instruction.operand(0)?, instruction.text(1)),
             Some(Op::EntryPoint) => {
                 self.entry_points.insert(instruction.text(2).to_vec(), instruction.operand(1)?);

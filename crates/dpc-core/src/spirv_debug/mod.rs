@@ -16,6 +16,8 @@ pub use index::{SpirvId, SpirvIndex};
 pub use math::MathFunctions;
 pub use scopes::SpirvFrame;
 
+use crate::table::Md5;
+
 /// Why an image's SPIR-V is of no use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SpirvFault {
@@ -29,11 +31,13 @@ pub enum SpirvFault {
 pub struct EmbeddedSpirv {
     bytes: Bytes,
     index: OnceLock<Result<SpirvIndex, SpirvFault>>,
+    /// By path, as the SPIR-V writes it.
+    checksums: OnceLock<Vec<(String, Md5)>>,
 }
 
 impl EmbeddedSpirv {
     pub fn new(bytes: Bytes) -> Self {
-        Self { bytes, index: OnceLock::new() }
+        Self { bytes, ..Self::default() }
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -43,6 +47,10 @@ impl EmbeddedSpirv {
     /// In bytes; 0 for an image that has none.
     pub fn size(&self) -> usize {
         self.bytes.len()
+    }
+
+    pub fn checksums(&self) -> &[(String, Md5)] {
+        self.checksums.get_or_init(|| self.index().map(|index| index.checksums().collect()).unwrap_or_default())
     }
 
     pub fn index(&self) -> Result<&SpirvIndex, SpirvFault> {

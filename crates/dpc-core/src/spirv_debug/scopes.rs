@@ -4,7 +4,7 @@ use spirv::{NonsemanticShaderDebuginfo100Op as DebugOp, Op};
 
 use super::body::SpirvSite;
 use super::index::{Dialect, SpirvId, SpirvIndex, SpirvInstruction};
-use crate::table::MAX_CHAIN;
+use crate::table::{MAX_CHAIN, Md5};
 
 /// Blocks that are nested deeper than this are taken for a loop.
 const MAX_SCOPE_DEPTH: usize = 256;
@@ -45,6 +45,24 @@ impl SpirvIndex {
 
     pub fn source_path(&self, source: SpirvId) -> Option<String> {
         self.string(self.debug_operands(source, DebugOp::DebugSource)?.operand(0)?)
+    }
+
+    /// The path of every file that the debug info names.
+    pub fn source_paths(&self) -> impl Iterator<Item = String> {
+        self.sources.iter().filter_map(|&source| self.source_path(source))
+    }
+
+    /// The path and the checksum of each file that has one. The compiler records them with `-gdwarf-5`.
+    pub fn checksums(&self) -> impl Iterator<Item = (String, Md5)> {
+        self.sources.iter().filter_map(|&source| {
+            let operands = self.debug_operands(source, DebugOp::DebugSource)?;
+            // One dialect has the checksum's kind and its text. The others have both in a comment.
+            let hex = match self.dialect {
+                Dialect::Shader200 => self.string(operands.operand(2)?)?,
+                _ => self.string(operands.operand(1)?)?.strip_prefix("//__CSK_MD5:")?.to_owned(),
+            };
+            Some((self.source_path(source)?, hex::FromHex::from_hex(hex).ok()?))
+        })
     }
 
     pub fn function(&self, function: SpirvId) -> Option<SpirvFunction> {

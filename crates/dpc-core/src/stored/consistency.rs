@@ -10,6 +10,7 @@ pub fn is_consistent(table: &KernelTable) -> bool {
         && table.definition.iter().all(|position| is_position(table, position))
         && declarations.all(|declared| has_file(table, declared.file))
         && table.rows.iter().all(|row| (row.attribution as usize) < table.attributions.len())
+        && table.checksums.iter().all(|&(file, _)| has_file(table, file))
         && (table.assembly.is_empty() || table.assembly.len() == table.rows.len())
 }
 

@@ -8,13 +8,14 @@
 //! | Version | What it added |
 //! |---|---|
 //! | 1 | everything that the DWARF gives |
-//! | 2 | recovered chains and their candidates, function labels, the file, the former fingerprint |
+//! | 2 | recovered chains and their candidates, function labels, the file, the former fingerprint, effects, checksums |
 
 mod consistency;
 mod v1;
 mod v1_convert;
 mod v2;
 mod v2_convert;
+mod v2_effects;
 
 use std::io::Write;
 use std::sync::Arc;

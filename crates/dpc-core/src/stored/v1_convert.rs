@@ -82,6 +82,8 @@ impl TableV1<'_> {
             definition: self.definition.map(Into::into),
             diagnostics: self.diagnostics.into_iter().map(diagnostic).collect(),
             assembly: self.assembly.into_iter().map(Into::into).collect(),
+            effects: None,
+            checksums: Vec::new(),
             backend: self.backend.into(),
             debug_twin: self.debug_twin.map(Into::into),
             recompiled: self.recompiled.map(Into::into),

@@ -15,6 +15,9 @@ pub struct TableV2<'a> {
     pub function_labels: Vec<Option<&'a str>>,
     pub module: Option<&'a str>,
     pub former_fingerprint: Option<&'a str>,
+    pub effects: Option<EffectsV2>,
+    /// A file's index, and its MD5 sum.
+    pub checksums: Vec<(u32, [u8; 16])>,
 }
 
 /// What one attribution has besides its fields of version 1.
@@ -24,4 +27,54 @@ pub struct RecoveredV2 {
     /// The innermost frame; `None` where the DWARF's chain only gained candidates.
     pub chain: Option<u32>,
     pub candidates: Vec<PositionV1>,
+}
+
+/// In each list, `step` is how many rows an item lies after the one before it. Small numbers compress well.
+#[derive(Serialize, Deserialize)]
+pub struct EffectsV2 {
+    pub branches: Vec<BranchV2>,
+    pub operations: Vec<OperationV2>,
+    pub waits: Vec<WaitV2>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct BranchV2 {
+    pub step: u32,
+    pub kind: BranchKindV2,
+    /// Bytes from the branch to each target.
+    pub distances: Vec<i64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum BranchKindV2 {
+    Conditional,
+    Unconditional,
+    Call,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct OperationV2 {
+    pub step: u32,
+    pub kind: OperationKindV2,
+    pub token: Option<u8>,
+    pub is_scratch: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum OperationKindV2 {
+    Load,
+    Store,
+    Atomic,
+    Fence,
+    Sample,
+    Message,
+    Math,
+    Matrix,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct WaitV2 {
+    pub step: u32,
+    pub for_result: u32,
+    pub for_sources: u32,
 }

@@ -1,7 +1,7 @@
 //! Converts between the live table and version 2 of its stored form.
 
-use super::v2::{RecoveredV2, TableV2};
-use crate::table::{FrameId, KernelTable};
+use super::v2::{EffectsV2, RecoveredV2, TableV2};
+use crate::table::{FileId, FrameId, KernelTable};
 
 impl<'a> From<&'a KernelTable> for TableV2<'a> {
     fn from(table: &'a KernelTable) -> Self {
@@ -19,6 +19,8 @@ impl<'a> From<&'a KernelTable> for TableV2<'a> {
             function_labels: table.functions.iter().map(|function| function.label.as_deref()).collect(),
             module: table.kernel.module.as_deref(),
             former_fingerprint: table.former_fingerprint.as_deref(),
+            effects: table.effects.as_ref().map(|effects| EffectsV2::new(effects, &table.rows)),
+            checksums: table.checksums.iter().map(|&(file, md5)| (file.0, md5)).collect(),
         }
     }
 }
@@ -37,6 +39,10 @@ impl TableV2<'_> {
         }
         table.kernel.module = self.module.map(Into::into);
         table.former_fingerprint = self.former_fingerprint.map(Into::into);
+        if let Some(stored) = self.effects {
+            table.effects = Some(stored.into_effects(&table.rows)?);
+        }
+        table.checksums = self.checksums.into_iter().map(|(file, md5)| (FileId(file), md5)).collect();
         Some(table)
     }
 }

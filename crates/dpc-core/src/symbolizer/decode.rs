@@ -111,11 +111,17 @@ impl<'a> Decoder<'a> {
             }
             _ => None,
         };
+        // A single lookup shows no source text, and should not have to read the SPIR-V.
+        let reads_checksums = self.recovers && only_for.is_none();
         let recovery = self.recovers.then(|| Recovery::new(module, &self.rules, only_for));
         let all: Vec<Arc<KernelTable>> = table::attribute(run.kernels, &self.rules, backend.name(), recovery.as_ref())
             .into_iter()
             .zip(&needed)
-            .map(|(table, id)| Arc::new(KernelTable { recompiled: module.images[id.image].compiler.clone(), ..table }))
+            .map(|(table, id)| {
+                let image = &module.images[id.image];
+                let checksums = if reads_checksums { image.checksums(&table) } else { Vec::new() };
+                Arc::new(KernelTable { recompiled: image.compiler.clone(), checksums, ..table })
+            })
             .collect();
 
         let table_of = |id: &KernelId| all.get(needed.binary_search(id).ok()?).cloned();

@@ -86,6 +86,8 @@ fn draft_table(decoded: DecodedKernel, files: Vec<SourceFile>, backend: &str) ->
         definition: None,
         diagnostics: decoded.diagnostics,
         assembly: decoded.assembly,
+        effects: decoded.effects,
+        checksums: Vec::new(),
         backend: backend.into(),
         debug_twin: None,
         recompiled: None,

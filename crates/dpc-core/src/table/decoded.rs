@@ -1,6 +1,7 @@
 //! Holds what a backend reports about one kernel, before any project's rules apply.
 
 use super::{Chains, FrameId, FunctionId, KernelInfo};
+use crate::isa::Effects;
 use crate::module::{Calls, Instruction, KernelId, Module};
 use crate::{Diagnostic, Offset};
 
@@ -17,6 +18,7 @@ pub struct DecodedKernel {
     /// Sorted by offset.
     pub instructions: Vec<Instruction>,
     pub calls: Calls,
+    pub effects: Option<Effects>,
     /// Each instruction's innermost frame in `chains`; `None` where the line table has no row.
     pub chain_of: Vec<Option<FrameId>>,
     pub chains: Chains,
@@ -74,6 +76,7 @@ impl DecodedKernel {
             former_fingerprint: kernel.former_fingerprint(&instructions),
             simd_width: None,
             calls: kernel.calls(&instructions),
+            effects: Effects::decode(&module.images[id.image].device, &kernel.code, &instructions),
             chain_of: vec![None; instructions.len()],
             instructions,
             chains: Chains::default(),

@@ -29,6 +29,7 @@ pub use recovery::{Recovery, SingleKernelLookup};
 pub use selector::KernelSelector;
 use serde::{Deserialize, Serialize};
 
+use crate::isa::Effects;
 use crate::source::{SourceFile, Via, path};
 use crate::{Diagnostic, FileOffset, Offset, RuntimeAddress, names};
 
@@ -42,6 +43,9 @@ pub(crate) const MAX_TEXT: usize = 1 << 14;
 pub const MAX_CHAIN: usize = 512;
 /// Up to this many kernels are decoded on the calling thread, so a small lookup never waits for a thread pool.
 pub const FEW_KERNELS: usize = 4;
+
+/// The checksum of a source file.
+pub type Md5 = [u8; 16];
 
 /// What is known of a kernel without its DWARF.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,6 +84,10 @@ pub struct KernelTable {
     pub diagnostics: Vec<Diagnostic>,
     /// One for each row, from a backend that disassembles; otherwise empty.
     pub assembly: Vec<Assembly>,
+    /// `None` for a device whose encoding is not known, and in a table that release 1 stored.
+    pub effects: Option<Effects>,
+    /// The MD5 sums of the user's files, where the compiler recorded them.
+    pub checksums: Vec<(FileId, Md5)>,
     /// The name of the backend that made it.
     pub backend: String,
     /// Set where the lines are those of a `-g` twin: that module's name or id.
@@ -302,7 +310,8 @@ impl KernelTable {
         });
         let assembly = self.assembly.iter().map(|line| 48 + line.text.len());
         let lists = size_of_val(&self.rows[..]) + size_of_val(&self.frames[..]);
-        1024 + lists + files.chain(functions).chain(attributions).chain(assembly).sum::<usize>()
+        let effects = self.effects.as_ref().map_or(0, Effects::weight);
+        1024 + lists + effects + files.chain(functions).chain(attributions).chain(assembly).sum::<usize>()
     }
 }
 
