@@ -20,6 +20,12 @@ static MIXED: &[u8] = include_bytes!("../samples/gemm-mixed.bin.zst");
 static UNOPTIMIZED: &[u8] = include_bytes!("../samples/gemm-bmg-O0.bin.zst");
 static RELEASE: &[u8] = include_bytes!("../samples/gemm-release.bin.zst");
 static PROFILE: &[u8] = include_bytes!("../samples/activate-vtune.csv");
+static SAMPLES: &[u8] = include_bytes!("../samples/gemm-unitrace.csv");
+static SOURCES: [(&str, &[u8]); 3] = [
+    ("gemm.cpp", include_bytes!("../samples/gemm.cpp")),
+    ("smooth.cpp", include_bytes!("../samples/smooth.cpp")),
+    ("include/numerics.hpp", include_bytes!("../samples/include/numerics.hpp")),
+];
 static PLANTED: &[u8] = include_bytes!("../samples/activate-vtune-planted.csv");
 
 struct Example {
@@ -30,7 +36,7 @@ struct Example {
     reference: Option<&'static [u8]>,
 }
 
-static EXAMPLES: [Example; 8] = [
+static EXAMPLES: [Example; 9] = [
     Example { name: "first-build", branch: "main", module: PLAIN, reference: None },
     Example { name: "no-debug-info", branch: "release", module: RELEASE, reference: None },
     Example { name: "profiled", branch: "main", module: PLAIN, reference: Some(PROFILE) },
@@ -39,6 +45,7 @@ static EXAMPLES: [Example; 8] = [
     Example { name: "built-with-O0", branch: "debugging", module: UNOPTIMIZED, reference: None },
     Example { name: "new-kernel", branch: "main", module: INSERTED, reference: None },
     Example { name: "planted-errors", branch: "profiling", module: PLAIN, reference: Some(PLANTED) },
+    Example { name: "stall-samples", branch: "tuning", module: PLAIN, reference: Some(SAMPLES) },
 ];
 
 /// Repeating this adds nothing, since a repeated submission makes no second build.
@@ -51,6 +58,11 @@ pub async fn load(services: Arc<Services>) {
 
 async fn submit_all(services: &Services) -> Result<()> {
     let permit = Access::unrestricted().write(&PROJECT.parse()?)?;
+    let source = |&(name, bytes): &(&str, &[u8])| {
+        let mut blob = services.context.blob_of(bytes)?;
+        blob.file_name = Some(name.into());
+        Ok(blob)
+    };
     let mut labels = Labels::new();
     for Example { name, branch, module, reference } in &EXAMPLES {
         // Later builds inherit the reference, so they keep the label too.
@@ -65,6 +77,7 @@ async fn submit_all(services: &Services) -> Result<()> {
             request: ResolveRequest::new(),
             modules: vec![services.context.blob_of(module)?],
             references: reference.iter().map(|bytes| services.context.blob_of(bytes)).collect::<Result<_>>()?,
+            sources: SOURCES.iter().filter(|_| *module == PLAIN).map(source).collect::<Result<_>>()?,
             reference_kernel: None,
         };
         // Each is checked before the next is sent, since it may be that one's baseline.

@@ -119,6 +119,10 @@ impl ContentId {
         Self(hex::encode(hasher.finalize()))
     }
 
+    pub fn of(bytes: &[u8]) -> Self {
+        Self::from_hasher(Sha256::new_with_prefix(bytes))
+    }
+
     /// Hashes several texts. A NUL ends each one, so none may contain a NUL itself.
     pub fn of_parts<'a>(parts: impl IntoIterator<Item = &'a str>) -> Self {
         let mut hasher = Sha256::new();

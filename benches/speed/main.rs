@@ -14,6 +14,7 @@ mod large;
 mod load;
 mod measure;
 mod peers;
+mod profile;
 mod recovery;
 mod server;
 mod table;
@@ -24,7 +25,7 @@ use large::LargeModule;
 /// A section's name on the command line, and the function that prints its rows.
 type Section = (&'static str, fn(&LargeModule));
 
-const DEFAULT_SECTIONS: [Section; 12] = [
+const DEFAULT_SECTIONS: [Section; 13] = [
     ("chains", chains::all_instructions),
     ("lookup", chains::one_instruction),
     ("tree", folder::build_tree),
@@ -34,6 +35,7 @@ const DEFAULT_SECTIONS: [Section; 12] = [
     ("heap", chains::heap),
     ("scaling", chains::scaling),
     ("comparison", comparison::run),
+    ("profile", profile::run),
     ("backends", backends::all_but_libdw),
     ("history", history::run),
     ("host-library", host_library::run),

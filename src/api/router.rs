@@ -19,7 +19,7 @@ use utoipa_swagger_ui::{Config, SwaggerUi};
 use super::guard::{Guard, GuardOptions};
 use super::known_parameters::KnownParameters;
 use super::problem::{self, ApiError};
-use super::routes::{builds, comparisons, health, jobs, modules, projects, references, resolve};
+use super::routes::{builds, comparisons, health, jobs, modules, profiles, projects, references, resolve};
 use super::state::{App, AppState};
 use super::{admission, locations, openapi};
 use crate::service::Services;
@@ -60,7 +60,9 @@ fn documented() -> (Router<App>, utoipa::openapi::OpenApi) {
         .routes(routes!(references::add))
         .routes(routes!(references::show))
         .routes(routes!(references::content))
-        .routes(routes!(references::hot_lines))
+        .routes(routes!(profiles::hot_lines))
+        .routes(routes!(profiles::of_build))
+        .routes(routes!(profiles::of_commit))
         .routes(routes!(comparisons::add))
         .routes(routes!(comparisons::show))
         .routes(routes!(comparisons::entries))

@@ -30,6 +30,8 @@ pub struct Binary(Vec<u8>);
 pub struct Form {
     module: Option<Vec<Binary>>,
     reference: Option<Vec<Binary>>,
+    /// For a build: a tar archive of source files, with paths below the project root, or single files.
+    sources: Option<Vec<Binary>>,
 }
 
 pub struct UploadedFiles {
@@ -37,6 +39,8 @@ pub struct UploadedFiles {
     pub modules: Vec<Blob>,
     /// The parts named `reference`.
     pub references: Vec<Blob>,
+    /// The parts named `sources`.
+    pub sources: Vec<Blob>,
     /// The query string, followed by the form's text fields.
     pub query: String,
 }
@@ -44,7 +48,7 @@ pub struct UploadedFiles {
 impl UploadedFiles {
     /// The one file, whatever its part is called.
     pub fn single(self) -> Result<Blob> {
-        let mut all = self.modules.into_iter().chain(self.references);
+        let mut all = self.modules.into_iter().chain(self.references).chain(self.sources);
         match (all.next(), all.next()) {
             (Some(only), None) => Ok(only),
             _ => Err(bad_request(
@@ -71,7 +75,7 @@ pub async fn receive(app: &App, request: Request) -> Result<UploadedFiles> {
     let media_type = request.headers().get(header::CONTENT_TYPE).map(|value| value.as_bytes().to_ascii_lowercase());
     if !media_type.is_some_and(|value| value.starts_with(b"multipart/form-data")) {
         let body = reader.read_to_file(app, request.into_body().into_data_stream()).await?;
-        return Ok(UploadedFiles { modules: vec![body], references: Vec::new(), query });
+        return Ok(UploadedFiles { modules: vec![body], references: Vec::new(), sources: Vec::new(), query });
     }
 
     let route = request.extensions().get::<MatchedPath>().cloned();
@@ -89,7 +93,7 @@ async fn receive_form(
     mut file_reader: BodyReader,
     query: String,
 ) -> Result<UploadedFiles> {
-    let mut files = UploadedFiles { modules: Vec::new(), references: Vec::new(), query };
+    let mut files = UploadedFiles { modules: Vec::new(), references: Vec::new(), sources: Vec::new(), query };
     let mut field_reader = BodyReader::new(app, MAX_FIELDS);
     for _ in 0..=MAX_PARTS {
         let Some(part) = file_reader.wait(form.next_field()).await? else { return Ok(files) };
@@ -100,10 +104,11 @@ async fn receive_form(
             (_, Some("")) => {}
             ("reference", _) => files.references.push(file_reader.read_to_file(app, part).await?),
             ("module" | "file", _) | (_, Some(_)) => {
+                let list = if name == "sources" { &mut files.sources } else { &mut files.modules };
                 let file_name = part.file_name().map(str::to_owned);
                 let mut blob = file_reader.read_to_file(app, part).await?;
                 blob.file_name = file_name;
-                files.modules.push(blob);
+                list.push(blob);
             }
             _ => {
                 let value = String::from_utf8(field_reader.read_to_memory(part).await?);

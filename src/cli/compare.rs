@@ -9,7 +9,7 @@ use dpc_analysis::profile::Profile;
 use dpc_analysis::reference;
 use dpc_core::module::disk;
 use dpc_core::table::KernelSelector;
-use dpc_core::{Code, Diagnostic, Result, Severity};
+use dpc_core::{Code, Diagnostic, Resolution, ResolveRequest, Result, Severity};
 
 use super::input::{AddressSpaceArgs, LineArgs};
 use super::{ExitStatus, choices, output};
@@ -43,7 +43,16 @@ fn parse_share(text: &str) -> std::result::Result<f64, String> {
 
 /// Reads the reference at `path` and resolves the module side by side, then lays the one over the other.
 pub fn load_profile(input: &LineArgs, path: &Path, addresses: AddressSpaceArgs) -> Result<Profile> {
-    let mut request = input.request();
+    load_profile_from(input.request(), |request| input.resolve(request), path, addresses)
+}
+
+/// The same for the module that `resolve` reads.
+pub fn load_profile_from(
+    mut request: ResolveRequest,
+    resolve: impl Fn(&ResolveRequest) -> Result<Resolution> + Sync,
+    path: &Path,
+    addresses: AddressSpaceArgs,
+) -> Result<Profile> {
     let KernelSelector { kernels, device, image } = request.selector.clone();
     // Every kernel of the device is resolved, so that the rows of those that were not chosen are recognised.
     request.selector.kernels.clear();
@@ -53,9 +62,9 @@ pub fn load_profile(input: &LineArgs, path: &Path, addresses: AddressSpaceArgs) 
         // SPIR-V may have to be compiled, and then only that of the reference's kernels.
         let reference = parse()?;
         request.likely_kernels = [reference.kernel_names(), kernels.clone()].concat();
-        (Ok(reference), input.resolve(&request))
+        (Ok(reference), resolve(&request))
     } else {
-        rayon::join(parse, || input.resolve(&request))
+        rayon::join(parse, || resolve(&request))
     };
     let reference = reference?;
     let AddressSpaceArgs { address_space, kernel_base } = addresses;

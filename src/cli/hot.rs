@@ -1,14 +1,21 @@
-//! `hot`: adds up a profile's samples by the user's source lines.
+//! `hot`: adds up a profile's samples by kernel, loop, function and source line.
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use dpc_core::Result;
+use clap::ColorChoice;
+use dpc_analysis::hot::{ProfileFormat, ProfileReport, RenderOptions};
+use dpc_analysis::profile::Profile;
+use dpc_analysis::sources::SourceTexts;
+use dpc_core::{Code, Diagnostic, Error, Result};
 
-use super::compare::load_profile;
+use super::compare::{load_profile, load_profile_from};
 use super::input::{AddressSpaceArgs, LineArgs};
+use super::remote::RemoteArgs;
+use super::source_root::SourceRoot;
 use super::{ExitStatus, output};
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum HotOutput {
     Text,
     Json,
@@ -16,6 +23,25 @@ enum HotOutput {
     Markdown,
     /// Stacks for flame-graph viewers
     Folded,
+    /// The flame graph
+    Svg,
+    /// The whole report as one page that works offline
+    Html,
+}
+
+impl HotOutput {
+    /// With its name in the API.
+    fn format(self) -> (ProfileFormat, &'static str) {
+        match self {
+            Self::Text => (ProfileFormat::Text, "text"),
+            Self::Json => (ProfileFormat::Json, "json"),
+            Self::Csv => (ProfileFormat::Csv, "csv"),
+            Self::Markdown => (ProfileFormat::Markdown, "markdown"),
+            Self::Folded => (ProfileFormat::Folded, "folded"),
+            Self::Svg => (ProfileFormat::Svg, "svg"),
+            Self::Html => (ProfileFormat::Html, "html"),
+        }
+    }
 }
 
 #[derive(clap::Args)]
@@ -24,34 +50,98 @@ pub struct HotArgs {
     #[command(flatten)]
     input: LineArgs,
     /// A VTune export or unitrace samples, with stall or sample counts
-    #[arg(long, short, value_name = "FILE")]
-    reference: PathBuf,
+    #[arg(long, short, value_name = "FILE", required_unless_present = "server")]
+    reference: Option<PathBuf>,
     /// The column to add up [default: the stall count]
     #[arg(long, value_name = "COLUMN")]
     weight: Option<String>,
+    /// Show the text of your lines, from the files in this folder
+    #[arg(long, value_name = "FOLDER", conflicts_with = "server")]
+    source_root: Option<PathBuf>,
+    /// The module of an earlier profile, to compare with
+    #[arg(long, value_name = "FILE", requires = "before_reference", conflicts_with = "server")]
+    before: Vec<PathBuf>,
+    /// The samples of that profile
+    #[arg(long, value_name = "FILE", requires = "before")]
+    before_reference: Option<PathBuf>,
     #[command(flatten)]
     addresses: AddressSpaceArgs,
-    /// How many lines and functions text and Markdown show
+    /// How many rows each table of text and Markdown has
     #[arg(long, value_name = "N", default_value_t = 20)]
     top: usize,
     /// The form of the output
     #[arg(long, value_enum, default_value = "text", ignore_case = true)]
     format: HotOutput,
+    /// Whether source text is coloured. By default it is on a terminal, unless NO_COLOR is set
+    #[arg(long, value_name = "WHEN", default_value = "auto", ignore_case = true)]
+    color: ColorChoice,
+    #[command(flatten)]
+    remote: RemoteArgs,
+}
+
+impl HotArgs {
+    fn has_colour(&self) -> bool {
+        match self.color {
+            ColorChoice::Auto => {
+                std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+            }
+            choice => choice == ColorChoice::Always,
+        }
+    }
+
+    fn earlier_profile(&self) -> Result<Option<Profile>> {
+        let Some(reference) = &self.before_reference else { return Ok(None) };
+        // The earlier run was loaded at other addresses, and its build may have other images.
+        let addresses = AddressSpaceArgs { kernel_base: None, ..self.addresses };
+        let mut request = self.input.input.request();
+        request.selector.image = None;
+        let resolve = |request: &_| self.input.input.resolve_files(&self.before, request, None);
+        load_profile_from(request, resolve, reference, addresses).map(Some).map_err(|error| error.about("--before"))
+    }
+
+    fn ask_server(&self, server: &str) -> Result<Vec<Diagnostic>> {
+        let request = self.input.request();
+        if request.selector.kernels.len() > 1 || request.skips_recovery {
+            return Err(Error::invalid(
+                Code::BadRequest,
+                "with --server, give at most one --kernel, and not --no-recover",
+            ));
+        }
+        let given = [
+            ("kernel", request.selector.kernels.first().cloned()),
+            ("device", request.selector.device),
+            ("image", request.selector.image.map(|image| image.to_string())),
+            ("weight", self.weight.clone()),
+            ("address_space", self.addresses.address_space.map(|space| super::remote::space_name(space).into())),
+            ("kernel_base", self.addresses.kernel_base.map(|base| base.0.to_string())),
+            ("top", Some(self.top.to_string())),
+        ];
+        let query = given.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+        self.remote.print_profile(server, query, self.format.format().1)
+    }
+
+    fn report_here(&self, reference: &std::path::Path) -> Result<Vec<Diagnostic>> {
+        let root = self.source_root.as_deref().map(SourceRoot::new).transpose()?;
+        let profile = load_profile(&self.input, reference, self.addresses)?;
+        let texts = |root: SourceRoot| root.texts(&profile.named_sources(&self.input.input.rules.project_root));
+        let sources = root.map_or_else(SourceTexts::default, texts);
+        let report = ProfileReport::new(&profile, self.weight.as_deref(), sources, self.earlier_profile()?.as_ref())?;
+        let options = RenderOptions { top: self.top, has_colour: self.has_colour() };
+        output::print(&report.render(self.format.format().0, options)?)?;
+        Ok(report.hot.diagnostics)
+    }
 }
 
 pub fn run(args: HotArgs) -> Result<ExitStatus> {
-    let profile = load_profile(&args.input, &args.reference, args.addresses)?;
-    let report = profile.hot_lines(args.weight.as_deref())?;
-    output::print(&match args.format {
-        HotOutput::Json => return output::print_json(&report).map(|()| ExitStatus::Done),
-        HotOutput::Text => report.text(args.top),
-        HotOutput::Csv => report.csv(),
-        HotOutput::Markdown => report.markdown(args.top),
-        HotOutput::Folded => report.folded(),
-    })?;
+    let diagnostics = match (&args.remote.server, &args.reference) {
+        (Some(server), _) => args.ask_server(server)?,
+        (None, Some(reference)) => args.report_here(reference)?,
+        (None, None) => return Err(Error::invalid(Code::BadRequest, "name the samples with --reference FILE")),
+    };
     match args.format {
-        HotOutput::Text | HotOutput::Markdown => output::warn_beside_coverage(&report.diagnostics),
-        _ => output::warn(&report.diagnostics),
+        HotOutput::Json => {}
+        HotOutput::Text | HotOutput::Markdown => output::warn_beside_coverage(&diagnostics),
+        _ => output::warn(&diagnostics),
     }
     Ok(ExitStatus::Done)
 }

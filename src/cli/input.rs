@@ -144,11 +144,16 @@ impl ModuleArgs {
 
     /// Reads the module, and the `-g` build at `debug_file` if there is one.
     pub fn symbolizer(&self, debug_file: Option<&Path>) -> Result<Symbolizer> {
-        if self.dwarf_file.is_empty() {
+        self.symbolizer_of(&self.dwarf_file, debug_file)
+    }
+
+    /// The same for other files than those of --dwarf-file.
+    fn symbolizer_of(&self, files: &[PathBuf], debug_file: Option<&Path>) -> Result<Symbolizer> {
+        if files.is_empty() {
             return Err(Error::invalid(Code::NoModule, "name the module with --dwarf-file FILE"));
         }
         let limits = self.limits.limits();
-        let module = read_module(&self.dwarf_file, limits)?;
+        let module = read_module(files, limits)?;
         let mut environment = Environment::with_backends(self.backends().clone());
         environment.compiler = Some(Arc::new(LocalCompiler { backends: self.backends().clone(), limits }));
         if let Some(path) = debug_file {
@@ -170,9 +175,19 @@ impl InputArgs {
     }
 
     pub fn resolve(&self, request: &ResolveRequest, debug_file: Option<&Path>) -> Result<Resolution> {
+        self.resolve_files(&self.module.dwarf_file, request, debug_file)
+    }
+
+    /// The same for other files than those of --dwarf-file.
+    pub fn resolve_files(
+        &self,
+        files: &[PathBuf],
+        request: &ResolveRequest,
+        debug_file: Option<&Path>,
+    ) -> Result<Resolution> {
         // A missing tool is reported before any time goes into reading or compiling the module.
         self.module.backends().require(request.backend_name())?;
-        let symbolizer = self.module.symbolizer(debug_file)?;
+        let symbolizer = self.module.symbolizer_of(files, debug_file)?;
         let _progress = output::spinner("resolving");
         symbolizer.resolve(request)
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use dpc_analysis::listing::{Listing, ListingAnnotations, listing, without_disassembler};
 use dpc_analysis::profile::Profile;
-use dpc_core::table::KernelTable;
+use dpc_analysis::sources::{NamedSource, SourceTexts};
 use dpc_core::{Code, Diagnostic, Resolution, Result, backend};
 use serde_json::json;
 
@@ -70,11 +70,10 @@ pub fn run(mut args: ListingArgs) -> Result<ExitStatus> {
     let mut listings: Vec<Listing> =
         resolution.tables.iter().zip(&annotations).map(|(table, annotations)| listing(table, annotations)).collect();
 
-    if let Some(mut sources) = sources {
-        let mut quoted = 0;
-        for (listing, table) in listings.iter_mut().zip(&resolution.tables) {
-            quoted += add_source_text(listing, table, &mut sources);
-        }
+    if let Some(root) = sources {
+        let texts = root.texts(&NamedSource::with_libraries(&resolution.tables, &args.input.input.rules.project_root));
+        let quoted: usize = listings.iter_mut().map(|listing| add_source_text(listing, &texts)).sum();
+        diagnostics.extend(texts.diagnostics().into_iter().filter(|found| found.code == Code::SourceMismatch));
         if quoted == 0 {
             let message =
                 "no source file was found under --source-root; name the folder of the build, or use --path-map";
@@ -123,13 +122,12 @@ fn annotate(args: &ListingArgs, profile: &Profile) -> Result<AnnotatedKernels> {
 }
 
 /// Gives the headings their line's text, and counts those that got one.
-fn add_source_text(listing: &mut Listing, table: &KernelTable, sources: &mut SourceRoot) -> usize {
-    let folder = table.unit.as_ref().map_or("", |unit| &unit.build_folder);
+fn add_source_text(listing: &mut Listing, sources: &SourceTexts) -> usize {
     let lines = listing.blocks.iter_mut().flat_map(|block| &mut block.instructions);
     let mut quoted = 0;
     for heading in lines.filter_map(|line| line.source.as_mut()) {
         if let (Some(file), Some(line)) = (&heading.file, heading.line) {
-            heading.text = sources.line(file, folder, line);
+            heading.text = sources.line(file, line).map(Into::into);
             quoted += usize::from(heading.text.is_some());
         }
     }

@@ -20,6 +20,7 @@ mod remote;
 mod scorecard;
 mod serve;
 mod setting_names;
+mod source_archive;
 mod source_root;
 mod store_args;
 mod submit;

@@ -1,4 +1,4 @@
-//! Looks up addresses in a build that a server holds, in place of a local file.
+//! Looks up addresses, or reads the profile, in a build that a server holds, in place of a local file.
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -14,8 +14,11 @@ use super::{ExitStatus, block_on, output};
 const MAX_ADDRESSES: usize = 2000;
 const MAX_QUERY_BYTES: usize = 64_000;
 
+/// Names and values.
+pub type Query = Vec<(&'static str, String)>;
+
 #[derive(clap::Args)]
-#[command(next_help_heading = "Lookups on a server")]
+#[command(next_help_heading = "A build on a server")]
 pub struct RemoteArgs {
     /// Ask this server, in place of reading --dwarf-file
     #[arg(long, value_name = "URL")]
@@ -68,10 +71,7 @@ impl RemoteArgs {
 
             let formatted_lookup =
                 || lookup().query(&[("all_ips", is_all_ips)]).query(&[("format", format)]).query(style);
-            let mut reply = client.send(async || Ok(formatted_lookup())).await?;
-            while let Some(chunk) = reply.chunk().await.map_err(connection_error)? {
-                std::io::stdout().write_all(&chunk)?;
-            }
+            print_reply(client.send(async || Ok(formatted_lookup())).await?).await?;
 
             // Only JSON holds the diagnostics, so other formats need a second request.
             if format != "json" {
@@ -85,15 +85,31 @@ impl RemoteArgs {
         })
     }
 
-    /// Returns the query parameters that select the build, the kernels and the addresses, as names and values.
-    fn lookup_query(&self, request: &ResolveRequest) -> Vec<(&'static str, String)> {
-        let mut query = Vec::new();
-        if let Some(commit) = &self.commit {
-            query.push(("commit", commit.clone()));
-        }
-        if let Some(branch) = &self.branch {
-            query.push(("branch", branch.clone()));
-        }
+    /// Prints the build's profile, and gives the diagnostics that the format has no place for.
+    pub fn print_profile(&self, server: &str, mut query: Query, format: &str) -> Result<Vec<Diagnostic>> {
+        query.extend(self.build_query());
+        block_on(async {
+            let client = ServerClient::new(server, &self.access)?;
+            let profile = || client.request(Method::GET, &["projects", &self.access.project, "profile"]).query(&query);
+            print_reply(client.send(async || Ok(profile().query(&[("format", format)]))).await?).await?;
+            if format == "json" {
+                return Ok(Vec::new());
+            }
+            let reply = client.send(async || Ok(profile())).await?;
+            Ok(reply.json::<DiagnosticsOnly>().await.map_err(connection_error)?.diagnostics)
+        })
+    }
+
+    /// Selects the build.
+    fn build_query(&self) -> Query {
+        let commit = self.commit.iter().map(|commit| ("commit", commit.clone()));
+        let branch = self.branch.iter().map(|branch| ("branch", branch.clone()));
+        commit.chain(branch).chain(self.label.iter().map(|label| ("label", label.clone()))).collect()
+    }
+
+    /// Selects the build, the kernels and the addresses.
+    fn lookup_query(&self, request: &ResolveRequest) -> Query {
+        let mut query = self.build_query();
         if let Some(device) = &request.selector.device {
             query.push(("device", device.clone()));
         }
@@ -109,7 +125,6 @@ impl RemoteArgs {
             query.push(("recover", "false".into()));
         }
         query.push(("address_space", address_space_name(request).into()));
-        query.extend(self.label.iter().map(|label| ("label", label.clone())));
         query.extend(request.selector.kernels.iter().map(|name| ("kernel", name.clone())));
         query.extend(request.ips.iter().flatten().map(|ip| ("ip", format!("{ip:#x}"))));
         let distinct = Vec::from_iter(BTreeSet::from_iter(&request.ip_kernels));
@@ -120,11 +135,19 @@ impl RemoteArgs {
     }
 }
 
-fn address_space_name(request: &ResolveRequest) -> &'static str {
-    if request.ips.is_none() {
-        return "kernel";
+async fn print_reply(mut reply: reqwest::Response) -> Result<()> {
+    while let Some(chunk) = reply.chunk().await.map_err(connection_error)? {
+        std::io::stdout().write_all(&chunk)?;
     }
-    match request.effective_address_space() {
+    Ok(())
+}
+
+fn address_space_name(request: &ResolveRequest) -> &'static str {
+    space_name(if request.ips.is_none() { AddressSpace::Kernel } else { request.effective_address_space() })
+}
+
+pub fn space_name(space: AddressSpace) -> &'static str {
+    match space {
         AddressSpace::Kernel => "kernel",
         AddressSpace::File => "file",
         AddressSpace::Runtime => "runtime",

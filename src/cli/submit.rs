@@ -16,7 +16,7 @@ use reqwest::multipart::{Form, Part};
 
 use super::client::{ServerArgs, ServerClient, connection_error};
 use super::input::{RuleArgs, UnpackArgs};
-use super::{ExitStatus, block_on, checkout, local, output};
+use super::{ExitStatus, block_on, checkout, local, output, source_archive};
 use crate::service::build_view::{Build, Rendering};
 
 const PIECE: usize = 256 << 10;
@@ -59,6 +59,9 @@ pub struct SubmitArgs {
     /// The kernel that the references are for, where they name none
     #[arg(long, short)]
     kernel: Option<String>,
+    /// Also send your source files that the modules name, from under the project root, for the profile's source view
+    #[arg(long)]
+    sources: bool,
     /// A branch or commit to compare with [default: the project's default branch]
     #[arg(long, value_name = "NAME")]
     baseline: Option<String>,
@@ -136,6 +139,19 @@ impl SubmitArgs {
         Ok(parts)
     }
 
+    fn source_part(&self) -> Result<Option<FormFile>> {
+        if !self.sources {
+            return Ok(None);
+        }
+        let mut rules = self.rules.rules();
+        if rules.project_roots.is_empty() {
+            rules.project_roots.extend(checkout::root());
+        }
+        let module = local::read_module(&[&self.files[..], &self.dwarf_file].concat(), self.limits.limits())?;
+        let bytes = source_archive::pack(module, &rules)?;
+        Ok((!bytes.is_empty()).then(|| FormFile { part_name: "sources", file_name: "sources.tar".into(), bytes }))
+    }
+
     fn print(&self, build: &Build) -> Result<()> {
         for (path, rendering) in [(&self.junit, Rendering::Junit), (&self.markdown, Rendering::Markdown)] {
             let Some(path) = path else { continue };
@@ -173,7 +189,7 @@ fn device_code(module: &Module, name: &str) -> Result<Bytes> {
 
 /// One file of the upload.
 struct FormFile {
-    /// `module` or `reference`.
+    /// `module`, `reference` or `sources`.
     part_name: &'static str,
     file_name: String,
     bytes: Bytes,
@@ -203,6 +219,7 @@ pub fn run(args: SubmitArgs) -> Result<ExitStatus> {
     for path in &args.reference {
         files.push(FormFile { part_name: "reference", file_name: "reference".into(), bytes: disk::read(path)? });
     }
+    files.extend(args.source_part()?);
     let build = block_on(async {
         let client = ServerClient::new(&args.server, &args.remote)?;
         let started = Instant::now();

@@ -74,6 +74,16 @@ impl StoredComparison {
         Ok(NewComparison { id: self.id.clone(), job: self.job.clone(), report: to_json(self)?, chunks })
     }
 
+    /// Whether it is with a reference that has counts.
+    pub fn has_profile(&self) -> bool {
+        self.reference.is_some() && self.report.weight.is_some()
+    }
+
+    /// Whether the reference has counts and no lines, so that there was nothing to agree with.
+    pub fn is_only_profile(&self) -> bool {
+        self.has_profile() && self.report.summary.reference_with_line == 0
+    }
+
     /// How the reference was laid over the job.
     pub fn align_options(&self) -> AlignOptions {
         let kernels = &self.report.kernels;

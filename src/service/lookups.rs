@@ -13,7 +13,7 @@ use super::jobs::Jobs;
 use super::symbolizers::{Purpose, Symbolizers};
 use crate::access::ReadPermit;
 use crate::ids::ContentId;
-use crate::store::{Blob, BuildKey};
+use crate::store::{Blob, BuildKey, BuildRow};
 
 #[derive(Clone)]
 pub struct Lookups {
@@ -53,15 +53,20 @@ impl Lookups {
                 "a build answers from its stored locations; resolve its module to use other rules or another backend";
             return Err(Error::invalid(Code::BadRequest, message));
         }
-        let Some(build) = self.context.store.latest_build(permit, key).await? else {
-            let which = key.commit.map_or_else(|| "that fits".into(), |commit| format!("of commit `{commit}`"));
-            return Err(Error::not_found(format!("project `{}` has no build {which}", permit.project())));
-        };
+        let build = self.find_build(permit, key).await?;
         let job = self.jobs.get(&permit.access(), &build.id.job()).await?;
         let locations =
             if request.skips_recovery { self.without_recovery(&job).await? } else { self.jobs.locations(&job).await? };
         let symbolizer = self.symbolizers.for_build(permit, locations, &build.commit).await?;
         self.resolve(&symbolizer, request).await
+    }
+
+    /// The latest checked build that `key` selects.
+    pub async fn find_build(&self, permit: &ReadPermit, key: &BuildKey<'_>) -> Result<BuildRow> {
+        self.context.store.latest_build(permit, key).await?.ok_or_else(|| {
+            let which = key.commit.map_or_else(|| "that fits".into(), |commit| format!("of commit `{commit}`"));
+            Error::not_found(format!("project `{}` has no build {which}", permit.project()))
+        })
     }
 
     /// A build's stored locations hold recovered answers, so its modules are resolved again.

@@ -19,10 +19,12 @@ mod jobs;
 mod lookups;
 pub mod modules;
 pub mod page;
+pub mod profiles;
 mod recompilation;
 pub mod references;
 pub mod reports;
 pub mod settings;
+mod sources;
 mod stored;
 pub mod submission;
 mod symbolizers;
@@ -46,9 +48,11 @@ use self::job_runner::JobRunner;
 use self::jobs::Jobs;
 use self::lookups::Lookups;
 use self::modules::Modules;
+use self::profiles::Profiles;
 use self::references::References;
 use self::reports::Reports;
 use self::settings::ProjectSettings;
+use self::sources::Sources;
 use self::submission::Submissions;
 use self::symbolizers::Symbolizers;
 use self::workers::Workers;
@@ -65,6 +69,8 @@ pub struct Services {
     pub lookups: Lookups,
     pub comparisons: Comparisons,
     pub reports: Reports,
+    pub profiles: Profiles,
+    pub sources: Sources,
     pub builds: Builds,
     pub submissions: Submissions,
     pub history: History,
@@ -82,12 +88,14 @@ impl Services {
         let jobs = Jobs::new(&context, &symbolizers, &references, &workers);
         let lookups = Lookups::new(&context, &symbolizers, &jobs);
         let comparisons = Comparisons::new(&context, &references, &jobs);
+        let sources = Sources::new(&context);
         let checker = BuildChecker::new(&context, &settings);
         Self {
             authentication: Authentication::new(&context),
             health: Health::new(&context),
             history: History::new(&context, &settings),
             reports: Reports::new(&context, &symbolizers, &workers, &jobs, &lookups, &comparisons),
+            profiles: Profiles::new(&context, &settings, &jobs, &comparisons, &sources),
             builds: Builds::new(&context, &settings, &references, &jobs, &comparisons, &checker),
             submissions: Submissions::new(&context, &settings, &modules, &references, &symbolizers, &jobs, &checker),
             job_runner: JobRunner::new(&context, &references, &symbolizers, &checker),
@@ -99,6 +107,7 @@ impl Services {
             jobs,
             lookups,
             comparisons,
+            sources,
         }
     }
 }

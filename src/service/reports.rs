@@ -1,10 +1,8 @@
-//! Reports on a stored module or job: quality, the relinked ELF, listings and hot lines.
+//! Reports on a stored module or job: quality, the relinked ELF and listings.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use dpc_analysis::alignment::AlignOptions;
-use dpc_analysis::hot::HotLines;
 use dpc_analysis::listing::{Listing, ListingAnnotations, is_unreadable_for_tool, listing, without_disassembler};
 use dpc_analysis::quality::Quality;
 use dpc_core::backend::BackendSet;
@@ -17,7 +15,6 @@ use utoipa::ToSchema;
 use super::comparisons::{Comparisons, StoredComparison};
 use super::context::Context;
 use super::job_spec::JobSpec;
-use super::job_view::Job;
 use super::jobs::Jobs;
 use super::lookups::Lookups;
 use super::page::Paging;
@@ -76,18 +73,6 @@ impl Reports {
         let request = ResolveRequest::for_kernels(selector);
         let symbolizer = self.symbolizers.for_stored(permit, id, &request, Purpose::Report).await?;
         Ok(self.context.cpu.for_request(|| symbolizer.relink(&request)).await?.elf)
-    }
-
-    /// `weight` names the reference's column to add up.
-    pub async fn hot_lines(
-        &self,
-        job: &Job,
-        reference: &ContentId,
-        options: &AlignOptions,
-        weight: Option<&str>,
-    ) -> Result<HotLines> {
-        let profile = self.comparisons.profile(job, reference, options).await?;
-        self.context.cpu.for_request(|| profile.hot_lines(weight)).await
     }
 
     /// It has assembly if this process has a disassembler, or if a worker has one and the caller may queue a job.

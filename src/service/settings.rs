@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use dpc_analysis::build::GateSettings;
+use dpc_analysis::sources::SourceUrl;
 use dpc_core::source::{OriginRule, PathMap, SourceRules};
 use dpc_core::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
@@ -31,6 +32,10 @@ pub struct Settings {
     pub origin_rules: Vec<OriginRule>,
     pub path_maps: Vec<PathMap>,
     pub gates: GateSettings,
+    /// Links each line to the forge. `{path}` is the file's path below the project root.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(example = "https://forge.example/app/blob/{commit}/{path}#L{line}")]
+    pub source_url: Option<String>,
 }
 
 impl Default for Settings {
@@ -43,6 +48,7 @@ impl Default for Settings {
             origin_rules: Vec::new(),
             path_maps: Vec::new(),
             gates: GateSettings::default(),
+            source_url: None,
         }
     }
 }
@@ -91,6 +97,7 @@ impl ProjectSettings {
 
     pub async fn set(&self, permit: &AdminPermit, settings: &Settings) -> Result<()> {
         settings.gates.validate()?;
+        settings.source_url.as_deref().map(SourceUrl::parse).transpose()?;
         check_rules(&settings.rules())?;
         self.context.store.set_settings(permit, &to_json(settings)?).await?;
         self.context.cache.project_modules.invalidate_all();

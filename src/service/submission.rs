@@ -15,6 +15,7 @@ use super::jobs::Jobs;
 use super::modules::Modules;
 use super::references::References;
 use super::settings::{ProjectSettings, check_rules};
+use super::sources::Sources;
 use super::stored;
 use super::symbolizers::{Purpose, Symbolizers};
 use crate::access::{ReadPermit, WritePermit};
@@ -36,6 +37,8 @@ pub struct Submission {
     pub request: ResolveRequest,
     pub modules: Vec<Blob>,
     pub references: Vec<Blob>,
+    /// Tar archives of source files, or single files.
+    pub sources: Vec<Blob>,
     /// The kernel that the references are for, where they name none.
     pub reference_kernel: Option<String>,
 }
@@ -87,6 +90,7 @@ pub struct Submissions {
     settings: ProjectSettings,
     modules: Modules,
     references: References,
+    sources: Sources,
     symbolizers: Symbolizers,
     jobs: Jobs,
     checker: BuildChecker,
@@ -107,6 +111,7 @@ impl Submissions {
             settings: settings.clone(),
             modules: modules.clone(),
             references: references.clone(),
+            sources: Sources::new(context),
             symbolizers: symbolizers.clone(),
             jobs: jobs.clone(),
             checker: checker.clone(),
@@ -115,7 +120,7 @@ impl Submissions {
 
     /// Stores the build's files, and queues the job that checks it.
     pub async fn submit(&self, permit: &WritePermit, submission: Submission) -> Result<SubmittedBuild> {
-        let Submission { commit, branch, labels, baseline, request, modules, references, reference_kernel } =
+        let Submission { commit, branch, labels, baseline, request, modules, references, sources, reference_kernel } =
             submission.validated()?;
         let settings = self.settings.get(permit).await?;
 
@@ -125,6 +130,7 @@ impl Submissions {
         for blob in &references {
             reference_views.push(self.references.parse_upload(permit, blob, reference_kernel.clone()).await?.view);
         }
+        let sources = self.sources.parse_uploads(&sources).await?;
         self.context.backends.get(request.backend_name())?;
         for blob in &modules {
             // It is parsed again as it is stored. Keeping it would hold every module unpacked at once.
@@ -150,12 +156,16 @@ impl Submissions {
             labels: &labels,
             request_key: stored::request_key(&commit, branch, &labels, &spec, &settings)?,
         };
-        self.context.store.add_build(permit, &build, self.context.limits.queued_jobs).await
+        let submitted = self.context.store.add_build(permit, &build, self.context.limits.queued_jobs).await?;
+        // They change no verdict, so they are no part of the key, and a repeated request can add them.
+        self.sources.add(permit, &submitted.id.job(), &sources).await?;
+        Ok(submitted)
     }
 
     /// Checks the build in this process, and stores nothing.
     pub async fn dry_run(&self, permit: &ReadPermit, submission: Submission) -> Result<Build> {
         let submission = submission.validated()?;
+        self.sources.parse_uploads(&submission.sources).await?;
         let never_cancelled = CancelToken::default();
         let mut modules = Vec::new();
         for blob in &submission.modules {

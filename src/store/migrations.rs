@@ -24,6 +24,11 @@ const CHANGES: &[SchemaChange] = &[
         sqlite: include_str!("../../migrations/sqlite/0002_recovered.sql"),
         postgres: include_str!("../../migrations/postgres/0002_recovered.sql"),
     },
+    SchemaChange {
+        description: "sources",
+        sqlite: include_str!("../../migrations/sqlite/0003_sources.sql"),
+        postgres: include_str!("../../migrations/postgres/0003_sources.sql"),
+    },
 ];
 
 pub fn sqlite() -> Migrator {

@@ -1,4 +1,4 @@
-//! Frees old locations, comparisons and modules. Builds keep their figures and verdicts for ever.
+//! Frees old locations, comparisons, sources and modules. Builds keep their figures and verdicts for ever.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
@@ -45,6 +45,7 @@ impl Store {
             let age_ms = retention.as_millis() as u64;
             freed.jobs = self.free_old_jobs(age_ms).await?;
             freed.modules = self.delete_unused_modules(age_ms).await?;
+            self.delete_unused_sources(age_ms).await?;
         }
         self.delete_unused_blobs().await?;
         self.forget_silent_workers().await?;
@@ -111,6 +112,7 @@ impl Store {
             let freed_ids = bind_all(&mut values, &freed);
             tx.run(&format!("DELETE FROM job_tables WHERE job IN ({freed_ids})"), values.clone()).await?;
             tx.run(&format!("DELETE FROM comparisons WHERE job IN ({freed_ids})"), values.clone()).await?;
+            tx.run(&format!("DELETE FROM job_sources WHERE job IN ({freed_ids})"), values.clone()).await?;
             // Without its key, the same request makes a new build, which has locations again.
             tx.run(&format!("UPDATE builds SET request_key = NULL WHERE id IN ({freed_ids})"), values).await?;
         }

@@ -2,6 +2,8 @@
 
 use axum::extract::{RawQuery, State};
 use dpc_analysis::build::{Changes, Gate, GateStatus, Metrics};
+use dpc_analysis::html::table::TableColumn::{Number, Text};
+use dpc_analysis::html::table::table;
 use dpc_analysis::quality::QualityFigures;
 use dpc_analysis::{amount, percent};
 use dpc_core::table::KernelTable;
@@ -10,8 +12,6 @@ use maud::{Markup, html};
 
 use super::form_fields::FormFields;
 use super::layout::HtmlPage;
-use super::table::TableColumn::{Number, Text};
-use super::table::table;
 use super::widgets::{self, KeyFigure, name};
 use super::{build_actions, chart, link};
 use crate::api::caller::Caller;
@@ -50,6 +50,7 @@ pub async fn show(
         (widgets::progress(build.status, build.error.as_ref(), build.waiting_for.as_deref()))
         @if let (Some(metrics), Some(changes)) = (&build.metrics, &build.changes) {
             (key_figures(metrics))
+            (profile_links(&job.id, &comparisons))
             (gate_section(&build.gates))
             (change_section(changes))
             h2 #kernels { "Kernels" }
@@ -228,14 +229,34 @@ fn kernel_row(job: &JobId, table: &KernelTable, comparisons: &[StoredComparison]
     }
 }
 
+/// One link for each reference that has counts.
+fn profile_links(job: &JobId, comparisons: &[StoredComparison]) -> Markup {
+    html! {
+        @for comparison in comparisons.iter().filter(|comparison| comparison.has_profile()) {
+            p.notice.profile {
+                a href=(link::profile(job, comparison.reference.as_ref())) { "The profile of " (subject(comparison)) }
+                " shows the hot lines, loops and waits. " span.quiet { (widgets::time(comparison.created_at)) }
+            }
+        }
+    }
+}
+
+fn subject(comparison: &StoredComparison) -> Markup {
+    match comparison.report.kernels.as_slice() {
+        [only] => name(&only.label()),
+        kernels => html! { (kernels.len()) " kernels" },
+    }
+}
+
 fn comparison_section(comparisons: &[StoredComparison]) -> Markup {
     let columns = [Text("Comparison of"), Number("Agreement"), Number("Weighted"), Number("Matched"), Text("Made")];
-    let rows = html! { @for comparison in comparisons { (comparison_row(comparison)) } };
+    let comparisons: Vec<_> = comparisons.iter().filter(|comparison| !comparison.is_only_profile()).collect();
+    let rows = html! { @for comparison in &comparisons { (comparison_row(comparison)) } };
     html! {
         h2 { "Comparisons" }
         @if comparisons.is_empty() {
             p.quiet {
-                "No reference was given for this build. "
+                "No reference with lines was given for this build. "
                 "One of an earlier build counts while a kernel's code stays the same."
             }
         } @else {
@@ -246,13 +267,9 @@ fn comparison_section(comparisons: &[StoredComparison]) -> Markup {
 
 fn comparison_row(comparison: &StoredComparison) -> Markup {
     let summary = &comparison.report.summary;
-    let subject = match comparison.report.kernels.as_slice() {
-        [only] => name(&only.label()),
-        kernels => html! { (kernels.len()) " kernels" },
-    };
     html! {
         tr {
-            th scope="row" { a href={ "/comparisons/" (comparison.id) } { (subject) } }
+            th scope="row" { a href={ "/comparisons/" (comparison.id) } { (subject(comparison)) } }
             td.number { (percent(summary.agreement)) }
             td.number { (percent(summary.weighted_agreement)) }
             td.number { (summary.matched) " of " (summary.reference_with_line) }

@@ -45,7 +45,7 @@ fn reference_form(id: &BuildId) -> Markup {
                 input type="file" name="reference" required;
             }
             (text_field("Kernel", "kernel", None, "optional"))
-            button { "Compare" }
+            button { "Add" }
         }
     }
 }

@@ -4,16 +4,17 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use axum::extract::{RawQuery, State};
+use axum::response::{IntoResponse, Redirect, Response};
 use dpc_analysis::alignment::{describe, signed_hex};
 use dpc_analysis::comparison::{Category, Comparison, ComparisonEntry, ExplanationTotal, KernelComparison, Side};
+use dpc_analysis::html::table::TableColumn::{Number, Text};
+use dpc_analysis::html::table::table;
 use dpc_analysis::{amount, percent, shortened};
 use maud::{Markup, html};
 
 use super::form_fields::FormFields;
 use super::layout::HtmlPage;
 use super::link;
-use super::table::TableColumn::{Number, Text};
-use super::table::table;
 use super::widgets::{self, KeyFigure, SelectOption, name, select_field, sentence_case};
 use crate::api::caller::Caller;
 use crate::api::extract::Path;
@@ -32,9 +33,12 @@ pub async fn show(
     caller: Caller,
     Path(id): Path<ComparisonId>,
     RawQuery(query): RawQuery,
-) -> ApiResult<HtmlPage> {
+) -> ApiResult<Response> {
     let comparisons = &app.services.comparisons;
     let comparison = comparisons.get(&caller.access, &id).await?;
+    if comparison.is_only_profile() {
+        return Ok(Redirect::to(&link::profile(&comparison.job, comparison.reference.as_ref())).into_response());
+    }
     let fields = FormFields::from_query(query.as_deref())?;
     let EntryFilter { kernel, category } = fields.parse()?;
     let paging: Paging = fields.parse()?;
@@ -56,7 +60,7 @@ pub async fn show(
         (widgets::pager(&fields, entries.next.as_deref(), "entries"))
         p.quiet { "Every address as " a href={ "/v1/comparisons/" (id) "?format=csv" } { "CSV" } "." }
     };
-    Ok(HtmlPage::new("Comparison", body).with_job_breadcrumbs(&job))
+    Ok(HtmlPage::new("Comparison", body).with_job_breadcrumbs(&job).into_response())
 }
 
 fn summary(report: &Comparison) -> Markup {

@@ -53,12 +53,15 @@ impl FormFields {
         Self(self.0.iter().filter(|field| !names.contains(&field.name.as_str())).cloned().collect())
     }
 
+    /// Returns the same fields with these names set to these values.
+    pub fn with(&self, changed: &[(&str, &str)]) -> Self {
+        let mut fields = self.without(&Vec::from_iter(changed.iter().map(|&(name, _)| name)));
+        fields.0.extend(changed.iter().map(|&(name, value)| FilledField { name: name.into(), value: value.into() }));
+        fields
+    }
+
     /// Returns the same fields for another page of the list. `None` is the first page.
     pub fn with_cursor(&self, cursor: Option<&str>) -> Self {
-        let mut fields = self.without(&["cursor"]);
-        if let Some(cursor) = cursor {
-            fields.0.push(FilledField { name: "cursor".into(), value: cursor.into() });
-        }
-        fields
+        cursor.map_or_else(|| self.without(&["cursor"]), |cursor| self.with(&[("cursor", cursor)]))
     }
 }

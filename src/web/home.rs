@@ -2,13 +2,13 @@
 
 use axum::extract::{RawQuery, State};
 use axum::http::{HeaderMap, header};
+use dpc_analysis::html::table::TableColumn::{Number, Text};
+use dpc_analysis::html::table::table;
 use dpc_analysis::percent;
 use maud::{Markup, html};
 
 use super::form_fields::FormFields;
 use super::layout::HtmlPage;
-use super::table::TableColumn::{Number, Text};
-use super::table::table;
 use super::{link, upload, widgets};
 use crate::api::caller::Caller;
 use crate::api::problem::ApiResult;

@@ -16,11 +16,11 @@ use crate::store::JobKind;
 
 pub const STYLESHEET: &str = "/assets/style.css";
 pub const ICON: &str = "/assets/icon.svg";
-const CONTENT_SECURITY_POLICY: &str =
-    "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
-const SECTIONS: [SiteSection; 4] = [
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self' data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+const SECTIONS: [SiteSection; 5] = [
     SiteSection { url: "/", name: "Projects" },
     SiteSection { url: "/lookup", name: "Lookup" },
+    SiteSection { url: "/profiles", name: "Profile" },
     SiteSection { url: "/scorecards", name: "Backends" },
     SiteSection { url: "/docs/", name: "API" },
 ];
@@ -107,7 +107,7 @@ impl HtmlPage {
                                 }
                             }
                         }
-                        h1 { (shortened(&self.title)) }
+                        h1 { (super::widgets::name(&self.title)) }
                         (self.body)
                     }
                 }

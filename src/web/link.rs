@@ -2,7 +2,7 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::ids::{ComparisonId, JobId, Project};
+use crate::ids::{ComparisonId, ContentId, JobId, Project};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
@@ -17,6 +17,10 @@ pub fn project(name: &Project) -> String {
 
 pub fn build(id: &str) -> String {
     format!("/builds/{id}")
+}
+
+pub fn profile(job: &JobId, reference: Option<&ContentId>) -> String {
+    format!("/jobs/{job}/profile{}", reference.map(|id| format!("?reference={id}")).unwrap_or_default())
 }
 
 pub fn listing(job: &JobId, kernel: &str, image: u32, comparison: Option<&ComparisonId>) -> String {

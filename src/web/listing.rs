@@ -5,6 +5,8 @@ use std::ops::Range;
 use axum::extract::{RawQuery, State};
 use dpc_analysis::alignment::AlignOptions;
 use dpc_analysis::hot::{HotLine, HotLines};
+use dpc_analysis::html::table::TableColumn::{Number, Text};
+use dpc_analysis::html::table::table;
 use dpc_analysis::listing::{Block, Listing, ListingHeading, ListingLine};
 use dpc_analysis::{amount, percent, weighted_share};
 use dpc_core::source::Via;
@@ -16,8 +18,6 @@ use serde::Deserialize;
 use super::form_fields::FormFields;
 use super::layout::HtmlPage;
 use super::link;
-use super::table::TableColumn::{Number, Text};
-use super::table::table;
 use super::widgets::{self, file_line, name};
 use crate::api::caller::Caller;
 use crate::api::extract::Path;
@@ -25,6 +25,7 @@ use crate::api::problem::ApiResult;
 use crate::api::state::App;
 use crate::ids::{ComparisonId, JobId};
 use crate::service::job_view::Job;
+use crate::service::profiles::ProfileRequest;
 
 /// How many instructions one page shows.
 const WINDOW_SIZE: usize = 2000;
@@ -95,8 +96,9 @@ async fn load_hot_lines(
     let Some(reference) = &comparison.reference else { return Ok(None) };
     let options =
         AlignOptions { kernel: vec![listing.kernel.clone()], image: Some(listing.image), ..comparison.align_options() };
-    let weight = comparison.report.weight.as_deref();
-    Ok(Some(app.services.reports.hot_lines(job, reference, &options, weight).await?))
+    let request =
+        ProfileRequest { reference: Some(reference.clone()), options, weight: comparison.report.weight, before: None };
+    Ok(Some(app.services.profiles.report(job, &request).await?.hot))
 }
 
 fn no_assembly_notice(job: &Job, listing: &Listing) -> Markup {
@@ -126,7 +128,7 @@ fn share_bar(share: Option<f64>, largest_share: f64) -> Markup {
 fn hot_line_section(hot: &HotLines, listing: &Listing, page_url: &str) -> Markup {
     let largest_share = hot.lines.first().and_then(|line| line.cost.share).unwrap_or(1.0);
     let mut columns = vec![Text("Line"), Text("Function"), Number("Share"), Number(&hot.weight)];
-    columns.extend(hot.reasons.iter().map(|reason| Number(reason)));
+    columns.extend(hot.shown_reasons().map(Number));
     let rows = html! {
         @for line in hot.lines.iter().take(HOT_LINES_SHOWN) {
             @let url = first_instruction(listing, line).map(|first| link::instruction(page_url, first.offset.into()));
@@ -138,7 +140,7 @@ fn hot_line_section(hot: &HotLines, listing: &Listing, page_url: &str) -> Markup
                 td { (name(line.shown_function())) }
                 td.number { (share_bar(line.cost.share, largest_share)) }
                 td.number { (amount(line.cost.weight)) }
-                @for reason in &hot.reasons {
+                @for reason in hot.shown_reasons() {
                     td.number { (amount(line.cost.by_reason.get(reason).copied().unwrap_or(0.0))) }
                 }
             }

@@ -1,6 +1,8 @@
 //! Looks up addresses in an uploaded module, which is not stored.
 
 use axum::extract::{Request, State};
+use dpc_analysis::html::table::TableColumn::Text;
+use dpc_analysis::html::table::table;
 use dpc_analysis::kernels::position;
 use dpc_core::source::Via;
 use dpc_core::table::{Answer, ResolvedAddress, Status};
@@ -8,8 +10,6 @@ use maud::{Markup, html};
 
 use super::form_fields::FormFields;
 use super::layout::HtmlPage;
-use super::table::TableColumn::Text;
-use super::table::table;
 use super::upload::project_field;
 use super::widgets::{self, SelectOption, name, select_field, text_field};
 use crate::access::Rights;

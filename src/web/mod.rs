@@ -14,9 +14,9 @@ mod link;
 mod listing;
 mod login;
 mod lookup;
+mod profile;
 mod project;
 mod scorecard;
-mod table;
 mod upload;
 mod widgets;
 
@@ -36,6 +36,9 @@ pub fn pages() -> Router<App> {
         .route("/builds", post(upload::add))
         .route("/builds/{id}", get(build::show).post(build_actions::mark))
         .route("/builds/{id}/references", post(build_actions::add_reference))
+        .route("/builds/{id}/profile", get(profile::show))
+        .route("/jobs/{id}/profile", get(profile::show))
+        .route("/profiles", get(profile::form).post(profile::start))
         .route("/comparisons/{id}", get(comparison::show))
         .route("/jobs/{id}/listing", get(listing::show))
         .route("/scorecards", get(scorecard::form).post(scorecard::start))
@@ -44,7 +47,7 @@ pub fn pages() -> Router<App> {
         .route(guard::LOGIN, get(login::form).post(login::sign_in))
         .route("/logout", post(login::sign_out))
         .route_layer(axum::middleware::from_fn(layout::render_document))
-        .route(layout::STYLESHEET, get(async || ([(CONTENT_TYPE, "text/css")], include_str!("style.css"))))
+        .route(layout::STYLESHEET, get(async || ([(CONTENT_TYPE, "text/css")], dpc_analysis::html::STYLE)))
         .route(layout::ICON, get(async || ([(CONTENT_TYPE, "image/svg+xml")], include_str!("icon.svg"))))
 }
 

@@ -1,13 +1,13 @@
 //! Shows a project's metrics over time, and its builds.
 
 use axum::extract::{RawQuery, State};
+use dpc_analysis::html::table::TableColumn::{Number, Text};
+use dpc_analysis::html::table::table;
 use dpc_analysis::percent;
 use maud::{Markup, html};
 
 use super::form_fields::FormFields;
 use super::layout::HtmlPage;
-use super::table::TableColumn::{Number, Text};
-use super::table::table;
 use super::widgets::{self, text_field};
 use super::{chart, link, upload};
 use crate::api::caller::Caller;

@@ -2,6 +2,8 @@
 
 use axum::extract::{Request, State};
 use axum::response::Redirect;
+use dpc_analysis::html::table::TableColumn::{Number, Text};
+use dpc_analysis::html::table::{grid, table};
 use dpc_analysis::percent;
 use dpc_analysis::scorecard::Scorecard;
 use dpc_core::Error;
@@ -10,8 +12,6 @@ use maud::{Markup, html};
 use super::form_fields::FormFields;
 use super::layout::HtmlPage;
 use super::link;
-use super::table::TableColumn::{Number, Text};
-use super::table::{grid, table};
 use super::upload::{JOB_WAIT, project_field};
 use super::widgets::{self, SelectOption, select_field};
 use crate::access::Rights;
@@ -90,7 +90,10 @@ pub async fn show(State(app): State<App>, caller: Caller, Path(id): Path<JobId>)
             ", " (widgets::time(job.created_at)) "."
         }
         (widgets::progress(job.status, job.error.as_ref(), job.waiting_for.as_deref()))
-        @if let Some(card) = &job.result.scorecard { (results(card)) }
+        @if let Some(card) = &job.result.scorecard {
+            @if let Some(coverage) = card.coverage() { p.notice role="status" { strong { (coverage) } } }
+            (results(card))
+        }
     };
     Ok(HtmlPage::new("Scorecard", body)
         .with_breadcrumb("/scorecards".into(), "Backends")

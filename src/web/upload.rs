@@ -24,8 +24,6 @@ pub const JOB_WAIT: Duration = Duration::from_secs(5);
 
 /// Shows the form, or nothing if the caller may not upload. Without a `project`, the form asks for one.
 pub fn form(app: &App, caller: &Caller, project: Option<&Project>) -> Markup {
-    let backends = app.services.context.backends.all();
-    let backend_options = backends.into_iter().map(|backend| SelectOption::new(backend.name(), backend.name()));
     html! { @if caller.access.has(Rights::Write) {
         h2 { "Upload a build" }
         form.card #upload method="post" action="/builds" enctype="multipart/form-data" {
@@ -34,9 +32,10 @@ pub fn form(app: &App, caller: &Caller, project: Option<&Project>) -> Markup {
                 input type="file" name="module" multiple required;
             }
             label.file {
-                "References, such as VTune exports (optional)"
+                "Samples or VTune exports (optional)"
                 input type="file" name="reference" multiple;
             }
+            (sources_field())
             @if let Some(project) = project {
                 input type="hidden" name="project" value=(project);
             } @else {
@@ -46,10 +45,25 @@ pub fn form(app: &App, caller: &Caller, project: Option<&Project>) -> Markup {
             (text_field("Branch", "branch", None, "the default branch"))
             (text_field("Label", "label", None, "name=value"))
             (text_field("The references' kernel", "kernel", None, "if they name none"))
-            (select_field("Backend", "backend", None, backend_options))
+            (backend_field(app))
             button { "Check the build" }
         }
     } }
+}
+
+pub fn backend_field(app: &App) -> Markup {
+    let backends = app.services.context.backends.all();
+    let options = backends.into_iter().map(|backend| SelectOption::new(backend.name(), backend.name()));
+    select_field("Backend", "backend", None, options)
+}
+
+pub fn sources_field() -> Markup {
+    html! {
+        label.file.whole {
+            "Your source files, or a tar archive of them, for the profile's source view (optional)"
+            input type="file" name="sources" multiple;
+        }
+    }
 }
 
 /// Asks for a project. If the caller's token is limited to some projects, it offers a list of those.

@@ -1,11 +1,7 @@
 //! Renders the small pieces that several pages share.
 
-use dpc_analysis::alignment::LeftOut;
 use dpc_analysis::build::Verdict;
-use dpc_analysis::shortened;
-use dpc_core::Diagnostic;
-use dpc_core::names::{display_name, short_name};
-use dpc_core::source::path::file_name;
+pub use dpc_analysis::html::widgets::{badge, coverage, diagnostics, file_line, kernel, name};
 use maud::{Markup, html};
 
 use super::form_fields::FormFields;
@@ -13,44 +9,8 @@ use crate::ids::Time;
 use crate::service::job_view::Failure;
 use crate::store::{JobStatus, Labels};
 
-const DIAGNOSTICS_SHOWN: usize = 50;
-
-/// A word with a sign, so that colour is never the only cue. `state` is `pass`, `fail` or any other word.
-pub fn badge(state: &str) -> Markup {
-    let (class, sign) = match state {
-        "pass" => ("pass", "✓ "),
-        "fail" | "error" => ("fail", "✕ "),
-        "warning" => ("warning", "! "),
-        _ => ("", ""),
-    };
-    html! { span.badge.(class) { span aria-hidden="true" { (sign) } (state) } }
-}
-
 pub fn verdict(verdict: Verdict, accepted: bool) -> Markup {
     html! { (badge(verdict.as_str())) @if accepted { " " (badge("accepted")) } }
-}
-
-/// Shows a name, shortened if it is long. The whole name is then the tooltip.
-pub fn name(text: &str) -> Markup {
-    let shown = shortened(text);
-    html! { span.name title=[(shown != text).then_some(text)] { (shown) } }
-}
-
-/// Shows what people call a kernel. Its whole name is the tooltip.
-pub fn kernel(mangled_name: &str) -> Markup {
-    let shown = short_name(mangled_name);
-    let whole = display_name(mangled_name);
-    html! { span.name title=[(shown != whole).then_some(&whole)] { (shown) } }
-}
-
-/// Says how much of a profile a page covers, if not all of it.
-pub fn coverage(left_out: &LeftOut) -> Markup {
-    html! { @if let Some(summary) = &left_out.summary { p.notice role="status" { strong { (summary) } } } }
-}
-
-/// Shows `file:line` with only the name of the file. The whole path is the tooltip.
-pub fn file_line(file: &str, line: u32) -> Markup {
-    html! { code.name title=(file) { (shortened(file_name(file))) ":" (line) } }
 }
 
 /// Names a build by its commit, or by the end of its id if it has no commit.
@@ -88,24 +48,6 @@ pub fn key_figures(figures: &[KeyFigure]) -> Markup {
         dl.figures {
             @for figure in figures {
                 div { dt { (figure.label) } dd { (figure.value) } }
-            }
-        }
-    }
-}
-
-pub fn diagnostics(diagnostics: &[Diagnostic]) -> Markup {
-    let omitted = diagnostics.len().saturating_sub(DIAGNOSTICS_SHOWN);
-    html! {
-        @if !diagnostics.is_empty() {
-            h2 { "Diagnostics" }
-            ul.remarks {
-                @for diagnostic in diagnostics.iter().take(DIAGNOSTICS_SHOWN) {
-                    li {
-                        (badge(diagnostic.severity.as_str())) " " code { (diagnostic.code) } " " (diagnostic.message)
-                        @if let Some(kernel) = &diagnostic.kernel { " " span.quiet { "(" (name(kernel)) ")" } }
-                    }
-                }
-                @if omitted > 0 { li.quiet { (omitted) " more are in the JSON." } }
             }
         }
     }

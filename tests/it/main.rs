@@ -15,6 +15,7 @@ mod front_ends;
 mod lookup;
 mod manual;
 mod operations;
+mod profiles;
 mod programs;
 mod recovery;
 mod references;

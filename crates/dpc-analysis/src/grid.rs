@@ -1,5 +1,7 @@
 //! Renders a table as aligned text, Markdown or CSV.
 
+use std::ops::Range;
+
 use unicode_width::UnicodeWidthStr;
 
 use crate::escape;
@@ -9,8 +11,72 @@ const MAX_COLUMN_WIDTH: usize = 60;
 
 /// A table of text. Give it plain cells: each output format escapes them in its own way.
 pub struct Grid {
-    header: Vec<String>,
-    rows: Vec<Vec<String>>,
+    header: Vec<Cell>,
+    rows: Vec<Vec<Cell>>,
+    /// The columns that a page shows last, and a small screen leaves out.
+    details: Range<usize>,
+}
+
+/// A cell's text, and what it stands for, so that a page can show it better.
+pub struct Cell {
+    pub text: String,
+    pub kind: CellKind,
+}
+
+pub enum CellKind {
+    Plain,
+    /// A kernel, by its position in the report.
+    Kernel {
+        rank: usize,
+    },
+    Position {
+        file: String,
+        line: Option<u32>,
+        prefix: String,
+        note: Option<String>,
+    },
+}
+
+impl Cell {
+    pub fn kernel(label: &str, rank: usize) -> Self {
+        Self { text: label.into(), kind: CellKind::Kernel { rank } }
+    }
+
+    pub fn position(file: &str, line: Option<u32>) -> Self {
+        let text = line.map_or_else(|| file.into(), |line| format!("{file}:{line}"));
+        Self { text, kind: CellKind::Position { file: file.into(), line, prefix: String::new(), note: None } }
+    }
+
+    /// Adds a remark in parentheses.
+    pub fn with_note(mut self, remark: Option<String>) -> Self {
+        self.text.extend(remark.iter().map(|remark| format!(" ({remark})")));
+        if let CellKind::Position { note, .. } = &mut self.kind {
+            *note = remark;
+        }
+        self
+    }
+
+    /// Marks it as inside the item above that has a lesser `depth`.
+    pub fn nested(mut self, depth: u32) -> Self {
+        let marks = "· ".repeat(depth as usize);
+        self.text.insert_str(0, &marks);
+        if let CellKind::Position { prefix, .. } = &mut self.kind {
+            *prefix = marks;
+        }
+        self
+    }
+}
+
+impl From<String> for Cell {
+    fn from(text: String) -> Self {
+        Self { text, kind: CellKind::Plain }
+    }
+}
+
+impl From<&str> for Cell {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
 }
 
 /// How one column is laid out as text.
@@ -21,23 +87,45 @@ struct GridColumn {
 
 impl Grid {
     pub fn new<S: ToString>(header: impl IntoIterator<Item = S>) -> Self {
-        Self { header: header.into_iter().map(|cell| cell.to_string()).collect(), rows: Vec::new() }
+        Self {
+            header: header.into_iter().map(|cell| cell.to_string().into()).collect(),
+            rows: Vec::new(),
+            details: 0..0,
+        }
+    }
+
+    /// Marks columns that matter less than the others.
+    pub fn with_details(self, details: Range<usize>) -> Self {
+        Self { details, ..self }
+    }
+
+    pub fn is_detail(&self, column: usize) -> bool {
+        self.details.contains(&column)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
     }
 
     /// Adds a row at the bottom.
     pub fn row<S: ToString>(&mut self, cells: impl IntoIterator<Item = S>) {
-        self.rows.push(cells.into_iter().map(|cell| cell.to_string()).collect());
+        self.cells(cells.into_iter().map(|cell| cell.to_string().into()));
+    }
+
+    pub fn cells(&mut self, cells: impl IntoIterator<Item = Cell>) {
+        self.rows.push(cells.into_iter().collect());
     }
 
     /// The header and the other rows.
-    pub fn parts(&self) -> (&[String], &[Vec<String>]) {
+    pub fn parts(&self) -> (&[Cell], &[Vec<Cell>]) {
         (&self.header, &self.rows)
     }
 
     /// Whether a column holds only numbers, percentages, dashes and empty cells. Such a column is right-aligned.
     pub fn is_numeric(&self, column: usize) -> bool {
-        let is_figure =
-            |cell: &String| matches!(cell.as_str(), "" | "-") || cell.trim_end_matches('%').parse::<f64>().is_ok();
+        let is_figure = |Cell { text, .. }: &Cell| {
+            matches!(text.as_str(), "" | "-") || text.trim_end_matches('%').parse::<f64>().is_ok()
+        };
         self.rows.iter().filter_map(|row| row.get(column)).all(is_figure)
     }
 
@@ -58,16 +146,16 @@ impl Grid {
     }
 
     pub fn csv(&self) -> String {
-        self.header_and_rows().map(|row| csv_record(row.iter().map(String::as_str)) + "\n").collect()
+        self.header_and_rows().map(|row| csv_record(row.iter().map(|cell| cell.text.as_str())) + "\n").collect()
     }
 
-    fn header_and_rows(&self) -> impl Iterator<Item = &Vec<String>> {
+    fn header_and_rows(&self) -> impl Iterator<Item = &Vec<Cell>> {
         std::iter::once(&self.header).chain(&self.rows)
     }
 
     fn lay_out(&self, column: usize) -> GridColumn {
         let cells = self.header_and_rows().filter_map(|row| row.get(column));
-        let widths = cells.map(|cell| escape::terminal(cell).width());
+        let widths = cells.map(|cell| escape::terminal(&cell.text).width());
         GridColumn {
             width: widths.filter(|&width| width <= MAX_COLUMN_WIDTH).max().unwrap_or(0),
             is_right_aligned: self.is_numeric(column),
@@ -75,18 +163,18 @@ impl Grid {
     }
 }
 
-fn text_line(row: &[String], columns: &[GridColumn]) -> String {
+fn text_line(row: &[Cell], columns: &[GridColumn]) -> String {
     let mut cells = Vec::with_capacity(columns.len());
     for (cell, column) in row.iter().zip(columns) {
-        let cell = escape::terminal(cell);
+        let cell = escape::terminal(&cell.text);
         let padding = " ".repeat(column.width.saturating_sub(cell.width()));
         cells.push(if column.is_right_aligned { padding + &cell } else { cell.into_owned() + &padding });
     }
     cells.join("  ").trim_end().to_owned() + "\n"
 }
 
-fn markdown_line(row: &[String]) -> String {
-    let cells: Vec<String> = row.iter().map(|cell| escape::markdown(cell)).collect();
+fn markdown_line(row: &[Cell]) -> String {
+    let cells: Vec<String> = row.iter().map(|cell| escape::markdown(&cell.text)).collect();
     format!("| {} |\n", cells.join(" | "))
 }
 

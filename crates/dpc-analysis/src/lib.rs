@@ -8,12 +8,15 @@ pub mod escape;
 pub mod flow;
 pub mod grid;
 pub mod hot;
+pub mod html;
 pub mod kernels;
+mod line_pairs;
 pub mod listing;
 pub mod locations;
 pub mod profile;
 pub mod quality;
 pub mod reference;
 pub mod scorecard;
+pub mod sources;
 
 pub use cell_values::{amount, percent, share, shortened, weighted_share};

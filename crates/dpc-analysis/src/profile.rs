@@ -9,6 +9,7 @@ use crate::alignment::{self, AlignOptions, Aligned};
 use crate::comparison::{self, CompareOptions, Comparison};
 use crate::hot::{self, HotLines};
 use crate::reference::Reference;
+use crate::sources::NamedSource;
 
 pub struct Profile {
     pub resolution: Arc<Resolution>,
@@ -21,6 +22,12 @@ impl Profile {
         let aligned = alignment::align(reference, &resolution.tables, options)
             .map_err(|error| error.with_left_out_code(&resolution.module_diagnostics))?;
         Ok(Self { resolution, aligned })
+    }
+
+    /// The user's files that the profiled kernels have code from.
+    pub fn named_sources(&self, project_roots: &[String]) -> Vec<NamedSource> {
+        let tables = self.aligned.kernels.iter().map(|kernel| &self.resolution.tables[kernel.table]);
+        NamedSource::all_in(tables, project_roots)
     }
 
     /// Those of the module, and of the kernels that the reference covers.

@@ -106,6 +106,10 @@ codes! {
     BoundariesDiffer = "boundaries_differ",
     KernelsDiffer = "kernels_differ",
     NoAssembly = "no_assembly",
+    NoControlFlow = "no_control_flow",
+    SourceMismatch = "source_mismatch",
+    SeveralProfiles = "several_profiles",
+    BadSources = "bad_sources",
 
     // Reading references
     EmptyReference = "empty_reference",

@@ -53,6 +53,7 @@ impl BuildParams {
             request,
             modules: files.modules,
             references: files.references,
+            sources: files.sources,
             reference_kernel,
         })
     }

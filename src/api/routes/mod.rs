@@ -5,6 +5,7 @@ pub mod comparisons;
 pub mod health;
 pub mod jobs;
 pub mod modules;
+pub mod profiles;
 pub mod projects;
 pub mod references;
 pub mod resolve;

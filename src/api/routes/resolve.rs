@@ -80,6 +80,17 @@ pub struct BuildKeyParams {
     label: Vec<String>,
 }
 
+impl BuildKeyParams {
+    pub fn key(&self) -> dpc_core::Result<BuildKey<'_>> {
+        Ok(BuildKey {
+            commit: self.commit.as_deref(),
+            branch: self.branch.as_deref(),
+            labels: label_filters(&self.label)?,
+            ..BuildKey::default()
+        })
+    }
+}
+
 /// Look addresses up in a build, by what a bug report gives
 #[utoipa::path(get, path = "/v1/projects/{project}/resolve", tag = "resolve", params(("project" = Project, Path), BuildKeyParams, ModuleParams, AddressParams, LocationStyle),
     responses((status = 200, content((Resolved = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"), (String = "text/plain")))))]
@@ -93,12 +104,7 @@ pub async fn by_commit(
     Params(style): Params<LocationStyle>,
 ) -> ApiResult<Response> {
     let permit = caller.access.read(&project)?;
-    let key = BuildKey {
-        commit: build.commit.as_deref(),
-        branch: build.branch.as_deref(),
-        labels: label_filters(&build.label)?,
-        ..BuildKey::default()
-    };
+    let key = build.key()?;
     let request = addresses.request(module_params)?;
     let resolution = app.services.lookups.in_build(&permit, &key, &request).await?;
     Ok(locations::all(resolution.into(), style)?)

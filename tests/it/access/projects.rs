@@ -109,7 +109,7 @@ impl Operation {
         let path = self.route.replace("{id}", ids.for_route(&self.route)).replace("{project}", "secret");
         let mut query = match self.last_segment() {
             "resolve" => "ip=0".into(),
-            "hot-lines" => format!("reference={}", ids.reference),
+            "hot-lines" | "profile" => format!("reference={}", ids.reference),
             "listing" if self.route.contains("modules") => "backend=gimli".into(),
             _ => String::new(),
         };

@@ -13,6 +13,12 @@ fn the_examples_load_once_with_passing_and_failing_builds() {
         let history = server.get("/v1/projects/examples/history").json();
         let mut verdicts = values_of(history["items"].items(), "verdict");
         verdicts.reverse();
-        assert_eq!(verdicts, ["pass", "fail", "pass", "fail", "pass", "fail", "pass", "fail"], "start {starts}");
+        assert_eq!(
+            verdicts,
+            ["pass", "fail", "pass", "fail", "pass", "fail", "pass", "fail", "pass"],
+            "start {starts}"
+        );
+        let profile = server.get("/v1/projects/examples/profile").json();
+        assert_eq!(profile["lines"][0]["text"], "  return sycl::fma(a, b, sum);");
     }
 }

@@ -40,13 +40,14 @@ fn every_format_says_how_much_of_the_samples_it_covers() {
 }
 
 #[test]
-fn a_comparisons_page_says_it_too() {
+fn a_profiles_page_says_it_too() {
     let store = Store::sqlite();
     let server = store.serve(&[]);
     let job = server.post("/v1/jobs?wait=100", json!({"module": server.post_bytes("/v1/modules", module()).id()})).id();
     let reference = server.post_bytes("/v1/references", SAMPLES).id();
     let comparison = server.post("/v1/comparisons", json!({"job": job, "reference": reference})).id();
-    assert_contains(server.get(&format!("/comparisons/{comparison}")).text(), SENTENCE);
+    let profile = server.get(&format!("/comparisons/{comparison}")).redirection();
+    assert_contains(server.get(&profile).text(), SENTENCE);
 }
 
 #[test]

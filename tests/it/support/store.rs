@@ -68,6 +68,18 @@ impl Store {
         self.folder.path().join(name)
     }
 
+    pub fn count_rows(&self, table: &str) -> i64 {
+        use sqlx::Connection;
+        let sql = format!("SELECT count(*) FROM {table}");
+        if let Some(url) = &self.postgres_url {
+            return psql(url, &sql).parse().unwrap();
+        }
+        tokio::runtime::Runtime::new().unwrap().block_on(async {
+            let mut file = sqlx::SqliteConnection::connect(self.path("dpc.sqlite").to_str().unwrap()).await.unwrap();
+            sqlx::query_scalar(sqlx::AssertSqlSafe(sql)).fetch_one(&mut file).await.unwrap()
+        })
+    }
+
     fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(BINARY);
         command.args(args).env("DPC_DATA_DIR", self.folder.path());

@@ -9,7 +9,7 @@ use crate::reference::{WeightColumn, weight_names};
 pub struct Weighting<'a> {
     pub name: &'a str,
     /// The columns that add up to the weight: the total's column if there is one, and otherwise the reasons.
-    summed: Vec<&'a WeightColumn>,
+    pub summed: Vec<&'a WeightColumn>,
     /// The parts of the measure, such as stall reasons.
     pub reasons: Vec<&'a WeightColumn>,
 }

@@ -12,12 +12,16 @@ impl HotLines {
     /// One line for each stack, with its weight.
     ///
     /// Viewers take whole numbers, so a measure with fractions is written in billionths.
-    pub fn folded(&self) -> String {
+    pub(super) fn folded(&self) -> String {
         let left_out =
             self.left_out.is_fault().then_some((LEFT_OUT, self.left_out.weight)).filter(|&(_, weight)| weight > 0.0);
         let stacks = left_out.into_iter().chain(self.stacks.iter().map(|(stack, &weight)| (stack.as_str(), weight)));
-        let scale = if stacks.clone().all(|(_, weight)| weight.fract() == 0.0) { 1.0 } else { 1e9 };
+        let scale = if self.has_fractions() { 1e9 } else { 1.0 };
         stacks.map(|(stack, weight)| format!("{stack} {:.0}\n", weight * scale)).collect()
+    }
+
+    pub(super) fn has_fractions(&self) -> bool {
+        self.stacks.values().chain([&self.left_out.weight]).any(|weight| weight.fract() != 0.0)
     }
 }
 

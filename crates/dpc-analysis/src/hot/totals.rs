@@ -1,12 +1,14 @@
-//! Sums a profile's weights by user line, by function and by call stack.
+//! Sums a profile's weights by user line, by function, by caller and by call stack.
 
 use std::collections::BTreeMap;
 
-use dpc_core::names::short_name;
-use dpc_core::table::{Attribution, Function, KernelTable, SourcePosition};
+use dpc_core::source::{Origin, Via};
+use dpc_core::table::{Attribution, Frame, Function, KernelTable, SourcePosition};
 
+use super::kernels::KernelName;
+use super::samples::KernelSamples;
 use super::stacks::folded_stack;
-use crate::alignment::{AlignedKernel, Weighting};
+use super::weights::WeightSum;
 
 /// The sums over all kernels that have been added.
 #[derive(Default)]
@@ -18,24 +20,41 @@ pub struct ProfileTotals<'a> {
     pub on_declarations: WeightSum,
     pub lines: BTreeMap<HotLineKey<'a>, LineTotal<'a>>,
     pub functions: BTreeMap<HotFunctionKey<'a>, FunctionTotal<'a>>,
+    pub library: BTreeMap<LibraryKey<'a>, WeightSum>,
     /// By folded stack.
     pub stacks: BTreeMap<String, f64>,
 }
 
 /// Lines of equal cost are reported in the order of this key.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct HotLineKey<'a> {
     pub file: &'a str,
     pub line: u32,
 }
 
 /// Functions of equal cost are reported in the order of this key.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct HotFunctionKey<'a> {
     /// The file of its declaration, or else of the line that has the weight.
     pub file: &'a str,
     pub declared_line: Option<u32>,
     pub name: Option<&'a str>,
+}
+
+/// Code with no user line: the kernel's position, and the innermost frame's function and file.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct LibraryKey<'a> {
+    pub kernel: usize,
+    pub function: Option<&'a str>,
+    pub file: Option<&'a str>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CallerKey<'a> {
+    pub kernel: usize,
+    /// The next line of the user's outwards, if there is one.
+    pub line: Option<HotLineKey<'a>>,
+    pub function: Option<&'a str>,
 }
 
 /// The weight of one source line, which may be part of several functions.
@@ -44,6 +63,9 @@ pub struct LineTotal<'a> {
     pub sum: WeightSum,
     pub declaration_weight: f64,
     pub ambiguous_weight: f64,
+    /// Its inclusive weight, by caller.
+    pub callers: BTreeMap<CallerKey<'a>, f64>,
+    /// Its own weight in each function that it is part of.
     weight_by_function: BTreeMap<Option<&'a str>, (Option<&'a Function>, f64)>,
 }
 
@@ -51,53 +73,70 @@ pub struct LineTotal<'a> {
 pub struct FunctionTotal<'a> {
     pub label: Option<&'a str>,
     pub sum: WeightSum,
+    /// Its inclusive weight, by caller.
+    pub callers: BTreeMap<CallerKey<'a>, f64>,
 }
 
-/// A sum of weights, and the sum of each of their reasons.
-#[derive(Clone, Default)]
-pub struct WeightSum {
-    pub weight: f64,
-    /// In the order of the weighting's reasons. It is empty until something is added.
-    by_reason: Vec<f64>,
+/// The answer, then the user's lines whose inlined calls lead to it. It is empty where no line of the user's does.
+pub fn user_stack(table: &KernelTable, attribution: &Attribution) -> Vec<SourcePosition> {
+    let Some(answer) = attribution.user_position() else { return Vec::new() };
+    let chain: Vec<SourcePosition> = table.whole_chain(attribution).map(Frame::position).collect();
+    let answering = match attribution.via {
+        Via::Call => None,
+        Via::Function => chain.iter().position(|frame| frame.function == answer.function),
+        _ => chain.iter().position(|&frame| frame == answer),
+    };
+    let outer = answering.map_or(&[][..], |index| &chain[index + 1..]);
+    let is_user_line = |frame: &SourcePosition| frame.line > 0 && table.file(frame.file).origin == Origin::User;
+    [answer].into_iter().chain(outer.iter().copied().filter(is_user_line)).collect()
+}
+
+pub fn line_key(table: &KernelTable, position: SourcePosition) -> HotLineKey<'_> {
+    HotLineKey { file: &table.file(position.file).path, line: position.line }
+}
+
+fn function_key(table: &KernelTable, position: SourcePosition) -> HotFunctionKey<'_> {
+    let declared = table.declaration(position.function);
+    HotFunctionKey {
+        file: &table.file(declared.map_or(position.file, |declared| declared.file)).path,
+        declared_line: declared.map(|declared| declared.line),
+        name: table.function_name(position.function),
+    }
 }
 
 impl<'a> ProfileTotals<'a> {
-    pub fn add_kernel(&mut self, table: &'a KernelTable, kernel: &AlignedKernel, weighting: &Weighting<'_>) {
-        let kernel_name = short_name(&table.kernel.name);
-        for (index, sum) in sum_by_attribution(table, kernel, weighting).iter().enumerate() {
-            if sum.weight > 0.0 {
-                self.add_attribution(table, &kernel_name, table.attributions.get(index), sum);
+    /// `kernel` is its position among the aligned ones.
+    pub fn add_kernel(&mut self, kernel: usize, name: &KernelName, samples: &KernelSamples<'a>) {
+        let table = samples.table;
+        for (attribution, sum) in samples.attributions() {
+            self.total.add_sum(sum);
+            *self.stacks.entry(folded_stack(table, name.shown(), attribution)).or_default() += sum.weight;
+            match attribution.zip(attribution.and_then(Attribution::user_position)) {
+                Some((attribution, answer)) => {
+                    self.add_own(table, attribution, answer, sum);
+                    self.add_inclusive(table, kernel, &user_stack(table, attribution), sum.weight);
+                }
+                None => self.add_library(table, kernel, attribution, sum),
             }
         }
     }
 
-    /// `attribution` is `None` for the addresses that are on no instruction.
-    fn add_attribution(
+    fn add_library(
         &mut self,
         table: &'a KernelTable,
-        kernel_name: &str,
+        kernel: usize,
         attribution: Option<&Attribution>,
         sum: &WeightSum,
     ) {
-        self.total.add_sum(sum);
-        *self.stacks.entry(folded_stack(table, kernel_name, attribution)).or_default() += sum.weight;
-        match attribution.zip(attribution.and_then(Attribution::user_position)) {
-            Some((attribution, position)) => self.add_user_position(table, attribution, position, sum),
-            None => self.unattributed.add_sum(sum),
-        }
+        self.unattributed.add_sum(sum);
+        let innermost = attribution.and_then(|attribution| table.whole_chain(attribution).next());
+        let function = innermost.and_then(|frame| table.shown_function(frame.function));
+        let file = innermost.map(|frame| table.file(frame.file).path.as_str());
+        self.library.entry(LibraryKey { kernel, function, file }).or_default().add_sum(sum);
     }
 
-    fn add_user_position(
-        &mut self,
-        table: &'a KernelTable,
-        attribution: &Attribution,
-        position: SourcePosition,
-        sum: &WeightSum,
-    ) {
-        let file = table.file(position.file).path.as_str();
-        let function_name = table.function_name(position.function);
-
-        let line = self.lines.entry(HotLineKey { file, line: position.line }).or_default();
+    fn add_own(&mut self, table: &'a KernelTable, attribution: &Attribution, answer: SourcePosition, sum: &WeightSum) {
+        let line = self.lines.entry(line_key(table, answer)).or_default();
         line.sum.add_sum(sum);
         if !attribution.candidates.is_empty() {
             line.ambiguous_weight += sum.weight;
@@ -106,33 +145,35 @@ impl<'a> ProfileTotals<'a> {
             line.declaration_weight += sum.weight;
             self.on_declarations.add_sum(sum);
         }
-        line.weight_by_function.entry(function_name).or_insert((table.function(position.function), 0.0)).1 +=
-            sum.weight;
-
-        let declared = table.declaration(position.function);
-        let function = HotFunctionKey {
-            file: declared.map_or(file, |declared| &table.file(declared.file).path),
-            declared_line: declared.map(|declared| declared.line),
-            name: function_name,
-        };
-        let total = self.functions.entry(function).or_default();
-        total.label = total.label.or(table.function_label(position.function));
-        total.sum.add_sum(sum);
+        *line.weight_in(table, answer) += sum.weight;
+        self.functions.entry(function_key(table, answer)).or_default().sum.add_sum(sum);
     }
-}
 
-/// One sum for each of the table's attributions, then one more for the addresses that are on no instruction.
-fn sum_by_attribution(table: &KernelTable, kernel: &AlignedKernel, weighting: &Weighting<'_>) -> Vec<WeightSum> {
-    let no_instruction = table.attributions.len();
-    let mut sums = vec![WeightSum::default(); no_instruction + 1];
-    for row in &kernel.rows {
-        let index = match kernel.instruction(table, row) {
-            Some(instruction) => table.rows[instruction].attribution as usize,
-            None => no_instruction,
-        };
-        sums[index].add(weighting.of(row), weighting.reasons.iter().map(|column| row.value(column)));
+    /// A line or a function that is in the stack twice counts once, for its outermost caller.
+    fn add_inclusive(&mut self, table: &'a KernelTable, kernel: usize, stack: &[SourcePosition], weight: f64) {
+        let mut line_callers = BTreeMap::new();
+        let mut function_callers = BTreeMap::new();
+        for (index, &position) in stack.iter().enumerate() {
+            let outer = stack.get(index + 1);
+            let caller = CallerKey {
+                kernel,
+                line: outer.map(|&outer| line_key(table, outer)),
+                function: outer.and_then(|outer| table.shown_function(outer.function)),
+            };
+            line_callers.insert(line_key(table, position), (position, caller));
+            function_callers.insert(function_key(table, position), (position, caller));
+        }
+        for (key, (position, caller)) in line_callers {
+            let line = self.lines.entry(key).or_default();
+            line.weight_in(table, position);
+            *line.callers.entry(caller).or_default() += weight;
+        }
+        for (key, (position, caller)) in function_callers {
+            let function = self.functions.entry(key).or_default();
+            function.label = function.label.or(table.function_label(position.function));
+            *function.callers.entry(caller).or_default() += weight;
+        }
     }
-    sums
 }
 
 impl<'a> LineTotal<'a> {
@@ -140,24 +181,10 @@ impl<'a> LineTotal<'a> {
         let (function, _) = self.weight_by_function.values().max_by(|(_, a), (_, b)| a.total_cmp(b))?;
         *function
     }
-}
 
-impl WeightSum {
-    pub fn of_reason(&self, index: usize) -> f64 {
-        self.by_reason.get(index).copied().unwrap_or(0.0)
-    }
-
-    fn add(&mut self, weight: f64, by_reason: impl Iterator<Item = f64>) {
-        self.weight += weight;
-        for (index, value) in by_reason.enumerate() {
-            match self.by_reason.get_mut(index) {
-                Some(sum) => *sum += value,
-                None => self.by_reason.push(value),
-            }
-        }
-    }
-
-    fn add_sum(&mut self, other: &Self) {
-        self.add(other.weight, other.by_reason.iter().copied());
+    /// Notes that the line is part of the function of `position`.
+    fn weight_in(&mut self, table: &'a KernelTable, position: SourcePosition) -> &mut f64 {
+        let entry = self.weight_by_function.entry(table.function_name(position.function));
+        &mut entry.or_insert((table.function(position.function), 0.0)).1
     }
 }

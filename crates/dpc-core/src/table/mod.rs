@@ -274,8 +274,13 @@ impl KernelTable {
 
     /// The short name, and where the user wrote the kernel: `histogram (app.cpp:30)`.
     pub fn label(&self) -> String {
+        self.label_with(&names::short_name(&self.kernel.name))
+    }
+
+    /// The same, for a caller that has the short name already.
+    pub fn label_with(&self, short_name: &str) -> String {
         let written_at = self.definition.map(|definition| (self.file(definition.file).path.as_str(), definition.line));
-        kernel_label(&names::short_name(&self.kernel.name), written_at)
+        kernel_label(short_name, written_at)
     }
 
     pub fn summary(&self) -> KernelSummary {

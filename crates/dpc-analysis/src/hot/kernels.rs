@@ -1,0 +1,122 @@
+//! The kernels of a profile.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use dpc_core::names::short_name;
+use dpc_core::table::{Attribution, KernelTable};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::samples::KernelSamples;
+use super::weights::{Cost, CostScale};
+use crate::alignment::Aligned;
+
+/// Says which kernel an item is of.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct KernelName {
+    /// The name as the module has it.
+    #[schema(value_type = String)]
+    pub kernel: Arc<str>,
+    /// What a person would call it.
+    #[schema(value_type = String)]
+    pub short_name: Arc<str>,
+    /// The short name and where it was written, as in `histogram (app.cpp:30)`. No two kernels of a report share one.
+    #[schema(value_type = String)]
+    pub label: Arc<str>,
+    pub image: u32,
+    /// Another kernel of the report has the same short name.
+    #[serde(skip)]
+    is_short_name_shared: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct HotKernel {
+    #[serde(flatten)]
+    #[schema(inline)]
+    pub name: KernelName,
+    pub device: String,
+    /// The file that holds it, where there are several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub module: Option<String>,
+    #[serde(flatten)]
+    #[schema(inline)]
+    pub cost: Cost,
+    /// The part of `weight` that no user line explains.
+    pub unattributed_weight: f64,
+    /// The rest of it, by line.
+    pub lines: Vec<KernelLine>,
+    /// Among the aligned kernels.
+    #[serde(skip)]
+    pub(super) position: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct KernelLine {
+    pub file: String,
+    pub line: u32,
+    pub weight: f64,
+}
+
+impl KernelName {
+    /// One for each aligned kernel.
+    pub(super) fn of_all(aligned: &Aligned, tables: &[Arc<KernelTable>]) -> Vec<Self> {
+        let name = |table: &KernelTable| {
+            let short = short_name(&table.kernel.name);
+            Self {
+                kernel: table.kernel.name.as_str().into(),
+                label: table.label_with(&short).into(),
+                short_name: short.into(),
+                image: table.kernel.image,
+                is_short_name_shared: false,
+            }
+        };
+        let mut names: Vec<Self> = aligned.kernels.iter().map(|kernel| name(&tables[kernel.table])).collect();
+        let mut by_short_name: FxHashMap<Arc<str>, usize> = FxHashMap::default();
+        let mut by_label: FxHashMap<Arc<str>, usize> = FxHashMap::default();
+        for name in &mut names {
+            *by_short_name.entry(name.short_name.clone()).or_default() += 1;
+            let count = by_label.entry(name.label.clone()).or_default();
+            *count += 1;
+            if *count > 1 {
+                name.label = format!("{} no. {count}", name.label).into();
+            }
+        }
+        for name in &mut names {
+            name.is_short_name_shared = by_short_name[&name.short_name] > 1;
+        }
+        names
+    }
+
+    /// The shortest name that tells it from the report's other kernels.
+    pub fn shown(&self) -> &str {
+        if self.is_short_name_shared { &self.label } else { &self.short_name }
+    }
+}
+
+impl HotKernel {
+    pub(super) fn new(position: usize, name: &KernelName, samples: &KernelSamples<'_>, scale: &CostScale<'_>) -> Self {
+        let table = samples.table;
+        let mut by_line: BTreeMap<(&str, u32), f64> = BTreeMap::new();
+        let mut unattributed_weight = 0.0;
+        for (attribution, sum) in samples.attributions() {
+            match attribution.and_then(Attribution::user_position) {
+                Some(answer) => *by_line.entry((&table.file(answer.file).path, answer.line)).or_default() += sum.weight,
+                None => unattributed_weight += sum.weight,
+            }
+        }
+        let mut lines: Vec<KernelLine> =
+            by_line.into_iter().map(|((file, line), weight)| KernelLine { file: file.into(), line, weight }).collect();
+        lines.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+        Self {
+            name: name.clone(),
+            device: table.kernel.device.clone(),
+            module: table.kernel.module.as_deref().map(Into::into),
+            cost: scale.cost(&samples.total),
+            unattributed_weight,
+            lines,
+            position,
+        }
+    }
+}

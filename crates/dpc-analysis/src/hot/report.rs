@@ -1,0 +1,99 @@
+//! A profile's whole report, which the command line, the API and the pages all render.
+
+use std::sync::Arc;
+
+use dpc_core::table::KernelTable;
+use dpc_core::{Error, Result};
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::samples::KernelSamples;
+use super::source_view::{KernelView, ViewBuilder, readable};
+use super::weights::CostScale;
+use super::{HotLines, ProfileChange, choose_weighting};
+use crate::profile::Profile;
+use crate::sources::SourceTexts;
+
+/// How many kernels get a source view.
+const KERNELS_VIEWED: usize = 8;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = HotFormat)]
+pub enum ProfileFormat {
+    #[default]
+    Json,
+    Text,
+    Csv,
+    Markdown,
+    /// Stacks for flame-graph viewers.
+    Folded,
+    /// The flame graph.
+    Svg,
+    /// The whole report as one page that works offline.
+    Html,
+}
+
+#[derive(Clone, Copy)]
+pub struct RenderOptions {
+    /// How many rows each table of text and Markdown has.
+    pub top: usize,
+    /// Whether text has the terminal's colour codes.
+    pub has_colour: bool,
+}
+
+pub struct ProfileReport {
+    pub hot: HotLines,
+    /// Those of the first of `hot.kernels`.
+    pub(super) views: Vec<KernelView>,
+    pub(super) sources: SourceTexts,
+}
+
+impl ProfileReport {
+    /// `weight` names the column to add up. `before` is an earlier profile to compare with.
+    pub fn new(
+        profile: &Profile,
+        weight: Option<&str>,
+        sources: SourceTexts,
+        before: Option<&Profile>,
+    ) -> Result<Self> {
+        let mut hot = profile.hot_lines(weight)?;
+        if let Some(before) = before {
+            let earlier = before.hot_lines(weight).map_err(|error| error.about("the earlier profile"))?;
+            hot.change = Some(ProfileChange::between((before, &earlier), (profile, &hot))?);
+        }
+        for line in hot.lines.iter_mut().chain(&mut hot.calling_lines) {
+            line.text = sources.line(&line.file, line.line).map(readable);
+            line.url = sources.url(&line.file, line.line);
+        }
+        hot.diagnostics.extend(sources.diagnostics());
+
+        let weighting = choose_weighting(&profile.aligned, weight)?;
+        let scale = CostScale::new(&weighting, &profile.aligned);
+        let mut views = Vec::new();
+        for kernel in hot.kernels.iter().take(KERNELS_VIEWED) {
+            let aligned = &profile.aligned.kernels[kernel.position];
+            let table: &Arc<KernelTable> = &profile.resolution.tables[aligned.table];
+            let samples = KernelSamples::new(table, aligned, &weighting);
+            views.push(ViewBuilder { hot: &hot, kernel, samples: &samples, scale: &scale, sources: &sources }.build());
+        }
+        Ok(Self { hot, views, sources })
+    }
+
+    pub fn render(&self, format: ProfileFormat, options: RenderOptions) -> Result<String> {
+        Ok(match format {
+            ProfileFormat::Json => serde_json::to_string_pretty(&self.hot).map_err(Error::internal)? + "\n",
+            ProfileFormat::Text => self.hot.text(options.top) + &self.source_text(options),
+            ProfileFormat::Csv => self.hot.csv(),
+            ProfileFormat::Markdown => self.hot.markdown(options.top),
+            ProfileFormat::Folded => self.hot.folded(),
+            ProfileFormat::Svg => self.hot.flame_graph()?,
+            ProfileFormat::Html => self.document()?.into_string(),
+        })
+    }
+
+    /// Whether any of the lines in the source views has its text.
+    pub(super) fn has_source_text(&self) -> bool {
+        self.views.iter().flat_map(|view| &view.files).flat_map(|file| &file.lines).any(|line| line.text.is_some())
+    }
+}

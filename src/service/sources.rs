@@ -1,0 +1,112 @@
+//! Takes the user's source files in, and gives their text to a job's reports.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use dpc_analysis::sources::{MAX_SOURCE_BYTES, NamedSource, SourceTexts};
+use dpc_core::module::{TarMember, disk, is_tar, tar_members};
+use dpc_core::source::path;
+use dpc_core::{Code, Error, Result};
+
+use super::context::Context;
+use crate::access::{ReadPermit, WritePermit};
+use crate::ids::{ContentId, JobId};
+use crate::store::{Blob, NewSource};
+
+const MAX_FILES: usize = 5000;
+const MAX_TOTAL_BYTES: usize = 64 << 20;
+const MAX_PATH_BYTES: usize = 1024;
+const ZSTD_LEVEL: i32 = 3;
+
+#[derive(Clone)]
+pub struct Sources {
+    context: Arc<Context>,
+}
+
+impl Sources {
+    pub(super) fn new(context: &Arc<Context>) -> Self {
+        Self { context: context.clone() }
+    }
+
+    /// Checks uploads without storing them. Each is a tar archive, or one file under its own name.
+    pub async fn parse_uploads(&self, blobs: &[Blob]) -> Result<Vec<NewSource>> {
+        let mut files = BTreeMap::new();
+        for blob in blobs {
+            let bytes = disk::map(blob.file(), &self.context.scratch)?;
+            let members = if is_tar(&bytes) {
+                tar_members(&bytes).map_err(|error| error.about("the sources"))?
+            } else {
+                vec![TarMember { name: blob.file_name.clone().unwrap_or_default(), bytes }]
+            };
+            for TarMember { name, bytes } in members {
+                let name = checked_path(&name, &bytes)?;
+                if files.insert(name.clone(), bytes.clone()).is_some_and(|earlier| earlier != bytes) {
+                    return Err(Error::invalid(Code::BadSources, format!("two different sources are called `{name}`")));
+                }
+            }
+        }
+        if files.len() > MAX_FILES || files.values().map(Bytes::len).sum::<usize>() > MAX_TOTAL_BYTES {
+            let message = format!(
+                "the sources may be {MAX_FILES} files and {} MiB; `submit --sources` sends only those that are needed",
+                MAX_TOTAL_BYTES >> 20
+            );
+            return Err(Error::too_large(Code::UploadTooLarge, message));
+        }
+        let compress = |(path, bytes): (String, Bytes)| {
+            Ok(NewSource { path, id: ContentId::of(&bytes), compressed: zstd::bulk::compress(&bytes, ZSTD_LEVEL)? })
+        };
+        self.context.cpu.for_request(|| files.into_iter().map(compress).collect()).await
+    }
+
+    pub async fn add(&self, permit: &WritePermit, job: &JobId, sources: &[NewSource]) -> Result<()> {
+        if sources.is_empty() { Ok(()) } else { self.context.store.add_sources(permit, job, sources).await }
+    }
+
+    /// The text of those of `named` that were sent with the job.
+    pub(super) async fn texts(&self, permit: &ReadPermit, job: &JobId, named: &[NamedSource]) -> Result<SourceTexts> {
+        let store = &self.context.store;
+        let paths: BTreeSet<String> = store.source_paths(permit, job).await?.into_iter().collect();
+        if paths.is_empty() {
+            return Ok(SourceTexts::default());
+        }
+        let mut contents = BTreeMap::new();
+        let mut bytes_left = MAX_TOTAL_BYTES;
+        for source in named {
+            let Some(path) = stored_path(source, named, &paths) else { continue };
+            let Some(compressed) = store.source(permit, job, path).await? else { continue };
+            let bytes = zstd::bulk::decompress(&compressed, MAX_SOURCE_BYTES)?;
+            // A module may name one file under many paths.
+            let Some(rest) = bytes_left.checked_sub(bytes.len()) else { break };
+            bytes_left = rest;
+            contents.insert(source.path.as_str(), bytes);
+        }
+        Ok(self.context.cpu.for_request(|| SourceTexts::read(named, |source| contents.remove(&*source.path))).await)
+    }
+}
+
+/// A browser sends a file under its bare name. That serves unless the module has two files of that name.
+fn stored_path<'a>(source: &NamedSource, all: &[NamedSource], paths: &'a BTreeSet<String>) -> Option<&'a String> {
+    let name = path::file_name(&source.path);
+    let is_only_one = || all.iter().filter(|other| path::file_name(&other.path) == name).count() == 1;
+    let by_path = source.candidates.iter().find_map(|candidate| paths.get(candidate));
+    by_path.or_else(|| paths.get(name).filter(|_| is_only_one()))
+}
+
+fn checked_path(name: &str, bytes: &[u8]) -> Result<String> {
+    let path = path::normalize(name);
+    if name.is_empty() || path.len() > MAX_PATH_BYTES || path.contains(char::is_control) {
+        let message =
+            format!("send sources as a tar archive, or under their file names of up to {MAX_PATH_BYTES} bytes");
+        return Err(Error::invalid(Code::BadSources, message));
+    }
+    if bytes.len() > MAX_SOURCE_BYTES {
+        let message = format!("a source file may have {} MiB, and `{path}` has more", MAX_SOURCE_BYTES >> 20);
+        return Err(Error::too_large(Code::UploadTooLarge, message));
+    }
+    if bytes.contains(&0) {
+        let message = format!("`{path}` is not UTF-8 text; send source files, or a tar archive that is not compressed");
+        return Err(Error::invalid(Code::BadSources, message));
+    }
+    Ok(path)
+}
