@@ -7,6 +7,7 @@ use dpc_core::{ResolveRequest, Result};
 
 use crate::access::Access;
 use crate::service::Services;
+use crate::service::job_spec::CheckOptions;
 use crate::service::submission::Submission;
 use crate::store::Labels;
 
@@ -64,6 +65,8 @@ async fn submit_all(services: &Services) -> Result<()> {
         Ok(blob)
     };
     let mut labels = Labels::new();
+    // The commits of `main` so far, the latest first.
+    let mut trunk: Vec<String> = Vec::new();
     for Example { name, branch, module, reference } in &EXAMPLES {
         // Later builds inherit the reference, so they keep the label too.
         if reference.is_some() {
@@ -73,7 +76,8 @@ async fn submit_all(services: &Services) -> Result<()> {
             commit: (*name).into(),
             branch: Some((*branch).into()),
             labels: labels.clone(),
-            baseline: None,
+            check: CheckOptions { ancestors: trunk.clone(), ..CheckOptions::default() },
+            repository_branch: None,
             request: ResolveRequest::new(),
             modules: vec![services.context.blob_of(module)?],
             references: reference.iter().map(|bytes| services.context.blob_of(bytes)).collect::<Result<_>>()?,
@@ -83,6 +87,9 @@ async fn submit_all(services: &Services) -> Result<()> {
         // Each is checked before the next is sent, since it may be that one's baseline.
         let submitted = services.submissions.submit(&permit, submission).await?;
         services.builds.wait_for(&permit.access(), &submitted.id, WAIT).await?;
+        if *branch == "main" {
+            trunk.insert(0, (*name).into());
+        }
     }
     Ok(())
 }

@@ -149,6 +149,16 @@ impl JobId {
         Self(new_uuid())
     }
 
+    /// An id that sorts after `latest`, also where this machine's clock is behind the one that made that.
+    pub fn generate_after(latest: Option<&Self>) -> Self {
+        let id = Self::generate();
+        let Some(latest) = latest.filter(|&latest| *latest >= id) else { return id };
+        let milliseconds = latest.time().0 as u64 + 1;
+        let time =
+            uuid::Timestamp::from_unix(uuid::NoContext, milliseconds / 1000, (milliseconds % 1000) as u32 * 1_000_000);
+        Self(uuid::Uuid::new_v7(time).to_string())
+    }
+
     /// The id of the build that this job checks. A build and its job share one id.
     pub fn build(&self) -> BuildId {
         BuildId(self.0.clone())

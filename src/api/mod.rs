@@ -13,7 +13,7 @@ mod locations;
 mod openapi;
 pub mod params;
 pub mod problem;
-mod reply;
+pub(crate) mod reply;
 mod resolve_body;
 pub mod router;
 pub mod routes;

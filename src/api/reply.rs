@@ -1,7 +1,7 @@
 //! Replies that are not plain JSON.
 
 use axum::body::Body;
-use axum::http::header;
+use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response};
 use dpc_core::Result;
 use tokio_util::io::ReaderStream;
@@ -13,6 +13,13 @@ pub const BYTES: &str = "application/octet-stream";
 
 pub fn typed(media_type: &'static str, body: impl Into<Body>) -> Response {
     ([(header::CONTENT_TYPE, media_type)], body.into()).into_response()
+}
+
+/// This server's URL as the caller reached it, for a link that a reply holds.
+pub fn own_url(headers: &HeaderMap) -> String {
+    let text = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
+    let scheme = if text("x-forwarded-proto") == Some("https") { "https" } else { "http" };
+    format!("{scheme}://{}", text(header::HOST.as_str()).unwrap_or("localhost"))
 }
 
 pub fn download(file: std::fs::File) -> Result<Response> {

@@ -1,6 +1,23 @@
-//! Finds the commit, branch and folder of the build, from the CI system's variables or else from git.
+//! Finds where a build comes from, by the CI system's variables or else by git.
 
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::process::Command;
+
+use dpc_core::source::SourceRules;
+use serde_json::Value;
+
+/// The server uses no more.
+const MAX_ANCESTORS: usize = 1000;
+
+/// What is known of the commit that was built.
+#[derive(Default)]
+pub struct Origin {
+    pub commit: Option<String>,
+    pub branch: Option<String>,
+    /// Set for a pull or merge request.
+    pub target_branch: Option<String>,
+    pub default_branch: Option<String>,
+}
 
 /// Reads an environment variable. An empty one counts as unset.
 fn variable(name: &str) -> Option<String> {
@@ -14,46 +31,134 @@ fn git(arguments: &[&str]) -> Option<String> {
     if output.status.success() && !text.is_empty() { Some(text) } else { None }
 }
 
-pub fn commit() -> Option<String> {
-    variable("GITHUB_SHA").or_else(|| variable("CI_COMMIT_SHA")).or_else(|| git(&["rev-parse", "HEAD"]))
-}
-
 pub fn root() -> Option<String> {
     variable("GITHUB_WORKSPACE")
         .or_else(|| variable("CI_PROJECT_DIR"))
         .or_else(|| git(&["rev-parse", "--show-toplevel"]))
 }
 
-/// Finds the branch's name.
-///
-/// Only a build that really is of the default branch may have that name, because it can become the baseline.
-/// So a fork's `main` is named after its pull request, and a checkout of no branch is called `detached`.
-pub fn branch() -> Option<String> {
-    github_branch().or_else(gitlab_branch).or_else(local_branch)
+/// Without a project root of their own, the rules get the checkout's.
+pub fn with_root(mut rules: SourceRules) -> SourceRules {
+    if rules.project_roots.is_empty() {
+        rules.project_roots.extend(root());
+    }
+    rules
 }
 
-fn github_branch() -> Option<String> {
-    let source = variable("GITHUB_HEAD_REF");
-    if source.is_some() && source != variable("GITHUB_BASE_REF") {
-        return source;
+/// The nearest first: the parents in their order, then their parents, and so on. A shallow clone has few or none.
+pub fn ancestors(commit: &str) -> Vec<String> {
+    let limit = format!("--max-count={MAX_ANCESTORS}");
+    let listed = git(&["rev-list", "--parents", &limit, "--end-of-options", commit, "--"]).unwrap_or_default();
+    let parents: HashMap<&str, &str> = listed.lines().filter_map(|line| line.split_once(' ')).collect();
+    let mut pending: VecDeque<&str> = listed.split_whitespace().take(1).collect();
+    let mut seen = HashSet::new();
+    let mut ancestors = Vec::new();
+    while let Some(child) = pending.pop_front() {
+        for parent in
+            parents.get(child).into_iter().flat_map(|list| list.split(' ')).filter(|&parent| seen.insert(parent))
+        {
+            ancestors.push(parent.to_owned());
+            pending.push_back(parent);
+        }
     }
-    // In a pull request this is `NUMBER/merge`.
-    variable("GITHUB_REF_NAME")
+    ancestors.truncate(MAX_ANCESTORS);
+    ancestors
 }
 
-fn gitlab_branch() -> Option<String> {
-    let name = variable("CI_COMMIT_REF_NAME")?;
-    let is_named_like_target = variable("CI_MERGE_REQUEST_TARGET_BRANCH_NAME").is_some_and(|target| target == name);
-    if is_named_like_target && let Some(number) = variable("CI_MERGE_REQUEST_IID") {
-        return Some(format!("{number}/merge"));
+impl Origin {
+    /// Only a build that really is of the default branch may have that name, because it can become the baseline.
+    /// So a fork's `main` is named after its pull request, and a checkout of no branch is called `detached`.
+    pub fn find() -> Self {
+        let (github, gitlab) = (Self::from_github(), Self::from_gitlab());
+        let head = git(&["rev-parse", "HEAD"]);
+        let local_branch = || git(&["branch", "--show-current"]).or_else(|| head.as_ref().map(|_| "detached".into()));
+        let local_default =
+            || Some(git(&["symbolic-ref", "refs/remotes/origin/HEAD"])?.strip_prefix("refs/remotes/origin/")?.into());
+        Self {
+            branch: github.branch.or(gitlab.branch).or_else(local_branch),
+            commit: github.commit.or(gitlab.commit).or(head),
+            target_branch: github.target_branch.or(gitlab.target_branch),
+            default_branch: github.default_branch.or(gitlab.default_branch).or_else(local_default),
+        }
     }
-    Some(name)
-}
 
-fn local_branch() -> Option<String> {
-    if let Some(name) = git(&["branch", "--show-current"]) {
-        return Some(name);
+    /// For `pull_request_target`, `workflow_run` and comments, GitHub's variables describe the default branch. Only the
+    /// event's payload says what was built.
+    fn from_github() -> Self {
+        let payload = variable("GITHUB_EVENT_PATH").and_then(|path| std::fs::read(path).ok());
+        let payload: Value = payload.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
+        let field = |pointer: &str| match payload.pointer(pointer)? {
+            Value::String(text) => Some(text.clone()),
+            value => value.as_u64().map(|number| number.to_string()),
+        };
+        let event = variable("GITHUB_EVENT_NAME").unwrap_or_default();
+        let mut origin = Self {
+            commit: variable("GITHUB_SHA"),
+            branch: variable("GITHUB_REF_NAME"),
+            target_branch: None,
+            default_branch: field("/repository/default_branch"),
+        };
+        let checked_out = || git(&["rev-parse", "HEAD"]).filter(|head| Some(head) != variable("GITHUB_SHA").as_ref());
+
+        if event == "workflow_run" {
+            let source = field("/workflow_run/head_branch");
+            let is_from_fork = field("/workflow_run/head_repository/full_name")
+                .zip(field("/repository/full_name"))
+                .is_some_and(|(from, own)| from != own);
+            origin.commit = field("/workflow_run/head_sha").or_else(checked_out);
+            if is_from_fork || field("/workflow_run/event").is_none_or(|event| event.starts_with("pull_request")) {
+                let [target, number] =
+                    ["base/ref", "number"].map(|key| field(&format!("/workflow_run/pull_requests/0/{key}")));
+                return origin.into_request(source, target, number);
+            }
+            return Self { branch: source, ..origin };
+        }
+        let source = variable("GITHUB_HEAD_REF").or_else(|| field("/pull_request/head/ref"));
+        if source.is_some() || event.starts_with("pull_request") || payload.pointer("/issue/pull_request").is_some() {
+            if matches!(&*event, "pull_request_target" | "issue_comment") {
+                origin.commit = checked_out().or_else(|| field("/pull_request/head/sha"));
+            }
+            let in_ref = || Some(variable("GITHUB_REF_NAME")?.strip_suffix("/merge")?.to_owned());
+            let number = field("/pull_request/number").or_else(|| field("/issue/number")).or_else(in_ref);
+            return origin.into_request(
+                source,
+                variable("GITHUB_BASE_REF").or_else(|| field("/pull_request/base/ref")),
+                number,
+            );
+        }
+        origin
     }
-    let has_commit = git(&["rev-parse", "HEAD"]).is_some();
-    has_commit.then(|| "detached".into())
+
+    fn from_gitlab() -> Self {
+        let origin = Self {
+            commit: variable("CI_COMMIT_SHA"),
+            branch: variable("CI_COMMIT_REF_NAME"),
+            target_branch: None,
+            default_branch: variable("CI_DEFAULT_BRANCH"),
+        };
+        for kind in ["CI_MERGE_REQUEST", "CI_EXTERNAL_PULL_REQUEST"] {
+            let [number, source, target] =
+                ["IID", "SOURCE_BRANCH_NAME", "TARGET_BRANCH_NAME"].map(|name| variable(&format!("{kind}_{name}")));
+            if number.is_some() || target.is_some() {
+                let source = source.or_else(|| origin.branch.clone());
+                return origin.into_request(source, target, number);
+            }
+        }
+        origin
+    }
+
+    /// Makes it a pull request. Its source branch names it, unless that could be taken for a trunk.
+    fn into_request(self, source: Option<String>, target: Option<String>, number: Option<String>) -> Self {
+        let target = target.or_else(|| self.default_branch.clone()).unwrap_or_else(|| "main".into());
+        let trunks = [&*target, self.default_branch.as_deref().unwrap_or_default(), "main", "master"];
+        let by_number = || number.map_or_else(|| "pull-request".into(), |number| format!("{number}/merge"));
+        let branch = source.filter(|source| !trunks.contains(&source.as_str())).unwrap_or_else(by_number);
+        // The default branch's commit must not stand for a request's, so an unknown one stays empty.
+        Self {
+            commit: Some(self.commit.unwrap_or_default()),
+            branch: Some(branch),
+            target_branch: Some(target),
+            ..self
+        }
+    }
 }

@@ -86,6 +86,12 @@ impl<'a> ServerClient<'a> {
     }
 }
 
+/// The server's URL without any user name, password or query, for a link in a report.
+pub fn public_url(server: &str) -> Result<String> {
+    let url = parse_server_url(server)?;
+    Ok(format!("{}{}", url.origin().ascii_serialization(), url.path()))
+}
+
 /// A server without a scheme, such as `localhost:8080`, is taken as HTTP.
 fn parse_server_url(server: &str) -> Result<Url> {
     let text = if server.contains("://") { server.to_owned() } else { format!("http://{server}") };

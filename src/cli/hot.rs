@@ -114,6 +114,7 @@ impl HotArgs {
             ("weight", self.weight.clone()),
             ("address_space", self.addresses.address_space.map(|space| super::remote::space_name(space).into())),
             ("kernel_base", self.addresses.kernel_base.map(|base| base.0.to_string())),
+            ("color", self.has_colour().then(|| "true".into())),
             ("top", Some(self.top.to_string())),
         ];
         let query = given.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use dpc_core::Result;
 use dpc_core::backend::CancelToken;
 use dpc_core::module::disk::DiskScratch;
 use dpc_core::module::{Module, UnpackLimits, folder};
 use dpc_core::symbolizer::{CompilePlan, CompiledCode, Compiler, LoadedModule, TwinSource};
+use dpc_core::{Code, Error, Result};
 use dpc_tools::{Backends, CompiledModule};
 
 use super::output;
@@ -43,5 +43,13 @@ pub struct DebugFile(pub Arc<LoadedModule>);
 impl TwinSource for DebugFile {
     fn open(&self, _name: &str) -> Result<Arc<LoadedModule>> {
         Ok(self.0.clone())
+    }
+}
+
+/// A build is judged whole, so one with a damaged image is refused.
+pub fn refuse_damage(module: &Module, name: &str) -> Result<()> {
+    match module.diagnostics.iter().find(|found| found.code == Code::ImageUnreadable) {
+        Some(damage) => Err(Error::unusable(Code::MalformedModule, &damage.message).about(name)),
+        None => Ok(()),
     }
 }

@@ -8,6 +8,7 @@ mod checkout;
 mod choices;
 mod client;
 mod compare;
+mod diff;
 mod hot;
 mod input;
 mod inspect;
@@ -26,6 +27,7 @@ mod store_args;
 mod submit;
 mod tools;
 mod units;
+mod verdict;
 
 use std::process::ExitCode;
 
@@ -68,6 +70,8 @@ enum Command {
     Worker(serve::WorkerArgs),
     /// Send a build to a server, and exit by its verdict
     Submit(submit::SubmitArgs),
+    /// Check one local build against another, with no server
+    Diff(diff::DiffArgs),
     /// Make, list and revoke access tokens
     #[command(subcommand)]
     Token(admin::TokenCommand),
@@ -121,6 +125,7 @@ fn run(cli: Cli) -> Result<ExitStatus> {
         Some(Command::Serve(args)) => serve::serve(args),
         Some(Command::Worker(args)) => serve::worker(args),
         Some(Command::Submit(args)) => submit::run(args),
+        Some(Command::Diff(args)) => diff::run(args),
         Some(Command::Token(command)) => admin::token(command),
         Some(Command::Backup(args)) => admin::backup(args),
         Some(Command::Clean(args)) => admin::clean(args),

@@ -19,8 +19,10 @@ pub fn pack(module: Arc<LoadedModule>, rules: &SourceRules) -> Result<Bytes> {
     let roots = local_roots(rules)?;
     let mut files = BTreeMap::new();
     let mut left_out = Vec::new();
-    for source in named_sources(module, rules)? {
-        let found = roots.iter().filter(|_| source.path_in_project.is_some()).find_map(|root| root.find(&source));
+    for mut source in named_sources(module, rules)? {
+        // No other file of the same name may be sent in its place.
+        source.candidates = Vec::from_iter(source.path_in_project.clone());
+        let found = roots.iter().find_map(|root| root.find(&source));
         match found.filter(|found| !found.bytes.contains(&0)) {
             Some(found) => drop(files.insert(found.name, found.bytes)),
             None => left_out.push(source.path),
@@ -59,7 +61,12 @@ fn local_roots(rules: &SourceRules) -> Result<Vec<SourceRoot>> {
 
 /// From the DWARF of what is compiled, and from the debug info of what is still SPIR-V.
 fn named_sources(loaded: Arc<LoadedModule>, rules: &SourceRules) -> Result<Vec<NamedSource>> {
-    let in_spirv = loaded.module.spirv_source_paths().into_iter().map(|raw| rules.classify(&raw, ""));
+    let in_spirv = loaded
+        .module
+        .spirv_source_paths()
+        .into_iter()
+        .filter(|raw| !raw.is_empty())
+        .map(|raw| rules.classify(&raw, ""));
     let mut named: Vec<NamedSource> = in_spirv
         .filter(|file| file.origin == Origin::User)
         .map(|file| NamedSource::new(&file, "", &rules.project_roots))

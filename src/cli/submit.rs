@@ -1,11 +1,9 @@
 //! `submit`: sends a build to a server, and prints its verdict.
 
-use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use dpc_analysis::build::Verdict;
 use dpc_core::module::Module;
 use dpc_core::module::disk::{self, DiskScratch};
 use dpc_core::{Code, Error, Result};
@@ -14,22 +12,16 @@ use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::Method;
 use reqwest::multipart::{Form, Part};
 
-use super::client::{ServerArgs, ServerClient, connection_error};
+use super::checkout::Origin;
+use super::client::{ServerArgs, ServerClient, connection_error, public_url};
 use super::input::{RuleArgs, UnpackArgs};
+use super::verdict::VerdictArgs;
 use super::{ExitStatus, block_on, checkout, local, output, source_archive};
-use crate::service::build_view::{Build, Rendering};
+use crate::service::build_view::Build;
 
 const PIECE: usize = 256 << 10;
 /// Short enough for any proxy's time-out.
 const WAIT_SECONDS: &str = "20";
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum SubmitOutput {
-    Text,
-    Json,
-    Markdown,
-    Junit,
-}
 
 #[derive(clap::Args)]
 pub struct SubmitArgs {
@@ -50,6 +42,9 @@ pub struct SubmitArgs {
     /// The build's branch [default: from GitHub Actions, GitLab CI or git]
     #[arg(long)]
     branch: Option<String>,
+    /// For a pull request, the branch that it would be merged into [default: from GitHub Actions or GitLab CI]
+    #[arg(long, value_name = "BRANCH")]
+    target_branch: Option<String>,
     /// Such as compiler=icpx-2025.3
     #[arg(long, value_name = "NAME=VALUE")]
     label: Vec<String>,
@@ -62,7 +57,7 @@ pub struct SubmitArgs {
     /// Also send your source files that the modules name, from under the project root, for the profile's source view
     #[arg(long)]
     sources: bool,
-    /// A branch or commit to compare with [default: the project's default branch]
+    /// A branch or commit to compare with [default: the nearest ancestor with a good build]
     #[arg(long, value_name = "NAME")]
     baseline: Option<String>,
     /// Only code for this device; SPIR-V is compiled for it
@@ -77,15 +72,11 @@ pub struct SubmitArgs {
     /// Get the verdict and store nothing
     #[arg(long)]
     dry_run: bool,
-    /// The form of the output
-    #[arg(long, value_enum, default_value = "text", ignore_case = true)]
-    format: SubmitOutput,
-    /// Also write the report as JUnit XML
-    #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
-    /// Also write the report as Markdown
-    #[arg(long, value_name = "FILE")]
-    markdown: Option<PathBuf>,
+    /// Fail if there is no build to compare with
+    #[arg(long)]
+    require_baseline: bool,
+    #[command(flatten)]
+    report: VerdictArgs,
     /// How long to wait for the verdict
     #[arg(long, value_name = "TIME", default_value = "30m", value_parser = super::units::parse_time)]
     timeout: Duration,
@@ -96,10 +87,24 @@ pub struct SubmitArgs {
 }
 
 impl SubmitArgs {
-    fn query(&self) -> Vec<(&'static str, String)> {
+    /// Where the build comes from. The flags go before what is found.
+    fn origin(&self) -> Origin {
+        let found = Origin::find();
+        Origin {
+            commit: self.commit.clone().or(found.commit),
+            branch: self.branch.clone().or(found.branch),
+            target_branch: self.target_branch.clone().or(found.target_branch),
+            default_branch: found.default_branch,
+        }
+    }
+
+    fn query(&self, origin: Origin) -> Vec<(&'static str, String)> {
         let given = [
-            ("commit", self.commit.clone().or_else(checkout::commit)),
-            ("branch", self.branch.clone().or_else(checkout::branch)),
+            ("commit", origin.commit),
+            ("branch", origin.branch),
+            ("target_branch", origin.target_branch),
+            ("default_branch", origin.default_branch),
+            ("require_baseline", self.require_baseline.then(|| "true".into())),
             ("project_root", self.rules.project_root.is_empty().then(checkout::root).flatten()),
             ("baseline", self.baseline.clone()),
             ("kernel", self.kernel.clone()),
@@ -114,6 +119,8 @@ impl SubmitArgs {
             .into_iter()
             .filter_map(|(name, value)| Some((name, value?)))
             .chain(labels)
+            .chain(self.absolute_roots().map(|root| ("project_root", root)))
+            .chain(self.report.gate.iter().map(|gate| ("gate", gate.clone())))
             .chain(self.rules.query())
             .collect()
     }
@@ -139,45 +146,27 @@ impl SubmitArgs {
         Ok(parts)
     }
 
+    /// With --sources, a relative project root such as `.` also means the folder that it is here.
+    fn absolute_roots(&self) -> impl Iterator<Item = String> {
+        let relative = self.rules.project_root.iter().map(Path::new).filter(|root| self.sources && root.is_relative());
+        relative.filter_map(|root| Some(root.canonicalize().ok()?.display().to_string()))
+    }
+
     fn source_part(&self) -> Result<Option<FormFile>> {
         if !self.sources {
             return Ok(None);
         }
-        let mut rules = self.rules.rules();
-        if rules.project_roots.is_empty() {
-            rules.project_roots.extend(checkout::root());
-        }
+        let mut rules = checkout::with_root(self.rules.rules());
+        rules.project_roots.extend(self.absolute_roots());
         let module = local::read_module(&[&self.files[..], &self.dwarf_file].concat(), self.limits.limits())?;
         let bytes = source_archive::pack(module, &rules)?;
         Ok((!bytes.is_empty()).then(|| FormFile { part_name: "sources", file_name: "sources.tar".into(), bytes }))
-    }
-
-    fn print(&self, build: &Build) -> Result<()> {
-        for (path, rendering) in [(&self.junit, Rendering::Junit), (&self.markdown, Rendering::Markdown)] {
-            let Some(path) = path else { continue };
-            let report = build.render(rendering)?;
-            std::fs::File::create(path)
-                .and_then(|mut file| file.write_all(report.as_bytes()))
-                .map_err(|error| Error::from(error).about(path.display()))?;
-        }
-        if !matches!(self.format, SubmitOutput::Json) {
-            output::warn(&build.diagnostics);
-        }
-        match self.format {
-            SubmitOutput::Json => output::print_json(build),
-            SubmitOutput::Text => output::print(&build.render(Rendering::Text)?),
-            SubmitOutput::Markdown => output::print(&build.render(Rendering::Markdown)?),
-            SubmitOutput::Junit => output::print(&build.render(Rendering::Junit)?),
-        }
     }
 }
 
 /// A compressed archive of the module's images and SPIR-V, without the host's code.
 fn device_code(module: &Module, name: &str) -> Result<Bytes> {
-    // Leaving the damaged image out would hide it from the server.
-    if let Some(damage) = module.diagnostics.iter().find(|found| found.code == Code::ImageUnreadable) {
-        return Err(Error::unusable(Code::MalformedModule, &damage.message).about(name));
-    }
+    local::refuse_damage(module, name)?;
     // The server never sees these files.
     let left_out: Vec<_> =
         module.diagnostics.iter().filter(|found| found.code == Code::FilesLeftOut).cloned().collect();
@@ -226,9 +215,7 @@ pub fn run(args: SubmitArgs) -> Result<ExitStatus> {
         let build = send(&client, &args, &files).await?;
         wait_for_verdict(&client, build, args.timeout.saturating_sub(started.elapsed())).await
     })?;
-    let verdict = build.require_verdict()?;
-    output::ignore_closed_reader(args.print(&build))?;
-    Ok(if verdict == Verdict::Pass { ExitStatus::Done } else { ExitStatus::GateFailed })
+    args.report.report(&build, Some(&public_url(&args.server)?))
 }
 
 async fn send(client: &ServerClient<'_>, args: &SubmitArgs, files: &[FormFile]) -> Result<Build> {
@@ -238,9 +225,13 @@ async fn send(client: &ServerClient<'_>, args: &SubmitArgs, files: &[FormFile]) 
 
     let style = ProgressStyle::with_template("uploading {wide_bar} {bytes}/{total_bytes}").map_err(Error::internal)?;
     let bar = ProgressBar::new(files.iter().map(|file| file.bytes.len() as u64).sum()).with_style(style);
-    let query = args.query();
+    let origin = args.origin();
+    // They would make the URL too long for some proxies.
+    let ancestors = origin.commit.as_deref().map(checkout::ancestors).unwrap_or_default().join(",");
+    let query = args.query(origin);
     let post = async || {
-        Ok(client.request(Method::POST, &["projects", project, "builds"]).query(&query).multipart(form(files, &bar)))
+        let form = form(files, &bar).text("ancestors", ancestors.clone());
+        Ok(client.request(Method::POST, &["projects", project, "builds"]).query(&query).multipart(form))
     };
     // The server knows a repeated request by its content, so a retry makes no second build.
     let reply = client.send(post).await;

@@ -60,12 +60,20 @@ impl Worker {
         while !context.stopping.is_cancelled() {
             changes.mark_unchanged();
             if let Some(claim) = self.claim_job().await {
-                attempt::run(&self.services, Arc::new(claim), self.options).await;
+                if !self.defers(&claim).await {
+                    attempt::run(&self.services, Arc::new(claim), self.options).await;
+                }
             } else {
                 let change_or_timeout = tokio::time::timeout(POLL_INTERVAL, changes.changed());
                 context.stopping.run_until_cancelled(change_or_timeout).await;
             }
         }
+    }
+
+    /// Hands a build back if an unfinished one would be its baseline. On an error the attempt goes on, and meets it too.
+    async fn defers(&self, claim: &Claim) -> bool {
+        let Ok(Some(other)) = self.services.job_runner.must_wait_for(&claim.job).await else { return false };
+        self.services.context.store.defer(claim, &other).await.is_ok()
     }
 
     /// Claims the oldest job that this worker can run. A failure is only logged, since the loop tries again.

@@ -6,37 +6,33 @@ use std::sync::Arc;
 use dpc_analysis::alignment::AlignOptions;
 use dpc_analysis::build::{BuildCheck, BuildReference, CheckedBuild, ReferencePart, resolve_build};
 use dpc_core::source::SourceRules;
-use dpc_core::{Code, Error, Resolution, ResolveRequest, Result, Symbolizer};
+use dpc_core::{Error, Resolution, ResolveRequest, Result, Symbolizer};
 
 use super::build_view::BuildReport;
 use super::comparisons::StoredComparison;
 use super::context::Context;
+use super::job_spec::CheckOptions;
 use super::modules::kernel_identity;
 use super::references::LoadedReference;
-use super::settings::{ProjectSettings, Settings};
+use super::settings::Settings;
 use crate::access::ReadPermit;
-use crate::ids::{BuildId, ContentId};
-use crate::store::{BuildKey, BuildOutcome, BuildRow, CarriedReference, Labels, pack, unpack};
+use crate::ids::{BuildId, ContentId, JobId};
+use crate::store::{BuildKey, BuildOutcome, BuildRow, CarriedReference, pack, unpack};
 
 /// A build that is to be checked, stored or not.
 pub(super) struct BuildCandidate<'a> {
-    /// Only builds with a lower id can be its baseline.
-    pub id: &'a BuildId,
+    /// `None` for a dry run.
+    pub id: Option<&'a BuildId>,
+    /// See [`BuildKey::other_than`].
+    pub own: (&'a str, &'a str),
     pub branch: &'a str,
-    pub labels: &'a Labels,
-    pub baseline: BaselineChoice<'a>,
+    pub settings: &'a Settings,
+    pub options: &'a CheckOptions,
+    pub baseline: Option<BuildRow>,
     pub kernels: ResolvedBuild,
     pub references: &'a [LoadedReference],
     /// How the references lie over the kernels. What it leaves out is worked out.
     pub align_options: &'a AlignOptions,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum BaselineChoice<'a> {
-    /// The latest good build of this branch or commit, or else of the default branch.
-    Latest(Option<&'a str>),
-    /// The one that an earlier check of this build used.
-    Same(Option<&'a BuildId>),
 }
 
 #[derive(Clone)]
@@ -56,6 +52,7 @@ impl ResolvedBuild {
 pub(super) struct CheckResult {
     pub checked: CheckedBuild,
     pub baseline: Option<BuildRow>,
+    notice: Option<String>,
     /// The reference of each of the comparisons.
     reference_ids: Vec<ContentId>,
 }
@@ -63,7 +60,7 @@ pub(super) struct CheckResult {
 impl CheckResult {
     pub fn report(&self) -> BuildReport {
         let baseline_commit = self.baseline.as_ref().map(|baseline| baseline.commit.clone());
-        BuildReport { judgement: self.checked.judgement.clone(), baseline_commit }
+        BuildReport { judgement: self.checked.judgement.clone(), baseline_commit, notice: self.notice.clone() }
     }
 
     /// What is stored of build `id`, with `report` as its verdict. This compresses, so it is work for the processor.
@@ -100,24 +97,17 @@ fn carried_reference(ReferencePart { role, reference }: &ReferencePart) -> Resul
 #[derive(Clone)]
 pub struct BuildChecker {
     context: Arc<Context>,
-    settings: ProjectSettings,
 }
 
 impl BuildChecker {
-    pub(super) fn new(context: &Arc<Context>, settings: &ProjectSettings) -> Self {
-        Self { context: context.clone(), settings: settings.clone() }
+    pub(super) fn new(context: &Arc<Context>) -> Self {
+        Self { context: context.clone() }
     }
 
     pub(super) async fn check(&self, permit: &ReadPermit, candidate: &BuildCandidate<'_>) -> Result<CheckResult> {
         let store = &self.context.store;
-        let settings = self.settings.get(permit).await?;
-        let baseline = match candidate.baseline {
-            BaselineChoice::Latest(named) => {
-                self.baseline(permit, &settings, named, candidate.labels, Some(candidate.id)).await?
-            }
-            BaselineChoice::Same(Some(id)) => store.build(&permit.access(), id).await?,
-            BaselineChoice::Same(None) => None,
-        };
+        let (settings, baseline) = (candidate.settings, candidate.baseline.clone());
+        let gates = settings.gates.clone().with_gates(&candidate.options.gates)?;
         let baseline_details = match &baseline {
             Some(baseline) => store.build_details(permit, &baseline.id).await?,
             None => None,
@@ -128,58 +118,46 @@ impl BuildChecker {
         branches.extend(baseline.as_ref().map(|baseline| baseline.branch.as_str()));
         let ResolvedBuild { resolution, rules } = &candidate.kernels;
         let fingerprints: BTreeSet<&str> = resolution.tables.iter().flat_map(|table| table.fingerprints()).collect();
-        let inherited =
-            store.carried_references(permit, candidate.id, &branches, &Vec::from_iter(fingerprints)).await?;
+        let unused_id = JobId::generate().build();
+        let inherited = store
+            .carried_references(permit, candidate.id.unwrap_or(&unused_id), &branches, &Vec::from_iter(fingerprints))
+            .await?;
 
         let references = candidate.references.iter().map(|loaded| BuildReference {
             reference: &loaded.reference,
             options: loaded.align_options(candidate.align_options),
         });
-        let checked = self.context.cpu.in_background(|| {
+        let mut checked = self.context.cpu.in_background(|| {
             let check = BuildCheck {
                 build: resolution,
                 rules,
                 references: references.collect(),
                 inherited: inherited.iter().map(|packed| unpack(packed)).collect::<Result<_>>()?,
                 baseline: baseline_details.map(|details| unpack(&details.digest)).transpose()?,
-                gates: &settings.gates,
+                gates: &gates,
             };
             check.run()
         })?;
+        if candidate.options.requires_baseline {
+            checked.judgement.require_baseline(baseline.is_some());
+        }
+        let notice = self.notice(permit, candidate).await?;
         let reference_ids = candidate.references.iter().map(|loaded| loaded.view.id.clone()).collect();
-        Ok(CheckResult { checked, baseline, reference_ids })
+        Ok(CheckResult { checked, baseline, notice, reference_ids })
     }
 
-    /// The latest good build of the branch or commit that is `named`, or else of the default branch.
-    ///
-    /// The default branch may have none yet. Any other name that has none is an error.
-    pub(super) async fn baseline(
-        &self,
-        permit: &ReadPermit,
-        settings: &Settings,
-        named: Option<&str>,
-        labels: &Labels,
-        before: Option<&BuildId>,
-    ) -> Result<Option<BuildRow>> {
-        let name = named.unwrap_or(&settings.default_branch);
-        let of_branch = BuildKey {
-            good: true,
-            branch: Some(name),
-            commit: None,
-            labels: settings.baseline_filter(labels),
-            before: before.map(|id| &**id),
-        };
-        let found = self.context.store.latest_build(permit, &of_branch).await?;
-        if found.is_some() || name == settings.default_branch {
-            return Ok(found);
+    /// Says so if the build was compared with nothing, although the project has checked other builds.
+    async fn notice(&self, permit: &ReadPermit, candidate: &BuildCandidate<'_>) -> Result<Option<String>> {
+        let BuildCandidate { id, own, settings, .. } = *candidate;
+        let earlier = BuildKey { before: id.map(|id| &**id), other_than: Some(own), ..BuildKey::default() };
+        if candidate.baseline.is_some() || self.context.store.latest_build(permit, &earlier).await?.is_none() {
+            return Ok(None);
         }
-        let of_commit = BuildKey { branch: None, commit: Some(name), ..of_branch };
-        let found = self.context.store.latest_build(permit, &of_commit).await?;
-        if found.is_none() {
-            let message =
-                format!("no branch or commit `{name}` has a build that passed or was accepted; name another baseline");
-            return Err(Error::unusable(Code::UnknownBaseline, message));
-        }
-        Ok(found)
+        let labels = if settings.baseline_labels.is_empty() { "" } else { " with these labels" };
+        Ok(Some(format!(
+            "This build was compared with nothing: no ancestor and no build of `{}`{labels} has passed. \
+             If that is not your trunk, set the project's default_branch.",
+            settings.default_branch
+        )))
     }
 }

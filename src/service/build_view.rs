@@ -1,7 +1,10 @@
 //! A build as the API, the pages and `submit` show it.
 
-use dpc_analysis::build::{self, Changes, Gate, Judgement, Metrics, ReportHeading, Verdict};
-use dpc_core::{Code, Diagnostic, Error, ErrorKind, Result};
+use dpc_analysis::build::{
+    self, Changes, CheckedBuild, CodeFigures, Digest, Gate, Judgement, KernelDigest, Metrics, ReportHeading, Verdict,
+};
+use dpc_core::names::short_name;
+use dpc_core::{Code, Diagnostic, Error, ErrorKind, Resolution, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -27,8 +30,13 @@ pub struct Build {
     pub waiting_for: Option<String>,
     #[schema(required)]
     pub verdict: Option<Verdict>,
+    /// Set if the build was compared with nothing, although the project has other builds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notice: Option<String>,
     pub gates: Vec<Gate>,
     pub metrics: Option<Metrics>,
+    #[serde(default)]
+    pub kernels: Vec<BuildKernel>,
     /// The build that it was compared with.
     #[schema(required)]
     pub baseline: Option<BuildId>,
@@ -45,11 +53,24 @@ pub struct Build {
     pub diagnostics: Vec<Diagnostic>,
 }
 
+/// One kernel of a build, on one device.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct BuildKernel {
+    pub name: String,
+    pub short_name: String,
+    pub device: String,
+    #[serde(flatten)]
+    #[schema(inline)]
+    pub figures: CodeFigures,
+}
+
 /// What is stored of a verdict.
 #[derive(Serialize, Deserialize)]
 pub(super) struct BuildReport {
     pub judgement: Judgement,
     pub baseline_commit: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notice: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -73,6 +94,8 @@ impl Build {
             error: None,
             waiting_for: None,
             verdict: None,
+            notice: None,
+            kernels: Vec::new(),
             gates: Vec::new(),
             metrics: None,
             baseline: None,
@@ -86,9 +109,25 @@ impl Build {
         }
     }
 
-    pub(super) fn with_report(self, report: BuildReport, metrics: Metrics) -> Self {
+    /// A build that was checked against another with no server. Their names stand in for commits.
+    pub fn local(name: String, baseline_name: String, resolution: &Resolution, checked: CheckedBuild) -> Self {
+        let build = Self::unchecked(Project::default(), name, String::new(), Labels::new(), resolution.backend.clone());
+        let report = BuildReport { judgement: checked.judgement, baseline_commit: Some(baseline_name), notice: None };
+        let build = Self { status: JobStatus::Succeeded, diagnostics: resolution.diagnostics(), ..build };
+        build.with_report(report, checked.digest.metrics(), &checked.digest)
+    }
+
+    pub(super) fn with_report(self, report: BuildReport, metrics: Metrics, digest: &Digest) -> Self {
         let Judgement { verdict, gates, changes } = report.judgement;
+        let kernel = |kernel: &KernelDigest| BuildKernel {
+            name: kernel.name.clone(),
+            short_name: short_name(&kernel.name),
+            device: kernel.device.clone(),
+            figures: CodeFigures::of(kernel),
+        };
         Self {
+            notice: report.notice,
+            kernels: digest.kernels.iter().filter(|kernel| !kernel.is_shared_section()).map(kernel).collect(),
             verdict: Some(verdict),
             gates,
             changes: Some(changes),
@@ -108,7 +147,8 @@ impl Build {
         self.verdict.ok_or_else(|| self.no_verdict())
     }
 
-    pub fn render(&self, rendering: Rendering) -> Result<String> {
+    /// `server` is the URL at which the reader reaches the dashboard.
+    pub fn render(&self, rendering: Rendering, server: Option<&str>) -> Result<String> {
         let (Some(verdict), Some(metrics), Some(changes)) = (self.verdict, &self.metrics, self.changes.clone()) else {
             return Err(self.no_verdict());
         };
@@ -120,6 +160,10 @@ impl Build {
             commit: non_empty(&self.commit),
             branch: non_empty(&self.branch),
             baseline,
+            notice: self.notice.clone(),
+            url: server
+                .zip(self.id.as_ref())
+                .map(|(server, id)| format!("{}/builds/{id}", server.trim_end_matches('/'))),
         };
         let render = match rendering {
             Rendering::Text => build::text,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use dpc_analysis::alignment::AlignOptions;
 use dpc_core::{Error, Result};
 
-use super::build_checker::{BaselineChoice, BuildCandidate, BuildChecker, ResolvedBuild};
+use super::build_checker::{BuildCandidate, BuildChecker, ResolvedBuild};
 use super::build_view::Build;
 use super::comparisons::Comparisons;
 use super::context::Context;
@@ -76,7 +76,9 @@ impl Builds {
         };
         match (job.status, row.outcome, self.context.store.build_details(&job.permit, id).await?) {
             (JobStatus::Succeeded, Some(outcome), Some(details)) => {
-                Ok(build.with_report(unpack(&details.report)?, outcome.metrics))
+                let read =
+                    || Ok(build.with_report(unpack(&details.report)?, outcome.metrics, &unpack(&details.digest)?));
+                self.context.cpu.for_request(read).await
             }
             _ => Ok(build),
         }
@@ -95,10 +97,7 @@ impl Builds {
         if pinned == Some(true) && self.jobs.get(access, &id.job()).await?.freed_at.is_some() {
             return Err(locations_freed());
         }
-        self.context
-            .store
-            .mark_build(&permit, id, accepted.unwrap_or(row.accepted), pinned.unwrap_or(row.pinned))
-            .await?;
+        self.context.store.mark_build(&permit, id, accepted, pinned).await?;
         self.get(access, id).await
     }
 
@@ -122,12 +121,18 @@ impl Builds {
         let job = self.jobs.get(&access, &id.job()).await?;
         let resolution = self.jobs.locations(&job).await?;
         let reference = self.references.parse_upload(permit, &blob, options.kernel.first().cloned()).await?;
-        let rules = job.spec.request.rules.then(&self.settings.get(permit).await?.rules());
+        let settings = self.settings.get(permit).await?;
+        let rules = job.spec.request.rules.then(&settings.rules());
         let candidate = BuildCandidate {
-            id,
+            id: Some(id),
+            own: row.own(),
             branch: &row.branch,
-            labels: &row.labels,
-            baseline: BaselineChoice::Same(row.baseline.as_ref()),
+            settings: &settings,
+            options: &job.spec.check,
+            baseline: match &row.baseline {
+                Some(baseline) => store.build(&access, baseline).await?,
+                None => None,
+            },
             kernels: ResolvedBuild { resolution, rules: Arc::new(rules) },
             references: std::slice::from_ref(&reference),
             align_options: &options,

@@ -8,20 +8,23 @@ use dpc_core::backend::CancelToken;
 use dpc_core::{Error, Resolution, Result};
 use tokio::task::block_in_place;
 
-use super::build_checker::{BaselineChoice, BuildCandidate, BuildChecker, ResolvedBuild};
+use super::baselines::{Baseline, BaselineSearch};
+use super::build_checker::{BuildCandidate, BuildChecker, ResolvedBuild};
 use super::context::Context;
 use super::job_spec::JobSpec;
 use super::job_view::JobResult;
 use super::references::{LoadedReference, References};
+use super::settings::{ProjectSettings, Settings};
 use super::stored;
 use super::symbolizers::{Purpose, Symbolizers};
 use crate::access::{Access, ReadPermit};
-use crate::ids::{BuildId, ContentId};
-use crate::store::{JobKind, JobOutput, JobRow, to_json};
+use crate::ids::{BuildId, ContentId, JobId};
+use crate::store::{BuildRow, JobKind, JobOutput, JobRow, to_json};
 
 #[derive(Clone)]
 pub struct JobRunner {
     context: Arc<Context>,
+    settings: ProjectSettings,
     references: References,
     symbolizers: Symbolizers,
     checker: BuildChecker,
@@ -30,12 +33,14 @@ pub struct JobRunner {
 impl JobRunner {
     pub(super) fn new(
         context: &Arc<Context>,
+        settings: &ProjectSettings,
         references: &References,
         symbolizers: &Symbolizers,
         checker: &BuildChecker,
     ) -> Self {
         Self {
             context: context.clone(),
+            settings: settings.clone(),
             references: references.clone(),
             symbolizers: symbolizers.clone(),
             checker: checker.clone(),
@@ -77,18 +82,20 @@ impl JobRunner {
         spec: &JobSpec,
         cancel: &CancelToken,
     ) -> Result<JobOutput> {
-        let row = self.context.store.build(&permit.access(), id).await?;
-        let row = row.ok_or_else(|| Error::internal("the job has no build"))?;
+        let (row, settings) = (self.build_row(permit, id).await?, self.settings.get(permit).await?);
+        let baseline = self.baseline(permit, &row, &settings, spec, false).await?.good();
         let mut modules = Vec::new();
         for module in &spec.modules {
             modules.push(self.symbolizers.for_stored(permit, module, &spec.request, Purpose::Build(cancel)).await?);
         }
         let references = self.load_references(permit, spec).await?;
         let candidate = BuildCandidate {
-            id,
+            id: Some(id),
+            own: row.own(),
             branch: &row.branch,
-            labels: &row.labels,
-            baseline: BaselineChoice::Latest(spec.baseline.as_deref()),
+            settings: &settings,
+            options: &spec.check,
+            baseline,
             kernels: ResolvedBuild::of(&modules, &spec.module_names, &spec.request)?,
             references: &references,
             align_options: &AlignOptions::default(),
@@ -97,6 +104,35 @@ impl JobRunner {
         let report = result.report();
         let outcome = self.context.cpu.in_background(|| result.into_outcome(permit, id, &report))?;
         Ok(JobOutput { build: Some(outcome), ..self.locations_output(&candidate.kernels.resolution)? })
+    }
+
+    /// The unfinished build that would be this job's baseline, if there is one.
+    pub async fn must_wait_for(&self, job: &JobRow) -> Result<Option<JobId>> {
+        if job.kind != JobKind::Build {
+            return Ok(None);
+        }
+        let permit = Access::unrestricted().read(&job.project)?;
+        let (row, settings) = (self.build_row(&permit, &job.id.build()).await?, self.settings.get(&permit).await?);
+        let baseline = self.baseline(&permit, &row, &settings, &stored::decode_spec(&job.request)?, true).await?;
+        Ok(if let Baseline::Unfinished(id) = baseline { Some(id.job()) } else { None })
+    }
+
+    async fn build_row(&self, permit: &ReadPermit, id: &BuildId) -> Result<BuildRow> {
+        self.context.store.build(&permit.access(), id).await?.ok_or_else(|| Error::internal("the job has no build"))
+    }
+
+    async fn baseline(
+        &self,
+        permit: &ReadPermit,
+        row: &BuildRow,
+        settings: &Settings,
+        spec: &JobSpec,
+        waits: bool,
+    ) -> Result<Baseline> {
+        let (store, options, labels) = (&self.context.store, &spec.check, &row.labels);
+        BaselineSearch { store, permit, settings, options, labels, before: Some(&row.id), own: row.own(), waits }
+            .find()
+            .await
     }
 
     async fn load_references(&self, permit: &ReadPermit, spec: &JobSpec) -> Result<Vec<LoadedReference>> {

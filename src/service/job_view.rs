@@ -73,7 +73,13 @@ impl Job {
             modules: spec.modules.clone(),
             backend: row.backend,
             attempts: row.attempts,
-            waiting_for: (!can_start).then(|| format!("no running worker has {}; start one that does", row.needs)),
+            waiting_for: match row.waits_for {
+                _ if !can_start => Some(format!("no running worker has {}; start one that does", row.needs)),
+                Some(other) if row.status == JobStatus::Queued => {
+                    Some(format!("build {other} may be its baseline, and goes first"))
+                }
+                _ => None,
+            },
             error: row.error.as_deref().map(from_json).transpose()?,
             result: row.result.as_deref().map(from_json).transpose()?.unwrap_or_default(),
             resolver_version: row.resolver_version,

@@ -3,6 +3,7 @@
 //! Each use case is a type that holds the ones it builds on. [`Services::new`] makes them from the lowest up.
 
 mod authentication;
+mod baselines;
 mod build_checker;
 pub mod build_view;
 pub mod builds;
@@ -89,7 +90,7 @@ impl Services {
         let lookups = Lookups::new(&context, &symbolizers, &jobs);
         let comparisons = Comparisons::new(&context, &references, &jobs);
         let sources = Sources::new(&context);
-        let checker = BuildChecker::new(&context, &settings);
+        let checker = BuildChecker::new(&context);
         Self {
             authentication: Authentication::new(&context),
             health: Health::new(&context),
@@ -98,7 +99,7 @@ impl Services {
             profiles: Profiles::new(&context, &settings, &jobs, &comparisons, &sources),
             builds: Builds::new(&context, &settings, &references, &jobs, &comparisons, &checker),
             submissions: Submissions::new(&context, &settings, &modules, &references, &symbolizers, &jobs, &checker),
-            job_runner: JobRunner::new(&context, &references, &symbolizers, &checker),
+            job_runner: JobRunner::new(&context, &settings, &references, &symbolizers, &checker),
             context,
             settings,
             workers,

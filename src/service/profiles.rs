@@ -6,6 +6,7 @@ use dpc_analysis::alignment::AlignOptions;
 use dpc_analysis::hot::ProfileReport;
 use dpc_analysis::profile::Profile;
 use dpc_analysis::sources::SourceUrl;
+use dpc_core::table::KernelFinder;
 use dpc_core::{Code, Diagnostic, Error, Result};
 
 use super::comparisons::{Comparisons, StoredComparison};
@@ -95,6 +96,16 @@ impl Profiles {
         }
         let mut stored = self.comparisons.of_job(job).await?;
         stored.retain(|found| found.has_profile() && reference.is_none_or(|id| found.reference.as_ref() == Some(id)));
+        if let Some(wanted) = options.kernel.first() {
+            let has_kernel = |found: &StoredComparison| {
+                !KernelFinder::new(found.report.kernels.iter().map(|kernel| &*kernel.kernel))
+                    .best_fits(wanted)
+                    .is_empty()
+            };
+            if stored.iter().any(has_kernel) {
+                stored.retain(has_kernel);
+            }
+        }
         let Some(id) = reference.or_else(|| stored.first()?.reference.as_ref()) else {
             let message =
                 format!("{} has no profile; send samples with the build, or name a stored `reference`", job.id);
@@ -116,7 +127,7 @@ impl Profiles {
             let others = dpc_core::first_few(others, 3);
             Diagnostic::warning(
                 Code::SeveralProfiles,
-                format!("this is the newest profile; give `reference` for {others}"),
+                format!("this is the newest profile; for another, name its kernel, or in the API one of the references {others}"),
             )
         });
         Ok((profile?, warning))

@@ -17,11 +17,13 @@ use crate::store::{Labels, from_json, to_json};
 const MAX_RULES: usize = 1000;
 
 /// Whatever is left out has its default.
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    /// Its latest passing build is the baseline.
+    /// Its latest good build is the baseline where no ancestor has one. Unless it is set, it is the repository's default
+    /// branch as `submit` found it, or else `main`, or else `master`.
     #[schema(example = "main")]
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub default_branch: String,
     /// Names of labels that a baseline must share with the build, such as `flags` in a build matrix.
     pub baseline_labels: Vec<String>,
@@ -38,22 +40,21 @@ pub struct Settings {
     pub source_url: Option<String>,
 }
 
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            default_branch: "main".into(),
-            baseline_labels: Vec::new(),
-            project_roots: Vec::new(),
-            excludes: Vec::new(),
-            origin_rules: Vec::new(),
-            path_maps: Vec::new(),
-            gates: GateSettings::default(),
-            source_url: None,
-        }
-    }
-}
-
 impl Settings {
+    /// Fills in the default branch, unless it is set.
+    pub fn or_default_branch(mut self, found: Option<&str>) -> Self {
+        if self.default_branch.is_empty() {
+            self.default_branch = found.unwrap_or("main").into();
+        }
+        self
+    }
+
+    pub fn validate(&self) -> Result<()> {
+        self.gates.validate()?;
+        self.source_url.as_deref().map(SourceUrl::parse).transpose()?;
+        check_rules(&self.rules())
+    }
+
     /// Those of a build's labels that its baseline must share, each as `name=value`.
     pub fn baseline_filter(&self, labels: &Labels) -> Vec<String> {
         self.baseline_labels.iter().filter_map(|name| Some(format!("{name}={}", labels.get(name)?))).collect()
@@ -87,8 +88,19 @@ impl ProjectSettings {
         Self { context: context.clone() }
     }
 
-    /// The defaults, for a project that does not exist yet.
+    /// With the default branch filled in. A project that does not exist yet has the defaults.
     pub async fn get(&self, permit: &ReadPermit) -> Result<Settings> {
+        let stored = self.as_stored(permit).await?;
+        let found = if stored.default_branch.is_empty() {
+            self.context.store.found_default_branch(permit).await?
+        } else {
+            None
+        };
+        Ok(stored.or_default_branch(found.as_deref()))
+    }
+
+    /// The default branch is empty unless someone set it.
+    pub(super) async fn as_stored(&self, permit: &ReadPermit) -> Result<Settings> {
         match self.context.store.settings(permit).await? {
             Some(json) => from_json(&json),
             None => Ok(Settings::default()),
@@ -96,9 +108,7 @@ impl ProjectSettings {
     }
 
     pub async fn set(&self, permit: &AdminPermit, settings: &Settings) -> Result<()> {
-        settings.gates.validate()?;
-        settings.source_url.as_deref().map(SourceUrl::parse).transpose()?;
-        check_rules(&settings.rules())?;
+        settings.validate()?;
         self.context.store.set_settings(permit, &to_json(settings)?).await?;
         self.context.cache.project_modules.invalidate_all();
         Ok(())

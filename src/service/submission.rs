@@ -4,26 +4,29 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use dpc_analysis::alignment::AlignOptions;
+use dpc_analysis::build::GateSettings;
 use dpc_core::backend::{BackendSet, CancelToken};
 use dpc_core::{Code, Error, ResolveRequest, Result};
 
-use super::build_checker::{BaselineChoice, BuildCandidate, BuildChecker, ResolvedBuild};
+use super::baselines::BaselineSearch;
+use super::build_checker::{BuildCandidate, BuildChecker, ResolvedBuild};
 use super::build_view::Build;
 use super::context::Context;
-use super::job_spec::JobSpec;
+use super::job_spec::{CheckOptions, JobSpec};
 use super::jobs::Jobs;
 use super::modules::Modules;
 use super::references::References;
-use super::settings::{ProjectSettings, check_rules};
+use super::settings::{ProjectSettings, Settings, check_rules};
 use super::sources::Sources;
 use super::stored;
 use super::symbolizers::{Purpose, Symbolizers};
 use crate::access::{ReadPermit, WritePermit};
-use crate::ids::JobId;
+use crate::ids::ContentId;
 use crate::store::{Blob, JobKind, JobStatus, Labels, NewBuild, SubmittedBuild};
 
 const MAX_TEXT: usize = 500;
 const MAX_LABELS: usize = 32;
+const MAX_ANCESTORS: usize = 1000;
 
 /// What CI sends.
 pub struct Submission {
@@ -31,8 +34,9 @@ pub struct Submission {
     /// The project's default branch unless given.
     pub branch: Option<String>,
     pub labels: Labels,
-    /// A branch or a commit.
-    pub baseline: Option<String>,
+    pub check: CheckOptions,
+    /// The repository's default branch.
+    pub repository_branch: Option<String>,
     /// It names no kernel: a build covers all.
     pub request: ResolveRequest,
     pub modules: Vec<Blob>,
@@ -46,6 +50,8 @@ pub struct Submission {
 impl Submission {
     /// Checks it, and keeps one copy of a module that was sent twice.
     fn validated(mut self) -> Result<Self> {
+        self.check.ancestors.retain(|ancestor| !ancestor.is_empty() && *ancestor != self.commit);
+        self.check.ancestors.truncate(MAX_ANCESTORS);
         self.check()?;
         let mut seen = BTreeSet::new();
         self.modules.retain(|blob| seen.insert(blob.id.clone()));
@@ -59,7 +65,10 @@ impl Submission {
             return Err(Error::invalid(Code::BadRequest, format!("`recover=false` is for lookups; {message}")));
         }
         let labels = self.labels.iter().flat_map(|(name, value)| [name, value]);
-        let mut texts = [&self.commit].into_iter().chain(&self.branch).chain(labels);
+        let CheckOptions { ancestors, target_branch, gates, .. } = &self.check;
+        GateSettings::default().with_gates(gates)?;
+        let branches = self.branch.iter().chain(target_branch).chain(&self.repository_branch);
+        let mut texts = [&self.commit].into_iter().chain(ancestors).chain(branches).chain(labels);
         if self.labels.len() > MAX_LABELS || texts.any(|text| text.len() > MAX_TEXT || text.contains(char::is_control))
         {
             let message = format!(
@@ -120,12 +129,34 @@ impl Submissions {
 
     /// Stores the build's files, and queues the job that checks it.
     pub async fn submit(&self, permit: &WritePermit, submission: Submission) -> Result<SubmittedBuild> {
-        let Submission { commit, branch, labels, baseline, request, modules, references, sources, reference_kernel } =
-            submission.validated()?;
-        let settings = self.settings.get(permit).await?;
+        let submission = submission.validated()?;
+        let (settings, branch, content_key) = self.place(permit, &submission).await?;
+        let Submission {
+            commit,
+            labels,
+            check,
+            repository_branch,
+            request,
+            modules,
+            references,
+            sources,
+            reference_kernel,
+            ..
+        } = submission;
+        let store = &self.context.store;
+        let search = BaselineSearch {
+            store,
+            permit,
+            settings: &settings,
+            options: &check,
+            labels: &labels,
+            before: None,
+            own: (&content_key, ""),
+            waits: true,
+        };
 
         // Everything is read before anything is stored, so that one bad file leaves none of the others behind.
-        self.checker.baseline(permit, &settings, baseline.as_deref(), &labels, None).await?;
+        search.find().await?;
         let mut reference_views = Vec::new();
         for blob in &references {
             reference_views.push(self.references.parse_upload(permit, blob, reference_kernel.clone()).await?.view);
@@ -140,7 +171,8 @@ impl Submissions {
             }
         }
 
-        let mut spec = JobSpec { request, baseline, module_names: module_names(&modules), ..JobSpec::default() };
+        let check = CheckOptions { ancestors: search.needed_ancestors().await?, ..check.clone() };
+        let mut spec = JobSpec { request, check, module_names: module_names(&modules), ..JobSpec::default() };
         for blob in modules {
             spec.modules.push(self.modules.add(permit, blob).await?.summary.id);
         }
@@ -148,18 +180,48 @@ impl Submissions {
             self.references.store(permit, &view, blob).await?;
             spec.references.push(view.id);
         }
-        let branch = branch.as_ref().unwrap_or(&settings.default_branch);
+        // The branch that was found can change between a request and its retry, so the key has only one that was set.
+        let stated = self.settings.as_stored(permit).await?.or_default_branch(None);
+        let request_key = stored::request_key(&commit, &branch, &labels, &spec, &stated)?;
+        let mut replaces = None;
+        if let Some(earlier) = store.checked_build_of_request(permit, &request_key).await?
+            && (BaselineSearch { own: (&content_key, &earlier.id), ..search }).has_changed_for(&earlier).await?
+        {
+            replaces = Some(earlier.id);
+        }
         let build = NewBuild {
             job: self.jobs.prepare(permit, JobKind::Build, &spec).await?,
             commit: &commit,
-            branch,
+            branch: &branch,
             labels: &labels,
-            request_key: stored::request_key(&commit, branch, &labels, &spec, &settings)?,
+            request_key,
+            content_key: content_key.clone(),
+            replaces,
+            repository_branch: repository_branch.as_deref(),
         };
-        let submitted = self.context.store.add_build(permit, &build, self.context.limits.queued_jobs).await?;
+        let submitted = store.add_build(permit, &build, self.context.limits.queued_jobs).await?;
         // They change no verdict, so they are no part of the key, and a repeated request can add them.
         self.sources.add(permit, &submitted.id.job(), &sources).await?;
         Ok(submitted)
+    }
+
+    /// The settings that the build is checked under, the branch that it is stored on, and its content key.
+    async fn place(&self, permit: &ReadPermit, submission: &Submission) -> Result<(Settings, String, ContentId)> {
+        let Submission { commit, labels, check, repository_branch, modules, references, .. } = submission;
+        let settings = match repository_branch {
+            Some(found) => self.settings.as_stored(permit).await?.or_default_branch(Some(found)),
+            None => self.settings.get(permit).await?,
+        };
+        let mut branch = submission.branch.clone().unwrap_or_else(|| settings.default_branch.clone());
+        // A pull request must not pass for a build of the trunk or of its target.
+        if let Some(target) = &check.target_branch
+            && [target.as_str(), &settings.default_branch, "main", "master"].contains(&branch.as_str())
+        {
+            branch = format!("pull/{branch}");
+        }
+        let [modules, references] = [modules, references].map(|blobs| blobs.iter().map(|blob| &blob.id));
+        let content_key = stored::content_key(commit, &branch, labels, modules, references)?;
+        Ok((settings, branch, content_key))
     }
 
     /// Checks the build in this process, and stores nothing.
@@ -179,17 +241,26 @@ impl Submissions {
         for blob in &submission.references {
             references.push(self.references.parse_upload(permit, blob, submission.reference_kernel.clone()).await?);
         }
-        let branch = match submission.branch {
-            Some(branch) => branch,
-            None => self.settings.get(permit).await?.default_branch,
+        let (settings, branch, content_key) = self.place(permit, &submission).await?;
+        let search = BaselineSearch {
+            store: &self.context.store,
+            permit,
+            settings: &settings,
+            options: &submission.check,
+            labels: &submission.labels,
+            before: None,
+            own: (&content_key, ""),
+            waits: false,
         };
         let kernels = ResolvedBuild::of(&modules, &module_names(&submission.modules), &submission.request)?;
         let resolution = kernels.resolution.clone();
         let candidate = BuildCandidate {
-            id: &JobId::generate().build(),
+            id: None,
+            own: search.own,
             branch: &branch,
-            labels: &submission.labels,
-            baseline: BaselineChoice::Latest(submission.baseline.as_deref()),
+            settings: &settings,
+            options: &submission.check,
+            baseline: search.find().await?.good(),
             kernels,
             references: &references,
             align_options: &AlignOptions::default(),
@@ -205,6 +276,6 @@ impl Submissions {
             diagnostics: resolution.diagnostics().into_iter().chain(of_references.cloned()).collect(),
             ..Build::unchecked(permit.project().clone(), submission.commit, branch, submission.labels, backend)
         };
-        Ok(build.with_report(result.report(), result.checked.digest.metrics()))
+        Ok(build.with_report(result.report(), result.checked.digest.metrics(), &result.checked.digest))
     }
 }

@@ -43,7 +43,8 @@ async fn update_verdict(tx: &mut Tx, id: &BuildId, outcome: &BuildOutcome) -> Re
     let has_passed = *verdict == Verdict::Pass;
     let sql = "UPDATE builds SET verdict = $2, is_good = CASE WHEN accepted = 1 THEN 1 ELSE $3 END, baseline = $4, \
         kernels = $5, instructions = $6, line_coverage = $7, user_attribution = $8, user_lines = $9, \
-        agreement = $10, weighted_agreement = $11, warnings = $12, recovered = $13 \
+        agreement = $10, weighted_agreement = $11, warnings = $12, recovered = $13, \
+        spill_bytes = $14, private_bytes = $15, slm_bytes = $16, grf_count = $17 \
         WHERE id = $1";
     let values = values![
         id,
@@ -59,6 +60,10 @@ async fn update_verdict(tx: &mut Tx, id: &BuildId, outcome: &BuildOutcome) -> Re
         metrics.weighted_agreement,
         metrics.warnings,
         metrics.recovered,
+        metrics.resources.spill_bytes,
+        metrics.resources.private_bytes,
+        metrics.resources.slm_bytes,
+        metrics.resources.grf_count,
     ];
     tx.run(sql, values).await?;
     Ok(())
@@ -73,7 +78,8 @@ async fn replace_details(tx: &mut Tx, id: &BuildId, outcome: &BuildOutcome) -> R
 async fn replace_kernels(tx: &mut Tx, project: &Project, id: &BuildId, kernels: &[KernelDigest]) -> Result<()> {
     tx.run("DELETE FROM build_kernels WHERE build = $1", values![id]).await?;
     let into = "build_kernels (build, ordinal, project, kernel, kernel_key, device, instructions, with_line, \
-        with_user_line, user_lines, reference_with_line, matched, weight, matched_weight, recovered)";
+        with_user_line, user_lines, reference_with_line, matched, weight, matched_weight, recovered, \
+        spill_bytes, private_bytes, slm_bytes, grf_count)";
     let mut rows = Vec::new();
     for (ordinal, KernelDigest { name, device, figures, .. }) in kernels.iter().enumerate() {
         rows.push(values![
@@ -92,6 +98,10 @@ async fn replace_kernels(tx: &mut Tx, project: &Project, id: &BuildId, kernels: 
             figures.weight,
             figures.matched_weight,
             figures.recovered,
+            figures.resources.spill_bytes,
+            figures.resources.private_bytes,
+            figures.resources.slm_bytes,
+            figures.resources.grf_count,
         ]);
     }
     tx.insert(into, rows, "").await

@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 
 use dpc_analysis::build::{Metrics, Verdict};
-use dpc_core::{Code, Error, Result};
+use dpc_core::{Code, Error, Resources, Result};
 
 use super::history::has_label;
-use super::sql::{SqlRow, bind, values};
-use super::{JobStatus, NewJob, Store, from_json, jobs, to_json};
+use super::sql::{SqlRow, SqlValue, bind, values};
+use super::{JobStatus, NewJob, Store, from_json, jobs, projects, to_json};
 use crate::access::{Access, AdminPermit, ReadPermit, WritePermit};
-use crate::ids::{BuildId, ContentId, Project, Time};
+use crate::ids::{BuildId, ContentId, JobId, Project, Time};
 
 /// The fewest hex digits that may stand for a commit's id.
 const MIN_COMMIT_PREFIX: usize = 7;
 /// Sorts after every id and every hex digit.
-const AFTER_ALL_IDS: &str = "~";
+pub(super) const AFTER_ALL_IDS: &str = "~";
 
 /// A build's labels, by name.
 pub type Labels = BTreeMap<String, String>;
@@ -26,6 +26,12 @@ pub struct NewBuild<'a> {
     pub labels: &'a Labels,
     /// A hash of the request, by which a repeated request finds its build.
     pub request_key: ContentId,
+    /// A hash of what was built, without the settings and options.
+    pub content_key: ContentId,
+    /// An earlier build of the same request whose verdict no longer holds.
+    pub replaces: Option<BuildId>,
+    /// The repository's default branch, where the sender knows it.
+    pub repository_branch: Option<&'a str>,
 }
 
 pub struct SubmittedBuild {
@@ -54,6 +60,8 @@ pub struct BuildRow {
     pub accepted: bool,
     pub pinned: bool,
     pub baseline: Option<BuildId>,
+    /// `None` for a build of release 1.
+    pub content_key: Option<String>,
 }
 
 /// The part of a build's outcome that is stored in its row.
@@ -75,6 +83,17 @@ pub struct BuildKey<'a> {
     pub labels: Vec<String>,
     /// Only builds that are older than the one with this id.
     pub before: Option<&'a str>,
+    /// Leaves out the builds with this content key, or with this id.
+    pub other_than: Option<(&'a str, &'a str)>,
+}
+
+pub fn resources(row: &SqlRow) -> Result<Resources> {
+    Ok(Resources {
+        spill_bytes: row.optional_count("spill_bytes")?,
+        private_bytes: row.optional_count("private_bytes")?,
+        slm_bytes: row.optional_count("slm_bytes")?,
+        grf_count: row.optional_count("grf_count")?,
+    })
 }
 
 fn row_outcome(row: &SqlRow) -> Result<Option<BuildRowOutcome>> {
@@ -91,6 +110,7 @@ fn row_outcome(row: &SqlRow) -> Result<Option<BuildRowOutcome>> {
         weighted_agreement: row.get("weighted_agreement")?,
         warnings: row.count("warnings")?,
         recovered: row.optional_count("recovered")?,
+        resources: resources(row)?,
     };
     Ok(Some(BuildRowOutcome { verdict: row.variant("verdict")?, metrics }))
 }
@@ -108,7 +128,36 @@ pub fn build_row(row: &SqlRow) -> Result<BuildRow> {
         accepted: row.count("accepted")? == 1,
         pinned: row.count("pinned")? == 1,
         baseline: row.get::<Option<String>>("baseline")?.map(BuildId::try_from).transpose()?,
+        content_key: row.get("content_key")?,
     })
+}
+
+impl BuildRow {
+    pub fn is_good(&self) -> bool {
+        self.outcome.as_ref().is_some_and(|outcome| self.accepted || outcome.verdict == Verdict::Pass)
+    }
+
+    /// What leaves this build and its other runs out of a search. See [`BuildKey::other_than`].
+    pub fn own(&self) -> (&str, &str) {
+        (self.content_key.as_deref().unwrap_or(&self.id), &self.id)
+    }
+
+    /// Whether `name` is its commit, or the start of its hex id.
+    pub fn has_commit(&self, name: &str) -> bool {
+        self.commit == name || (is_commit_prefix(name) && self.commit.starts_with(name))
+    }
+}
+
+impl BuildKey<'_> {
+    /// The SQL conditions for `labels` and `other_than`. The project must be parameter `$1`.
+    pub(super) fn shared_conditions(&self, values: &mut Vec<SqlValue>) -> String {
+        let mut sql: String = self.labels.iter().map(|label| has_label(values, label)).collect();
+        if let Some((content_key, id)) = self.other_than {
+            let (content_key, id) = (bind(values, content_key), bind(values, id));
+            sql += &format!(" AND COALESCE(builds.content_key, '') <> {content_key} AND builds.id <> {id}");
+        }
+        sql
+    }
 }
 
 fn is_commit_prefix(text: &str) -> bool {
@@ -120,11 +169,12 @@ impl Store {
     pub async fn add_build(&self, permit: &WritePermit, new: &NewBuild<'_>, max_queue: u64) -> Result<SubmittedBuild> {
         let project = permit.project();
         loop {
-            if let Some(id) = self.reuse_build(project, &new.request_key).await? {
+            let earlier = self.reuse_build(project, &new.request_key).await?;
+            if let Some(id) = earlier.filter(|id| Some(id) != new.replaces.as_ref()) {
                 return Ok(SubmittedBuild { id, is_new: false });
             }
-            if self.insert_build(project, new, max_queue).await? {
-                return Ok(SubmittedBuild { id: new.job.id.build(), is_new: true });
+            if let Some(id) = self.insert_build(project, new, max_queue).await? {
+                return Ok(SubmittedBuild { id, is_new: true });
             }
             // An identical request inserted its build in between. The next round finds it.
         }
@@ -146,25 +196,42 @@ impl Store {
         Ok(Some(id))
     }
 
-    /// Inserts a build with its job and labels. Returns false, and writes nothing, if its request key is taken.
-    async fn insert_build(&self, project: &Project, new: &NewBuild<'_>, max_queue: u64) -> Result<bool> {
-        let NewBuild { job, commit, branch, labels, request_key } = new;
-        let id = &job.id;
-        let mut tx = self.db.begin().await?;
-        jobs::insert(&mut tx, project, job, max_queue).await?;
+    /// The build that an identical request made, if it has been checked.
+    pub async fn checked_build_of_request(&self, permit: &ReadPermit, key: &ContentId) -> Result<Option<BuildRow>> {
+        let sql = "SELECT * FROM builds WHERE project = $1 AND request_key = $2 AND verdict IS NOT NULL";
+        self.db.read_one(sql, values![permit.project(), key]).await?.as_ref().map(build_row).transpose()
+    }
 
-        let sql = "INSERT INTO builds (id, project, commit_id, branch, labels, backend, request_key, created_at) \
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING RETURNING id";
-        let values = values![id, project, *commit, *branch, to_json(labels)?, &job.backend, request_key, id.time()];
+    /// Inserts a build with its job and labels. Returns `None`, and writes nothing, if its request key is taken.
+    async fn insert_build(&self, project: &Project, new: &NewBuild<'_>, max_queue: u64) -> Result<Option<BuildId>> {
+        let NewBuild { job, commit, branch, labels, request_key, content_key, replaces, repository_branch } = new;
+        let mut tx = self.db.begin().await?;
+        // Ids order a project's builds. Under the lock on its row, each gets a higher one, whatever the clocks say.
+        projects::create_if_missing(&mut tx, project).await?;
+        let sql = "UPDATE projects SET repository_branch = COALESCE($2, repository_branch) WHERE name = $1";
+        tx.run(sql, values![project, *repository_branch]).await?;
+        let latest =
+            tx.run("SELECT id FROM builds WHERE project = $1 ORDER BY id DESC LIMIT 1", values![project]).await?;
+        let id = &JobId::generate_after(latest.first().map(|row| row.parse("id")).transpose()?.as_ref());
+        jobs::insert(&mut tx, project, &NewJob { id: id.clone(), ..job.clone() }, max_queue).await?;
+
+        if let Some(earlier) = replaces {
+            let sql = "UPDATE builds SET request_key = NULL, content_key = $2 WHERE id = $1";
+            tx.run(sql, values![earlier, content_key]).await?;
+        }
+        let sql = "INSERT INTO builds (id, project, commit_id, branch, labels, backend, request_key, content_key, created_at) \
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING RETURNING id";
+        let values =
+            values![id, project, *commit, *branch, to_json(labels)?, &job.backend, request_key, content_key, id.time()];
         if tx.run(sql, values).await?.is_empty() {
-            return Ok(false);
+            return Ok(None);
         }
 
         let label_rows = labels.iter().map(|(name, value)| values![project, format!("{name}={value}"), id]).collect();
         tx.insert("build_labels (project, label, build)", label_rows, "ON CONFLICT DO NOTHING").await?;
         tx.commit().await?;
         self.notify_job_change().await;
-        Ok(true)
+        Ok(Some(id.build()))
     }
 
     /// Returns `None` also for a build in a project that `access` does not reach.
@@ -229,19 +296,28 @@ impl Store {
         if let Some(commit) = commit {
             sql += &format!(" AND commit_id = {}", bind(&mut values, commit));
         }
-        for label in &key.labels {
-            sql += &has_label(&mut values, label);
-        }
+        sql += &key.shared_conditions(&mut values);
         sql += " ORDER BY id DESC LIMIT 1";
         let row = self.db.read_one(&sql, values).await?;
         row.as_ref().map(build_row).transpose()
     }
 
-    /// Sets whether a build is accepted and pinned. A checked build is good if it passed or is accepted.
-    pub async fn mark_build(&self, permit: &AdminPermit, id: &BuildId, accepted: bool, pinned: bool) -> Result<()> {
-        let sql = "UPDATE builds SET accepted = $2, pinned = $3, \
-            is_good = CASE WHEN verdict = 'pass' OR (verdict IS NOT NULL AND $2 = 1) THEN 1 ELSE 0 END \
+    /// Sets whether a build is accepted and pinned. `None` leaves a mark as it is, whoever sets it meanwhile.
+    ///
+    /// A checked build is good if it passed or is accepted.
+    pub async fn mark_build(
+        &self,
+        permit: &AdminPermit,
+        id: &BuildId,
+        accepted: Option<bool>,
+        pinned: Option<bool>,
+    ) -> Result<()> {
+        let sql = "UPDATE builds SET accepted = COALESCE($2, accepted), pinned = COALESCE($3, pinned), is_good = \
+            CASE WHEN verdict = 'pass' OR (verdict IS NOT NULL AND COALESCE($2, accepted) = 1) THEN 1 ELSE 0 END \
             WHERE id = $1 AND project = $4";
-        self.db.write(sql, values![id, accepted, pinned, permit.project()]).await.map(drop)
+        self.db
+            .write(sql, values![id, accepted.map(u64::from), pinned.map(u64::from), permit.project()])
+            .await
+            .map(drop)
     }
 }

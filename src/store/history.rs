@@ -7,7 +7,7 @@ use dpc_core::Result;
 use dpc_core::module::SHARED_FUNCTIONS;
 
 use super::build_outcome::kernel_key;
-use super::builds::build_row;
+use super::builds::{build_row, resources};
 use super::sql::{SqlRow, SqlValue, bind, bind_all, values};
 use super::{BuildRow, Store};
 use crate::access::ReadPermit;
@@ -147,6 +147,9 @@ impl Store {
             "reference_with_line",
             "matched",
             "recovered",
+            "spill_bytes",
+            "private_bytes",
+            "slm_bytes",
         ];
         let sums = counts.map(|column| format!("CAST(SUM({column}) AS BIGINT) AS {column}")).join(", ");
         let mut values = values![SHARED_FUNCTIONS];
@@ -155,7 +158,7 @@ impl Store {
         // The shared functions add to the sums, but do not count as a kernel.
         let sql = format!(
             "SELECT build, COUNT(NULLIF(kernel, $1)) AS kernels, {sums}, \
-             SUM(weight) AS weight, SUM(matched_weight) AS matched_weight \
+             SUM(weight) AS weight, SUM(matched_weight) AS matched_weight, MAX(grf_count) AS grf_count \
              FROM build_kernels k WHERE build IN ({build_ids}){kernel_conditions} GROUP BY build"
         );
         for row in self.db.read(&sql, values).await? {
@@ -181,6 +184,7 @@ fn metrics_from_sums(row: &SqlRow, warnings: u64) -> Result<Metrics> {
         weight: row.get("weight")?,
         matched_weight: row.get("matched_weight")?,
         recovered: row.optional_count("recovered")?,
+        resources: resources(row)?,
     };
     Ok(Metrics {
         kernels: row.count("kernels")?,
@@ -192,5 +196,6 @@ fn metrics_from_sums(row: &SqlRow, warnings: u64) -> Result<Metrics> {
         weighted_agreement: figures.weighted_agreement(),
         warnings,
         recovered: figures.recovered,
+        resources: figures.resources,
     })
 }

@@ -55,6 +55,7 @@ impl JobKind {
     }
 }
 
+#[derive(Clone)]
 pub struct NewJob {
     pub id: JobId,
     pub kind: JobKind,
@@ -84,6 +85,8 @@ pub struct JobRow {
     pub finished_at: Option<Time>,
     /// When retention removed the job's locations and comparisons.
     pub freed_at: Option<Time>,
+    /// The build that had not ended when this one last tried to start.
+    pub waits_for: Option<String>,
 }
 
 pub fn job_row(row: &SqlRow) -> Result<JobRow> {
@@ -103,6 +106,7 @@ pub fn job_row(row: &SqlRow) -> Result<JobRow> {
         started_at: row.time("started_at")?,
         finished_at: row.time("finished_at")?,
         freed_at: row.time("freed_at")?,
+        waits_for: row.get("waits_for")?,
     })
 }
 

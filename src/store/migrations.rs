@@ -29,6 +29,16 @@ const CHANGES: &[SchemaChange] = &[
         sqlite: include_str!("../../migrations/sqlite/0003_sources.sql"),
         postgres: include_str!("../../migrations/postgres/0003_sources.sql"),
     },
+    SchemaChange {
+        description: "resources",
+        sqlite: include_str!("../../migrations/sqlite/0004_resources.sql"),
+        postgres: include_str!("../../migrations/postgres/0004_resources.sql"),
+    },
+    SchemaChange {
+        description: "baselines",
+        sqlite: include_str!("../../migrations/sqlite/0005_baselines.sql"),
+        postgres: include_str!("../../migrations/postgres/0005_baselines.sql"),
+    },
 ];
 
 pub fn sqlite() -> Migrator {

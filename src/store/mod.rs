@@ -3,6 +3,7 @@
 //! A method that touches a project's data takes a permit, and its SQL is limited to that permit's project.
 
 mod backup;
+mod baselines;
 mod blob_store;
 mod blobs;
 mod build_outcome;

@@ -11,7 +11,7 @@ use dpc_core::table::RESOLVER_VERSION;
 use super::jobs::job_row;
 use super::sql::{bind, bind_all, values};
 use super::{BuildOutcome, Capability, JobRow, JobStatus, Store, WorkerHandle, build_outcome};
-use crate::ids::LeaseId;
+use crate::ids::{JobId, LeaseId};
 
 /// A job that a worker is running, with the worker's lease on it.
 pub struct Claim {
@@ -50,7 +50,9 @@ impl Store {
     ) -> Result<Option<Claim>> {
         let mut values = values![];
         let next_job = format!(
-            "SELECT id FROM jobs WHERE status = 'queued' AND needs IN ({}) ORDER BY id LIMIT 1",
+            "SELECT id FROM jobs WHERE status = 'queued' AND needs IN ({}) AND NOT EXISTS \
+             (SELECT 1 FROM jobs other WHERE other.id = jobs.waits_for AND other.status IN ('queued', 'running')) \
+             ORDER BY id LIMIT 1",
             bind_all(&mut values, capabilities.iter().map(Capability::to_stored))
         );
         // Looking first keeps idle workers off SQLite's write lock.
@@ -59,7 +61,7 @@ impl Store {
         }
         let lease = LeaseId::generate();
         let sql = format!(
-            "UPDATE jobs SET status = 'running', attempts = attempts + 1, started_at = NOW_MS, \
+            "UPDATE jobs SET status = 'running', attempts = attempts + 1, waits_for = NULL, started_at = NOW_MS, \
              worker = {worker}, lease = {lease}, lease_until = NOW_MS + {lease_ms} \
              WHERE id = ({next_job} FOR_UPDATE SKIP_LOCKED) AND status = 'queued' RETURNING *",
             worker = bind(&mut values, &worker.id),
@@ -113,6 +115,13 @@ impl Store {
         let sql =
             "UPDATE jobs SET status = 'queued', attempts = attempts - 1, lease = NULL WHERE id = $1 AND lease = $2";
         self.db.write(sql, values![&claim.job.id, &claim.lease]).await.map(drop)
+    }
+
+    /// Hands a job back until `other` has ended. That is no attempt.
+    pub async fn defer(&self, claim: &Claim, other: &JobId) -> Result<()> {
+        let sql = "UPDATE jobs SET status = 'queued', attempts = attempts - 1, lease = NULL, started_at = NULL, \
+            waits_for = $3 WHERE id = $1 AND lease = $2";
+        self.db.write(sql, values![&claim.job.id, &claim.lease, other]).await.map(drop)
     }
 
     /// Takes back the jobs of dead workers. One that has had `max_attempts` fails with `error`, which is JSON.

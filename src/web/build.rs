@@ -1,9 +1,10 @@
 //! Shows a build against its baseline.
 
 use axum::extract::{RawQuery, State};
-use dpc_analysis::build::{Changes, Gate, GateStatus, Metrics};
+use dpc_analysis::build::{Changes, CodeChange, Gate, GateStatus, Metrics, code_grid, figure_cells};
 use dpc_analysis::html::table::TableColumn::{Number, Text};
-use dpc_analysis::html::table::table;
+use dpc_analysis::html::table::{grid, table};
+use dpc_analysis::kernels::resource_cells;
 use dpc_analysis::quality::QualityFigures;
 use dpc_analysis::{amount, percent};
 use dpc_core::table::KernelTable;
@@ -48,9 +49,11 @@ pub async fn show(
     let body = html! {
         (summary(&build))
         (widgets::progress(build.status, build.error.as_ref(), build.waiting_for.as_deref()))
+        @if let Some(notice) = &build.notice { p.notice.fail role="alert" { strong { (notice) } } }
         @if let (Some(metrics), Some(changes)) = (&build.metrics, &build.changes) {
             (key_figures(metrics))
             (profile_links(&job.id, &comparisons))
+            (code_section(&changes.code))
             (gate_section(&build.gates))
             (change_section(changes))
             h2 #kernels { "Kernels" }
@@ -107,9 +110,7 @@ fn gate_section(gates: &[Gate]) -> Markup {
             tr.flagged[gate.status == GateStatus::Fail] {
                 th scope="row" { (widgets::sentence_case(&gate.name)) }
                 td { (widgets::badge(gate.status.as_str())) }
-                td.number { (gate_value(gate, gate.old)) }
-                td.number { (gate_value(gate, gate.new)) }
-                td.number { @if gate.change > Some(0.0) { "+" } (gate_value(gate, gate.change)) }
+                @for figure in figure_cells(gate) { td.number { (figure) } }
                 td.prose { (gate.reason) }
             }
         }
@@ -144,6 +145,17 @@ fn blame_section(gate: &Gate) -> Markup {
             @if gate.blamed > gate.blame.len() as u64 { " (the worst " (gate.blame.len()) " of " (gate.blamed) ")" }
         }
         (table(&title, &columns, rows))
+    }
+}
+
+fn code_section(changes: &[CodeChange]) -> Markup {
+    const TITLE: &str = "What changed in the code";
+    let count = changes.len();
+    html! {
+        @if count > 0 {
+            h2 { (TITLE) @if count > CHANGES_SHOWN { " (the first " (CHANGES_SHOWN) " of " (count) ")" } }
+            (grid(TITLE, &code_grid(changes, CHANGES_SHOWN)))
+        }
     }
 }
 
@@ -190,6 +202,10 @@ fn kernel_table(
         Number("User attribution"),
         Number("User lines"),
         Number("Recovered"),
+        Number("Spilled bytes"),
+        Number("Private bytes"),
+        Number("Local bytes"),
+        Number("Registers"),
     ];
     let rows = html! {
         @for table in locations.tables.iter().skip(start).take(limit) { (kernel_row(job, table, comparisons)) }
@@ -225,6 +241,7 @@ fn kernel_row(job: &JobId, table: &KernelTable, comparisons: &[StoredComparison]
             td.number { (percent(figures.user_attribution)) }
             td.number { (figures.user_lines) }
             td.number { (figures.recovered.map_or_else(|| "-".into(), |count| count.to_string())) }
+            @for figure in resource_cells(table.resources, "-") { td.number { (figure) } }
         }
     }
 }

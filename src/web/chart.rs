@@ -1,4 +1,4 @@
-//! Draws a page of history as one SVG chart for each metric. Builds are spaced evenly, oldest first.
+//! Draws a page of history as one SVG chart for each metric. One branch is the line, and the others are points.
 
 use dpc_analysis::build::{Metrics, Verdict};
 use dpc_analysis::{amount, percent};
@@ -13,6 +13,8 @@ const LEFT: f64 = 48.0;
 const RIGHT: f64 = 290.0;
 const TOP: f64 = 10.0;
 const BOTTOM: f64 = 102.0;
+/// Keeps the first and the last marker inside the plot.
+const INSET: f64 = 8.0;
 
 /// With more builds than this, the markers are drawn smaller.
 const CROWDED_ABOVE: usize = 30;
@@ -24,7 +26,7 @@ pub struct DashboardMetric {
     value: fn(&Metrics) -> Option<f64>,
 }
 
-pub const METRICS: [DashboardMetric; 9] = [
+pub const METRICS: [DashboardMetric; 13] = [
     DashboardMetric { name: "Line coverage", is_share: true, value: |metrics| metrics.line_coverage },
     DashboardMetric { name: "User attribution", is_share: true, value: |metrics| metrics.user_attribution },
     DashboardMetric { name: "Agreement", is_share: true, value: |metrics| metrics.agreement },
@@ -38,6 +40,22 @@ pub const METRICS: [DashboardMetric; 9] = [
         is_share: false,
         value: |metrics| metrics.recovered.map(|count| count as f64),
     },
+    DashboardMetric {
+        name: "Spilled bytes",
+        is_share: false,
+        value: |metrics| Some(metrics.resources.spill_bytes? as f64),
+    },
+    DashboardMetric {
+        name: "Private bytes",
+        is_share: false,
+        value: |metrics| Some(metrics.resources.private_bytes? as f64),
+    },
+    DashboardMetric {
+        name: "Local bytes",
+        is_share: false,
+        value: |metrics| Some(metrics.resources.slm_bytes? as f64),
+    },
+    DashboardMetric { name: "Registers", is_share: false, value: |metrics| Some(metrics.resources.grf_count? as f64) },
 ];
 
 impl DashboardMetric {
@@ -58,6 +76,7 @@ struct ChartPoint<'a> {
     build: &'a BuildSummary,
     x: f64,
     value: f64,
+    is_on_line: bool,
 }
 
 struct ValueAxis {
@@ -90,13 +109,14 @@ impl ValueAxis {
     }
 }
 
-/// Draws all the charts and their legend. `builds` are newest first.
-pub fn all(builds: &[BuildSummary]) -> Markup {
+/// Draws all the charts and their legend. `builds` are newest first, and the line is for `branch`.
+pub fn all(builds: &[BuildSummary], branch: &str) -> Markup {
     html! {
-        div.charts { @for metric in &METRICS { (chart(metric, builds)) } }
+        div.charts { @for metric in &METRICS { (chart(metric, builds, branch)) } }
         p.legend.quiet {
             (legend_marker(Verdict::Pass)) " passed " (legend_marker(Verdict::Fail)) " failed. "
-            "Each point links to its build. The line joins those that passed or were accepted."
+            "Each point links to its build. The line joins the good builds of " strong { (widgets::name(branch)) }
+            ", and other branches are faint."
         }
     }
 }
@@ -105,9 +125,9 @@ fn legend_marker(verdict: Verdict) -> Markup {
     html! { svg width="14" height="14" aria-hidden="true" { (marker(verdict, 7.0, 7.0, 4.0)) } }
 }
 
-fn chart(metric: &DashboardMetric, builds: &[BuildSummary]) -> Markup {
-    let points = points(metric, builds);
-    let Some(latest) = points.last() else {
+fn chart(metric: &DashboardMetric, builds: &[BuildSummary], branch: &str) -> Markup {
+    let points = points(metric, builds, branch);
+    let Some(latest) = points.iter().rfind(|point| point.is_on_line).or(points.last()) else {
         return html! {
             figure.card {
                 figcaption { (metric.name) }
@@ -121,7 +141,7 @@ fn chart(metric: &DashboardMetric, builds: &[BuildSummary]) -> Markup {
         figure.card {
             figcaption {
                 (metric.name)
-                strong title="The newest build shown" { (metric.text(&latest.build.metrics)) }
+                strong title={ "The newest build shown of " (latest.build.branch) } { (metric.text(&latest.build.metrics)) }
             }
             svg viewBox=(VIEW_BOX) role="group" aria-label={ (metric.name) " over time" } {
                 (axis.grid_lines())
@@ -133,14 +153,15 @@ fn chart(metric: &DashboardMetric, builds: &[BuildSummary]) -> Markup {
     }
 }
 
-/// Places the builds, oldest first. A build without this metric leaves a gap.
-fn points<'a>(metric: &DashboardMetric, builds: &'a [BuildSummary]) -> Vec<ChartPoint<'a>> {
-    let spacing = (RIGHT - LEFT) / builds.len() as f64;
+/// Places the builds by their times, oldest first. A build without this metric leaves a gap.
+fn points<'a>(metric: &DashboardMetric, builds: &'a [BuildSummary], branch: &str) -> Vec<ChartPoint<'a>> {
+    let [start, end] = [builds.last(), builds.first()].map(|build| build.map_or(0, |build| build.created_at.0));
     let mut points = Vec::new();
-    for (index, build) in builds.iter().rev().enumerate() {
+    for build in builds.iter().rev() {
         if let Some(value) = metric.axis_value(&build.metrics) {
-            let x = (LEFT + spacing * (index as f64 + 0.5)).round();
-            points.push(ChartPoint { build, x, value });
+            let part = if end > start { (build.created_at.0 - start) as f64 / (end - start) as f64 } else { 0.5 };
+            let x = (LEFT + INSET + part * (RIGHT - LEFT - 2.0 * INSET)).round();
+            points.push(ChartPoint { build, x, value, is_on_line: build.branch == branch });
         }
     }
     points
@@ -158,19 +179,21 @@ fn time_labels(builds: &[BuildSummary]) -> Markup {
     }
 }
 
-/// Joins the builds that passed or were accepted.
+/// Joins the branch's builds that passed or were accepted.
 fn trend_line(points: &[ChartPoint<'_>], axis: &ValueAxis) -> Markup {
-    let good = points.iter().filter(|point| point.build.verdict == Verdict::Pass || point.build.accepted);
+    let good = points
+        .iter()
+        .filter(|point| point.is_on_line && (point.build.verdict == Verdict::Pass || point.build.accepted));
     let coordinates: Vec<String> = good.map(|point| format!("{},{}", point.x, axis.y(point.value))).collect();
     html! { polyline points=(coordinates.join(" ")) {} }
 }
 
 fn linked_marker(metric: &DashboardMetric, point: &ChartPoint<'_>, axis: &ValueAxis, size: f64) -> Markup {
-    let ChartPoint { build, x, value } = *point;
+    let ChartPoint { build, x, value, is_on_line } = *point;
     let y = axis.y(value);
     html! {
         // The table of builds has the same links, so the keyboard need not stop at each point.
-        a href=(link::build(&build.id)) tabindex="-1" {
+        a.other-branch[!is_on_line] href=(link::build(&build.id)) tabindex="-1" {
             title {
                 (widgets::build_name(&build.commit, &build.id)) " on " (build.branch) ": "
                 (metric.text(&build.metrics)) ", " (build.verdict.as_str())

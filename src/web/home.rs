@@ -1,7 +1,7 @@
 //! Shows the home page, which lists the projects with their latest builds.
 
 use axum::extract::{RawQuery, State};
-use axum::http::{HeaderMap, header};
+use axum::http::HeaderMap;
 use dpc_analysis::html::table::TableColumn::{Number, Text};
 use dpc_analysis::html::table::table;
 use dpc_analysis::percent;
@@ -12,6 +12,7 @@ use super::layout::HtmlPage;
 use super::{link, upload, widgets};
 use crate::api::caller::Caller;
 use crate::api::problem::ApiResult;
+use crate::api::reply::own_url;
 use crate::api::state::App;
 use crate::service::ProjectSummary;
 
@@ -66,9 +67,6 @@ fn project_row(project: &ProjectSummary) -> Markup {
 
 /// Tells a new user how to send a first build, with a command that fits this server.
 fn first_steps(caller: &Caller, headers: &HeaderMap) -> Markup {
-    let header_text = |name| headers.get(name).and_then(|value| value.to_str().ok());
-    let scheme = if header_text("x-forwarded-proto") == Some("https") { "https" } else { "http" };
-    let host = header_text(header::HOST.as_str()).unwrap_or("localhost");
     let project: &str = match caller.access.projects() {
         Some([first, ..]) => first,
         _ => "my-project",
@@ -80,7 +78,7 @@ fn first_steps(caller: &Caller, headers: &HeaderMap) -> Markup {
         }
         pre {
             "curl " @if caller.access.token().is_some() { "-H \"Authorization: Bearer $DPC_TOKEN\" " }
-            "-F module=@app.so '" (scheme) "://" (host)
+            "-F module=@app.so '" (own_url(headers))
             "/v1/projects/" (link::encoded(project)) "/builds?format=text'"
         }
         p { "To see these pages filled, start the server with " code { "dwarf-parser-check serve --examples" } "." }

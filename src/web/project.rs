@@ -28,6 +28,10 @@ pub async fn show(
     let fields = FormFields::from_query(query.as_deref())?;
     let filter = fields.parse::<HistoryQuery>()?.filter()?;
     let history = app.services.history.builds(&permit, &filter, &fields.parse()?).await?;
+    let branch = match &filter.branch {
+        Some(branch) => branch.clone(),
+        None => app.services.settings.get(&permit).await?.default_branch,
+    };
     let filter_query = fields.without(&["cursor", "limit"]).to_query();
     let csv_url = format!("/v1{}/history?format=csv&{filter_query}", link::project(&project));
     let columns = [
@@ -55,7 +59,7 @@ pub async fn show(
                 }
             }
         } @else {
-            (chart::all(&history.items))
+            (chart::all(&history.items, &branch))
             h2 #builds { "Builds" }
             (table("Builds", &columns, rows))
             (widgets::pager(&fields, history.next.as_deref(), "content"))

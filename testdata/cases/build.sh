@@ -5,6 +5,7 @@ set -euo pipefail
 out=$(realpath "${1:?usage: build.sh OUTPUT_FOLDER}") here=$(dirname "$(realpath "$0")")
 aot=(-fsycl -fsycl-targets=spir64_gen -fPIC -g -O2)
 library() { $ICPX "${aot[@]}" -shared -s -Xs "-device $2" -o "$1" "${@:3}" && mv "$1" "$out"; }
+object() { $ICPX "${aot[@]}" -c -o "$1" "${@:2}"; }
 opencl() { $OCLOC compile -q -file warp.cl -device "$2" -options "$3" -o "$out/$1"; }
 # The program, and what the driver and the SYCL runtime keep after it ran.
 run() { # NAME FLAGS_AND_SOURCES...
@@ -15,6 +16,16 @@ run() { # NAME FLAGS_AND_SOURCES...
 }
 
 library names.so bmg names.cpp
+
+object tile.o tile.cpp -DTILE=4 -DSIMD=16
+object tile-spill.o tile.cpp -DTILE=16 -DSIMD=16
+object tile-wide.o tile.cpp -DTILE=4 -DSIMD=32
+object bodies.o bodies.cpp
+object bodies-reduction.o bodies.cpp -DREDUCTION
+library ci-base.so bmg tile.o bodies.o
+library ci-reduction.so bmg tile.o bodies-reduction.o
+library ci-spill.so bmg tile-spill.o bodies-reduction.o
+library ci-simd32.so bmg tile-wide.o bodies-reduction.o
 
 run jit-O0 -O0 main.cpp shade.cpp
 run jit-registers -O2 -DTILE=12 -DSIMD=16 main.cpp shade.cpp tile.cpp

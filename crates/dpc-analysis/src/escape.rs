@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+
 use crate::reference::cells::looks_like_formula;
 
 /// Puts an apostrophe before text that a spreadsheet would run. The CSV writer does the quoting.
@@ -27,6 +29,12 @@ pub fn markdown(text: &str) -> String {
         }
     }
     escaped.replace("://", ":&#8203;//")
+}
+
+/// Makes a URL safe between the angle brackets of a Markdown link.
+pub fn link_target(url: &str) -> String {
+    const UNSAFE: &AsciiSet = &CONTROLS.add(b' ').add(b'<').add(b'>').add(b'\\');
+    utf8_percent_encode(url, UNSAFE).to_string()
 }
 
 /// Replaces control characters with visible escapes, such as `\n`.

@@ -1,6 +1,6 @@
 //! Renders the list of a module's kernels.
 
-use dpc_core::table::KernelSummary;
+use dpc_core::table::{KernelSummary, Resources};
 
 use crate::grid::Grid;
 
@@ -14,22 +14,39 @@ const FIGURE_COLUMNS: [&str; 6] = ["image", "device", "simd", "size", "instructi
 /// A table for people, with a row for each kernel.
 pub fn grid(kernels: &[KernelSummary]) -> Grid {
     let has_files = kernels.iter().any(|kernel| kernel.module.is_some());
-    let mut grid = Grid::new(FIGURE_COLUMNS.into_iter().chain(["kernel"]).chain(has_files.then_some("module")));
+    let (figures, written_at) = FIGURE_COLUMNS.split_at(FIGURE_COLUMNS.len() - 1);
+    let columns = [figures, &["spill", "private", "local", "registers"], written_at, &["kernel"]].concat();
+    let mut grid = Grid::new(columns.into_iter().chain(has_files.then_some("module")));
     for kernel in kernels {
-        grid.row(figure_cells(kernel).into_iter().chain([kernel.short_name.clone()]).chain(kernel.module.clone()));
+        let [figures @ .., written_at] = figure_cells(kernel);
+        let figures = figures.into_iter().chain(resource_cells(kernel.resources, "-"));
+        grid.row(figures.chain([written_at, kernel.short_name.clone()]).chain(kernel.module.clone()));
     }
     grid
 }
 
 /// The same with the whole names. Programs may read its columns by position, so newer ones come last.
 pub fn csv(kernels: &[KernelSummary]) -> String {
-    let mut grid = Grid::new(FIGURE_COLUMNS.into_iter().chain(["kernel", "name", "short_name", "module"]));
+    let mut grid =
+        Grid::new(FIGURE_COLUMNS.into_iter().chain(["kernel", "name", "short_name", "module"]).chain(RESOURCE_NAMES));
     for kernel in kernels {
         let module = kernel.module.as_deref().unwrap_or("");
         let names = [&kernel.display_name, &kernel.name, &kernel.short_name, module];
-        grid.row(figure_cells(kernel).into_iter().chain(names.map(String::from)));
+        grid.row(
+            figure_cells(kernel).into_iter().chain(names.map(String::from)).chain(resource_cells(kernel.resources, "")),
+        );
     }
     grid.csv()
+}
+
+/// In the order of [`resource_cells`].
+pub const RESOURCE_NAMES: [&str; 4] = ["spill_bytes", "private_bytes", "slm_bytes", "grf_count"];
+
+/// `unknown` stands for a figure that the module does not state.
+pub fn resource_cells(resources: Resources, unknown: &str) -> [String; 4] {
+    let Resources { spill_bytes, private_bytes, slm_bytes, grf_count } = resources;
+    [spill_bytes, private_bytes, slm_bytes, grf_count]
+        .map(|figure| figure.map_or(unknown.into(), |figure| figure.to_string()))
 }
 
 fn figure_cells(kernel: &KernelSummary) -> [String; 6] {

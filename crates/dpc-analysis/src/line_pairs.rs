@@ -10,7 +10,7 @@ use dpc_core::table::{KernelTable, SourcePosition};
 
 /// Aligning takes time and memory for each pair of lines. Past this, a function's lines pair by their distance from
 /// its declaration.
-const MAX_PAIRS: usize = 1 << 20;
+const MAX_PAIRS: usize = 1 << 18;
 /// What two lines score for being as far from their function's declaration. Being alike scores up to 1.
 const SAME_PLACE: f32 = 0.3;
 /// What any two lines score, so that an edited line pairs with the one that stood between the same neighbours.
@@ -19,10 +19,16 @@ const ANY_PAIR: f32 = 0.01;
 /// A file's path, and a line.
 pub type UserLine<'a> = (&'a str, u32);
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum LineFeature<'a> {
     Column(u32),
     Calls(&'a str),
+}
+
+impl LineFeature<'_> {
+    fn indented(self, shift: i32) -> Self {
+        if let Self::Column(column) = self { Self::Column(column.wrapping_add_signed(shift)) } else { self }
+    }
 }
 
 #[derive(Default)]
@@ -79,24 +85,41 @@ fn function_lines(table: &KernelTable) -> FunctionLines<'_> {
     functions
 }
 
-fn score(old: &LineShape<'_>, new: &LineShape<'_>) -> f32 {
-    let shared = old.features.intersection(&new.features).count();
-    let likeness = shared as f32 / (old.features.len() + new.features.len() - shared) as f32;
-    ANY_PAIR + likeness + if old.from_declaration == new.from_declaration { SAME_PLACE } else { 0.0 }
+fn align(old: &[&LineShape<'_>], new: &[&LineShape<'_>]) -> Vec<(usize, usize)> {
+    let likeness = |i: usize, j: usize| {
+        let (old, new) = (&old[i].features, &new[j].features);
+        likeness_of_columns(|shift| {
+            let shared = old.iter().filter(|feature| new.contains(&feature.indented(shift))).count();
+            shared as f32 / (old.len() + new.len() - shared) as f32
+        })
+    };
+    let [old_places, new_places]: [Vec<i64>; 2] =
+        [old, new].map(|shapes| shapes.iter().map(|shape| shape.from_declaration).collect());
+    align_lines(&old_places, &new_places, likeness)
 }
 
-/// The pairs of positions, in order, whose scores add up to the most.
-fn align(old: &[&LineShape<'_>], new: &[&LineShape<'_>]) -> Vec<(usize, usize)> {
+/// How alike two lines are, also if the edit changed the indentation. `shifted` compares them with the old one moved
+/// right by so many columns.
+pub fn likeness_of_columns(shifted: impl Fn(i32) -> f32) -> f32 {
+    const INDENTS: [i32; 10] = [1, -1, 2, -2, 3, -3, 4, -4, 8, -8];
+    const INDENTED: f32 = 0.8;
+    INDENTS.into_iter().map(|shift| INDENTED * shifted(shift)).fold(shifted(0), f32::max)
+}
+
+/// Pairs two lists of lines by their positions, in order, so that the scores add up to the most.
+///
+/// A line's place is its distance from a point that both builds have. `likeness` is from 0 to 1.
+pub fn align_lines(old: &[i64], new: &[i64], likeness: impl Fn(usize, usize) -> f32) -> Vec<(usize, usize)> {
     if old.len().saturating_mul(new.len()) > MAX_PAIRS {
-        let by_place: BTreeMap<i64, usize> = new.iter().map(|shape| shape.from_declaration).zip(0..).collect();
-        let pair = |(from, shape): (usize, &&LineShape<'_>)| Some((from, *by_place.get(&shape.from_declaration)?));
-        return old.iter().enumerate().filter_map(pair).collect();
+        let by_place: BTreeMap<i64, usize> = new.iter().copied().zip(0..).collect();
+        return old.iter().enumerate().filter_map(|(from, place)| Some((from, *by_place.get(place)?))).collect();
     }
+    let score = |i: usize, j: usize| ANY_PAIR + likeness(i, j) + if old[i] == new[j] { SAME_PLACE } else { 0.0 };
     // The best total for the lines from `old[i]` and `new[j]` on.
     let mut best = vec![vec![0.0f32; new.len() + 1]; old.len() + 1];
     for i in (0..old.len()).rev() {
         for j in (0..new.len()).rev() {
-            best[i][j] = (best[i + 1][j + 1] + score(old[i], new[j])).max(best[i + 1][j]).max(best[i][j + 1]);
+            best[i][j] = (best[i + 1][j + 1] + score(i, j)).max(best[i + 1][j]).max(best[i][j + 1]);
         }
     }
     let mut pairs = Vec::new();
@@ -137,5 +160,7 @@ mod tests {
         assert_eq!(pairs(&old, &[&[5, 9], &[11], &[7, 20, 31], &[3]]), [(0, 0), (1, 2), (2, 3)]);
         assert_eq!(pairs(&old, &[&[2], &[5, 9], &[8, 40], &[3]]), [(0, 1), (1, 2), (2, 3)]);
         assert_eq!(pairs(&old, &[&[5, 9], &[3]]), [(0, 0), (2, 1)]);
+        // An `if` was put around them.
+        assert_eq!(pairs(&old, &[&[5, 14], &[7, 11], &[9, 22, 33], &[5]]), [(0, 1), (1, 2), (2, 3)]);
     }
 }

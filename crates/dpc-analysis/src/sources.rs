@@ -37,8 +37,9 @@ impl NamedSource {
         let relative = (!path::is_absolute(&file.path) && !file.path.starts_with("..")).then(|| file.path.clone());
         let path_in_project = below_roots.max_by_key(String::len).or(relative);
 
-        // The user's folder may stand for the build folder, or for any folder above that.
+        // The user's folder may stand for the build folder, or for any folder above that. A longer name says more.
         let folders = std::iter::successors(Some(build_folder), |folder| Some(folder.rsplit_once('/')?.0));
+        let folders = Vec::from_iter(folders).into_iter().rev();
         let candidates =
             [file.path.clone()].into_iter().chain(path_in_project.clone()).chain(folders.filter_map(below));
         Self {

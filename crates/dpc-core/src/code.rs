@@ -109,6 +109,7 @@ codes! {
     NoControlFlow = "no_control_flow",
     SourceMismatch = "source_mismatch",
     SeveralProfiles = "several_profiles",
+    ProfilesDiffer = "profiles_differ",
     BadSources = "bad_sources",
 
     // Reading references

@@ -64,4 +64,4 @@ pub use source::{Origin, Via};
 #[doc(inline)]
 pub use symbolizer::{Resolution, ResolveRequest, Symbolizer};
 #[doc(inline)]
-pub use table::{AddressSpace, Answer, CallerView, FrameView, KernelSummary, Location, Status};
+pub use table::{AddressSpace, Answer, CallerView, FrameView, KernelSummary, Location, Resources, Status};

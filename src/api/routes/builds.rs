@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::{Request, State};
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use dpc_core::Result;
 use serde::Deserialize;
@@ -14,11 +14,12 @@ use crate::api::caller::{Caller, InProject};
 use crate::api::extract::{JsonBody, Params, Path, parse_query};
 use crate::api::params::{AlignParams, ModuleParams, Wait, parse_labels};
 use crate::api::problem::ApiResult;
-use crate::api::reply::{MARKDOWN, PLAIN, typed};
+use crate::api::reply::{MARKDOWN, PLAIN, own_url, typed};
 use crate::api::state::App;
 use crate::api::upload::{self, Binary, Form, UploadedFiles};
 use crate::ids::{BuildId, Project};
 use crate::service::build_view::{Build, Rendering};
+use crate::service::job_spec::CheckOptions;
 use crate::service::submission::Submission;
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(120);
@@ -33,8 +34,19 @@ pub struct BuildParams {
     branch: Option<String>,
     /// `name=value` or `name:value`, such as `compiler=icpx-2025.3`. Repeat it for several.
     label: Vec<String>,
-    /// A branch or commit to compare with, in place of the default branch.
+    /// A branch or commit to compare with, in place of the usual choice.
     baseline: Option<String>,
+    /// The commit's ancestors, the nearest first, with commas or spaces between them. The first that has a good build
+    /// is the baseline. The first 1,000 count.
+    ancestors: Vec<String>,
+    /// For a pull request, the branch that it would be merged into.
+    target_branch: Option<String>,
+    /// The repository's default branch. The project keeps it, and uses it unless its settings name one.
+    default_branch: Option<String>,
+    /// Turns on a gate that is off, such as `spills`. Repeat it for several.
+    gate: Vec<String>,
+    /// Fails the build if it has no baseline.
+    require_baseline: bool,
     /// Gives the verdict and stores nothing.
     dry_run: bool,
 }
@@ -49,7 +61,19 @@ impl BuildParams {
             commit: self.commit,
             branch: self.branch.filter(|branch| !branch.is_empty()),
             labels: parse_labels(&self.label)?,
-            baseline: self.baseline.filter(|baseline| !baseline.is_empty()),
+            check: CheckOptions {
+                baseline: self.baseline.filter(|baseline| !baseline.is_empty()),
+                ancestors: self
+                    .ancestors
+                    .iter()
+                    .flat_map(|list| list.split([',', ' ', '\r', '\n']))
+                    .map(Into::into)
+                    .collect(),
+                target_branch: self.target_branch.filter(|branch| !branch.is_empty()),
+                gates: self.gate,
+                requires_baseline: self.require_baseline,
+            },
+            repository_branch: self.default_branch.filter(|branch| !branch.is_empty()),
             request,
             modules: files.modules,
             references: files.references,
@@ -79,15 +103,15 @@ pub struct BuildStyle {
 }
 
 impl BuildStyle {
-    fn reply(&self, build: Build) -> Result<Response> {
+    fn reply(&self, build: Build, server: &str) -> Result<Response> {
         let verdict = build.verdict.map(|verdict| [("x-verdict", verdict.as_str())]);
         let location = build.id.as_ref().map(|id| [(header::LOCATION, format!("/v1/builds/{id}"))]);
         let format = if build.status.has_ended() { self.format } else { BuildFormat::Json };
         let body = match format {
             BuildFormat::Json => Json(build).into_response(),
-            BuildFormat::Text => typed(PLAIN, build.render(Rendering::Text)?),
-            BuildFormat::Markdown => typed(MARKDOWN, build.render(Rendering::Markdown)?),
-            BuildFormat::Junit => typed("application/xml", build.render(Rendering::Junit)?),
+            BuildFormat::Text => typed(PLAIN, build.render(Rendering::Text, None)?),
+            BuildFormat::Markdown => typed(MARKDOWN, build.render(Rendering::Markdown, Some(server))?),
+            BuildFormat::Junit => typed("application/xml", build.render(Rendering::Junit, None)?),
         };
         Ok((verdict, location, body).into_response())
     }
@@ -111,12 +135,13 @@ pub async fn add(
     request: Request,
 ) -> ApiResult<Response> {
     let permit = caller.access.write(&project)?;
+    let server = own_url(request.headers());
     let files = upload::receive(&app, request).await?;
     let patience = parse_query::<Wait>(&files.query)?.or(DEFAULT_WAIT)?;
     let style: BuildStyle = parse_query(&files.query)?;
     let params: BuildParams = parse_query(&files.query)?;
     if params.dry_run {
-        return Ok(style.reply(app.services.submissions.dry_run(&permit, params.submission(files)?).await?)?);
+        return Ok(style.reply(app.services.submissions.dry_run(&permit, params.submission(files)?).await?, &server)?);
     }
     let submitted = app.services.submissions.submit(&permit, params.submission(files)?).await?;
     let build = app.services.builds.wait_for(&caller.access, &submitted.id, patience).await?;
@@ -125,7 +150,7 @@ pub async fn add(
         (true, true) => StatusCode::CREATED,
         (true, false) => StatusCode::OK,
     };
-    Ok((status, style.reply(build)?).into_response())
+    Ok((status, style.reply(build, &server)?).into_response())
 }
 
 /// Read a build and its verdict
@@ -137,8 +162,10 @@ pub async fn show(
     Path(id): Path<BuildId>,
     Params(wait): Params<Wait>,
     Params(style): Params<BuildStyle>,
+    headers: HeaderMap,
 ) -> ApiResult<Response> {
-    Ok(style.reply(app.services.builds.wait_for(&caller.access, &id, wait.or(Duration::ZERO)?).await?)?)
+    let build = app.services.builds.wait_for(&caller.access, &id, wait.or(Duration::ZERO)?).await?;
+    Ok(style.reply(build, &own_url(&headers))?)
 }
 
 /// What is left out stays as it is.

@@ -51,7 +51,7 @@ async fn queue(app: &App, mut caller: Caller, kind: JobKind, wait: &Wait, body: 
         module_names: Vec::new(),
         references: body.reference.into_iter().collect(),
         request: resolve.request()?,
-        baseline: None,
+        check: Default::default(),
     };
     let mut job = app.services.jobs.add(&permit, kind, &spec).await?;
     if !patience.is_zero() {

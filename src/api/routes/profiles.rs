@@ -35,6 +35,9 @@ pub struct ProfileParams {
     before: Option<JobId>,
     /// How many rows each table of text and Markdown has. All unless given.
     top: Option<usize>,
+    /// Gives the source in text a terminal's colours.
+    #[serde(default)]
+    color: bool,
     #[serde(default)]
     #[param(inline)]
     format: ProfileFormat,
@@ -60,7 +63,7 @@ async fn reply(
 ) -> ApiResult<Response> {
     let job = app.services.jobs.get(&caller.access, id).await?;
     let report = app.services.profiles.report(&job, &params.request(align)?).await?;
-    let options = RenderOptions { top: params.top.unwrap_or(usize::MAX), has_colour: false };
+    let options = RenderOptions { top: params.top.unwrap_or(usize::MAX), has_colour: params.color };
     let body = app.services.context.cpu.for_request(|| report.render(params.format, options)).await?;
     let with_policy =
         |policy: &'static str, reply: Response| ([(header::CONTENT_SECURITY_POLICY, policy)], reply).into_response();

@@ -4,6 +4,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use dpc_analysis::grid::Grid;
+use dpc_analysis::kernels::{RESOURCE_NAMES, resource_cells};
 use dpc_core::Result;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
@@ -82,11 +83,11 @@ fn csv(builds: &[BuildSummary]) -> String {
     let header = "build,time,commit,branch,labels,backend,verdict,accepted,kernels,instructions,line_coverage,\
         user_attribution,user_lines,agreement,weighted_agreement,warnings,recovered";
     let share = |share: Option<f64>| share.map(|share| share.to_string()).unwrap_or_default();
-    let mut grid = Grid::new(header.split(','));
+    let mut grid = Grid::new(header.split(',').chain(RESOURCE_NAMES));
     for build in builds {
         let labels: Vec<String> = build.labels.iter().map(|(name, value)| format!("{name}={value}")).collect();
         let metrics = &build.metrics;
-        grid.row([
+        let figures = [
             build.id.to_string(),
             build.created_at.to_string(),
             build.commit.clone(),
@@ -104,7 +105,8 @@ fn csv(builds: &[BuildSummary]) -> String {
             share(metrics.weighted_agreement),
             metrics.warnings.to_string(),
             metrics.recovered.map(|count| count.to_string()).unwrap_or_default(),
-        ]);
+        ];
+        grid.row(figures.into_iter().chain(resource_cells(metrics.resources, "")));
     }
     grid.csv()
 }
@@ -150,5 +152,5 @@ pub async fn set_settings(
     JsonBody(settings): JsonBody<Settings>,
 ) -> ApiResult<Json<Settings>> {
     app.services.settings.set(&caller.access.admin(&project)?, &settings).await?;
-    Ok(Json(settings))
+    Ok(Json(app.services.settings.get(&caller.access.read(&project)?).await?))
 }

@@ -13,7 +13,7 @@ use dpc_core::{AddressSpace, Origin, ResolveRequest, Result, RuntimeAddress};
 
 use self::v1::{AddressSpaceV1, AddressV1, OriginRuleV1, PathMapV1, RequestV1, RuleOriginV1};
 use self::v2::JobSpecV2;
-use super::job_spec::JobSpec;
+use super::job_spec::{CheckOptions, JobSpec};
 use super::settings::Settings;
 use crate::ids::ContentId;
 use crate::store::{Labels, from_json, to_json};
@@ -23,7 +23,11 @@ pub fn encode_spec(spec: &JobSpec) -> Result<String> {
         modules: spec.modules.iter().map(ContentId::to_string).collect(),
         references: spec.references.iter().map(ContentId::to_string).collect(),
         request: encode_request(&spec.request),
-        baseline: spec.baseline.clone(),
+        baseline: spec.check.baseline.clone(),
+        ancestors: spec.check.ancestors.clone(),
+        target_branch: spec.check.target_branch.clone(),
+        gates: spec.check.gates.clone(),
+        requires_baseline: spec.check.requires_baseline,
         skips_recovery: spec.request.skips_recovery,
         module_names: spec.module_names.clone(),
         ip_kernels: spec.request.ip_kernels.clone(),
@@ -43,11 +47,17 @@ pub fn decode_spec(json: &str) -> Result<JobSpec> {
             compile_options: stored.compile_options,
             ..decode_request(stored.request)?
         },
-        baseline: stored.baseline,
+        check: CheckOptions {
+            baseline: stored.baseline,
+            ancestors: stored.ancestors,
+            target_branch: stored.target_branch,
+            gates: stored.gates,
+            requires_baseline: stored.requires_baseline,
+        },
     })
 }
 
-/// Equal for two submissions that must give the same verdict, so that a retry makes no second build.
+/// Equal for two submissions that give the same verdict against one baseline, so that a retry makes no second build.
 pub fn request_key(
     commit: &str,
     branch: &str,
@@ -56,10 +66,25 @@ pub fn request_key(
     settings: &Settings,
 ) -> Result<ContentId> {
     let files: BTreeSet<&ContentId> = spec.modules.iter().chain(&spec.references).collect();
-    let everything = (commit, branch, labels, files, encode_request(&spec.request), &spec.baseline, settings);
+    let everything = (commit, branch, labels, files, encode_request(&spec.request), &spec.check.baseline, settings);
     let everything = to_json(&everything)?;
-    // Only a request that release 1 could not make has a second part, so the keys that it stored still match.
-    Ok(ContentId::of_parts([&*everything].into_iter().chain(spec.request.compile_options.as_deref())))
+    // Only a request that release 1 could not make has more parts, so the keys that it stored still match.
+    let CheckOptions { gates, requires_baseline, .. } = &spec.check;
+    let check = (!gates.is_empty() || *requires_baseline).then(|| to_json(&(gates, requires_baseline))).transpose()?;
+    let more = spec.request.compile_options.as_deref().into_iter().chain(check.as_deref());
+    Ok(ContentId::of_parts([&*everything].into_iter().chain(more)))
+}
+
+/// Equal for two runs of one build, whatever their settings and options.
+pub fn content_key<'a>(
+    commit: &str,
+    branch: &str,
+    labels: &Labels,
+    modules: impl IntoIterator<Item = &'a ContentId>,
+    references: impl IntoIterator<Item = &'a ContentId>,
+) -> Result<ContentId> {
+    let files: BTreeSet<&ContentId> = modules.into_iter().chain(references).collect();
+    Ok(ContentId::of_parts([&*to_json(&(commit, branch, labels, files))?]))
 }
 
 fn encode_request(request: &ResolveRequest) -> RequestV1 {

@@ -21,4 +21,12 @@ pub struct JobSpecV2 {
     pub ip_kernels: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compile_options: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ancestors: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target_branch: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gates: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub requires_baseline: bool,
 }

@@ -1,6 +1,9 @@
 //! Sends builds as CI does, and checks their verdicts, baselines, references and history.
 
+mod ancestors;
 mod baselines;
+mod code;
+mod events;
 mod history;
 mod lookups;
 mod references;

@@ -131,6 +131,15 @@ fn sources_belong_to_their_project_and_are_in_its_backup() {
 }
 
 #[test]
+fn another_file_of_the_same_name_is_not_taken() {
+    let outer = TempDir::new().unwrap();
+    fs::rename(checkout(|text| text).path(), outer.path().join("app")).unwrap();
+    fs::write(outer.path().join("gemm.cpp"), "// unrelated\n".repeat(40)).unwrap();
+    let text = hot(&module(GEMM), &gemm_stalls(), &["--source-root", path(&outer)]).ok();
+    assert!(text.contains("app::accumulate(") && !text.contains("unrelated"), "{text}");
+}
+
+#[test]
 fn bad_sources_are_refused_and_store_no_build() {
     let store = Store::sqlite();
     let server = store.serve(&[]);

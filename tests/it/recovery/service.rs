@@ -60,6 +60,7 @@ fn history_and_the_dashboard_count_the_chains_that_lost_frames(store: Store) {
     assert_eq!(&build["metrics"]["recovered"], expected);
     assert_eq!(&server.get("/v1/projects/p/history").json()["items"][0]["metrics"]["recovered"], expected);
     let csv = server.get("/v1/projects/p/history?format=csv");
-    assert!(csv.text().trim_end().ends_with(&format!(",{expected}")), "{}", csv.text());
+    let cells: Vec<&str> = csv.text().lines().map(|line| line.split(',').nth(16).unwrap()).collect();
+    assert_eq!(cells, ["recovered", &expected.to_string()]);
     assert_contains(server.get("/projects/p").text(), "Recovered");
 }

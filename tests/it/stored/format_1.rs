@@ -99,8 +99,17 @@ fn tokens_keep_their_project_and_stay_revoked(store: Store) {
 fn the_stored_baseline_and_its_reference_judge_a_new_build(store: Store) {
     let recording = restore(&store);
     let server = store.serve(&[]);
-    let build = server.with_token(&recording.token).submit_build("default", "commit=3", "gemm-dwarf5-relative.so");
+    let build = server.with_token(&recording.token).submit_build(
+        "default",
+        "commit=3&gate=spills,code_size,kernels",
+        "gemm-dwarf5-relative.so",
+    );
     assert_eq!(build["baseline_commit"], "1");
     assert_eq!(build["verdict"], "pass");
     assert_eq!(build["metrics"]["agreement"], 0.947644);
+    for name in ["spills", "code_size", "kernels"] {
+        let gate = build["gates"].item_with("name", name);
+        assert_eq!(gate["status"], "skipped");
+        assert!(gate["reason"].string().starts_with("release 1 checked the baseline"), "{gate}");
+    }
 }

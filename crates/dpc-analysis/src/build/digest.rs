@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use dpc_core::module::SHARED_FUNCTIONS;
+use dpc_core::names::ShortName;
 use dpc_core::source::path;
 use rustc_hash::FxHashSet;
 
@@ -37,6 +38,27 @@ pub struct KernelDigest {
     pub(super) lines: Vec<LineCount>,
     /// The lines that disagree most with the reference, worst first.
     pub(super) disagreements: Vec<DigestLine>,
+    /// `None` in a build that release 1 checked.
+    pub code: Option<KernelCode>,
+}
+
+/// What the gates on a kernel's code need besides its figures.
+#[derive(Clone, Debug, PartialEq)]
+pub struct KernelCode {
+    /// The name of the file that holds it, where the build has several.
+    pub module: Option<String>,
+    pub simd_width: Option<u32>,
+    /// `None` for a device whose instructions cannot be decoded.
+    pub scratch_accesses: Option<u64>,
+    /// One for each of [`KernelDigest::lines`].
+    pub(super) lines: Vec<LineCode>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LineCode {
+    pub scratch_accesses: u64,
+    /// A bit for each column that has code, modulo 32. It helps to recognise the line after an edit moved it.
+    pub columns: u32,
 }
 
 /// A source line in one of a digest's files.
@@ -70,6 +92,13 @@ impl KernelDigest {
         self.name == SHARED_FUNCTIONS
     }
 
+    /// Whether it is a library's own kernel, such as the helper of a SYCL reduction. It has no line of the user's.
+    pub(super) fn is_library_kernel(&self) -> bool {
+        // Without lines, only the name tells. A range wrapper has the user's kernel in it.
+        let is_sycls = self.display_name.starts_with("sycl::") && !ShortName::of(&self.name).is_wrapper;
+        self.figures.with_user_line == 0 && (self.has_lines() || is_sycls || self.is_shared_section())
+    }
+
     pub(super) fn has_lines(&self) -> bool {
         self.figures.with_line + self.figures.with_user_line > 0
     }
@@ -90,6 +119,7 @@ impl Digest {
             agreement: total.agreement(),
             weighted_agreement: total.weighted_agreement(),
             recovered: total.recovered,
+            resources: total.resources,
             warnings: self.warnings.values().map(|warning| warning.count).sum(),
         }
     }

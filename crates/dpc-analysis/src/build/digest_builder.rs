@@ -10,7 +10,9 @@ use dpc_core::{Diagnostic, Severity};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::agreement;
-use super::digest::{Digest, DigestLine, KernelDigest, LineCount, MAX_BLAMED_LINES, WarningSummary};
+use super::digest::{
+    Digest, DigestLine, KernelCode, KernelDigest, LineCode, LineCount, MAX_BLAMED_LINES, WarningSummary,
+};
 use super::figures::Figures;
 use super::kernel_reference::KernelReference;
 use crate::quality::QualityFigures;
@@ -116,7 +118,7 @@ fn digest_kernel(
 ) -> KernelDigest {
     let quality = QualityFigures::of([table]);
     let agreement = agreement::measure(table, references);
-    let lines = count_user_lines(table, &mut mapper);
+    let (lines, line_code): (Vec<LineCount>, Vec<LineCode>) = count_user_lines(table, &mut mapper).into_iter().unzip();
     let disagreements = most_frequent_lines(&agreement.disagreements, &mut mapper);
     let definition = table.definition.map(|position| mapper.line_of(position));
     KernelDigest {
@@ -134,21 +136,38 @@ fn digest_kernel(
             weight: agreement.compared_weight,
             matched_weight: agreement.matched_weight,
             recovered: quality.recovered,
+            resources: table.resources,
         },
         definition,
         lines,
         disagreements,
+        code: Some(KernelCode {
+            module: table.kernel.module.as_deref().map(|file| path::file_name(file).into()),
+            simd_width: table.simd_width,
+            scratch_accesses: table.effects.as_ref().map(|_| scratch_rows(table).count() as u64),
+            lines: line_code,
+        }),
     }
 }
 
-fn count_user_lines(table: &KernelTable, mapper: &mut DigestLineMapper<'_>) -> Vec<LineCount> {
-    let mut counts = BTreeMap::<DigestLine, u64>::new();
+fn scratch_rows(table: &KernelTable) -> impl Iterator<Item = usize> {
+    let operations = table.effects.iter().flat_map(|effects| &effects.operations);
+    operations.filter(|operation| operation.is_scratch).map(|operation| operation.row as usize)
+}
+
+fn count_user_lines(table: &KernelTable, mapper: &mut DigestLineMapper<'_>) -> Vec<(LineCount, LineCode)> {
+    let mut counts = BTreeMap::<DigestLine, (u64, LineCode)>::new();
     for (attribution, instructions) in table.attributions.iter().zip(table.instructions_per_attribution()) {
         if let Some(position) = attribution.user_position() {
-            *counts.entry(mapper.line_of(position)).or_default() += instructions;
+            let (count, code) = counts.entry(mapper.line_of(position)).or_default();
+            *count += instructions;
+            code.columns |= 1 << (position.column % 32);
         }
     }
-    counts.into_iter().map(|(line, instructions)| LineCount { line, instructions }).collect()
+    for position in scratch_rows(table).filter_map(|row| table.attribution(table.rows[row]).user_position()) {
+        counts.entry(mapper.line_of(position)).or_default().1.scratch_accesses += 1;
+    }
+    counts.into_iter().map(|(line, (instructions, code))| (LineCount { line, instructions }, code)).collect()
 }
 
 /// The few lines that most of `attributions` answer with, the most frequent first.

@@ -4,11 +4,11 @@ use rustc_hash::FxHashMap;
 
 use super::digest::{Digest, DigestLine, KernelDigest, MAX_BLAMED_LINES};
 use super::gated_figures::GatedFigure;
-use super::judgement::{Blame, Gate};
+use super::judgement::{Blame, ComparedFigures, Gate};
 use super::pairing::{KernelPair, KernelPairing, PairedBaseline};
 use super::render::{counted, format_figure};
 use super::settings::GateThresholds;
-use crate::amount;
+use crate::{amount, weighted_share};
 
 /// What the checks of one gate have found.
 #[derive(Default)]
@@ -19,6 +19,8 @@ struct GateChecks<'a> {
     passed: Vec<String>,
     /// The worst first.
     blamed: Vec<BlamedKernel<'a>>,
+    /// The figures that the sentences are about, if not the whole build's.
+    compared: Option<ComparedFigures>,
 }
 
 struct BlamedKernel<'a> {
@@ -48,8 +50,9 @@ impl GatedFigure {
             self.check_drops(&pairs, thresholds, &mut checks);
         }
         if let Some(floor) = thresholds.floor {
-            self.check_floor(new, new_value, floor, &mut checks);
+            self.check_floor(new, new_value, baseline, floor, &mut checks);
         }
+        let gate = Gate { compared: checks.compared, ..gate };
 
         if !checks.failed.is_empty() {
             let old = baseline.map(|baseline| baseline.digest);
@@ -93,7 +96,13 @@ impl GatedFigure {
     /// Checks how far the paired kernels dropped, both together and one by one.
     fn check_drops<'a>(&self, pairs: &[KernelPair<'a>], thresholds: GateThresholds, checks: &mut GateChecks<'a>) {
         let before = (self.of_kernels)(&pairs.iter().map(|pair| pair.old.figures).sum());
-        let after = (self.of_kernels)(&pairs.iter().map(|pair| pair.new.figures).sum());
+        let mut after = (self.of_kernels)(&pairs.iter().map(|pair| pair.new.figures).sum());
+        // A share also falls when a good kernel shrinks or a poor one grows, and then no kernel got worse.
+        let at_old_sizes = self.at_old_sizes(pairs);
+        if self.drop_between(before, after) > 0.0 && at_old_sizes > after {
+            after = at_old_sizes;
+        }
+        checks.compared = before.zip(after).map(|(old, new)| ComparedFigures { old, new });
         let scope = if self.is_share { "in" } else { "summed over" };
         let change =
             format!("{} to {} {scope} the kernels that both builds have", self.format(before), self.format(after));
@@ -107,7 +116,7 @@ impl GatedFigure {
         match thresholds.max_drop {
             Some(limit) if self.drop_between(before, after) > limit => {
                 checks.failed.push(format!("fell from {change}, and may fall by {}", self.format_drop(limit)));
-                blamed_count = count_beyond(limit);
+                blamed_count = count_beyond(limit).max(1);
             }
             _ => checks.passed.push(format!("went from {change}")),
         }
@@ -124,18 +133,45 @@ impl GatedFigure {
         }
     }
 
+    /// The kernels' new shares, each weighted by its size in the baseline. `None` for a count.
+    fn at_old_sizes(&self, pairs: &[KernelPair<'_>]) -> Option<f64> {
+        let size = self.size?;
+        let weighted = pairs.iter().map(|pair| size(&pair.old.figures) * self.of_kernel(pair.new).unwrap_or(0.0));
+        weighted_share(weighted.sum(), pairs.iter().map(|pair| size(&pair.old.figures)).sum())
+    }
+
+    /// The share without the kernels that a library brought. One that lost the user's lines is not among those.
+    fn without_library_kernels(&self, PairedBaseline { pairing, .. }: &PairedBaseline<'_>) -> Option<f64> {
+        let paired =
+            pairing.pairs.iter().filter(|pair| !(pair.old.is_library_kernel() && pair.new.is_library_kernel()));
+        let added = pairing.added.iter().filter(|kernel| !kernel.is_library_kernel());
+        let figures = paired.map(|pair| pair.new.figures).chain(added.map(|kernel| kernel.figures));
+        (self.of_kernels)(&figures.sum()).filter(|_| self.is_share && !self.needs_reference)
+    }
+
     /// Checks the whole build's `value` against the floor.
-    fn check_floor<'a>(&self, build: &'a Digest, value: f64, floor: f64, checks: &mut GateChecks<'a>) {
+    fn check_floor<'a>(
+        &self,
+        build: &'a Digest,
+        value: f64,
+        baseline: Option<&PairedBaseline<'_>>,
+        floor: f64,
+        checks: &mut GateChecks<'a>,
+    ) {
         let floor_text = self.format(Some(floor));
-        if value < floor {
+        if value < floor && baseline.and_then(|baseline| self.without_library_kernels(baseline)) >= Some(floor) {
+            checks.passed.push(format!("your own kernels are above the floor of {floor_text}"));
+        } else if value < floor {
+            if checks.failed.is_empty() {
+                checks.compared = None;
+            }
             let mut value_text = self.format(Some(value));
             if self.is_share && value_text == floor_text {
                 // Rounding hides the difference, so show more decimals.
                 value_text = format!("{}%", amount(value * 100.0));
             }
             checks.failed.push(format!("{value_text} is below the floor of {floor_text}"));
-            // A floor on a count is for the whole build, and says nothing about any one kernel.
-            if self.is_share && checks.blamed.is_empty() {
+            if checks.blamed.is_empty() {
                 checks.blamed = self.kernels_below(floor, build);
             }
         } else {

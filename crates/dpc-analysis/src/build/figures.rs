@@ -1,5 +1,6 @@
 //! The counts of a kernel or a build, and the shares that are computed from them.
 
+use dpc_core::Resources;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -24,6 +25,7 @@ pub struct Figures {
     pub matched_weight: f64,
     /// Instructions whose DWARF chain lost frames that the SPIR-V has; `None` in a build that release 1 checked.
     pub recovered: Option<u64>,
+    pub resources: Resources,
 }
 
 /// A build's figures. A share is null where there is nothing to judge.
@@ -45,6 +47,9 @@ pub struct Metrics {
     /// Instructions whose DWARF chain lost frames that the SPIR-V has. Null for a build that release 1 checked.
     #[serde(default)]
     pub recovered: Option<u64>,
+    /// The kernels' bytes added up, and the most registers that one has. Null for a build that release 1 checked.
+    #[serde(default)]
+    pub resources: Resources,
 }
 
 impl Figures {
@@ -77,6 +82,7 @@ impl std::iter::Sum for Figures {
             weight: a.weight + b.weight,
             matched_weight: a.matched_weight + b.matched_weight,
             recovered: b.recovered.map(|count| count + a.recovered.unwrap_or(0)),
+            resources: [a.resources, b.resources].into_iter().sum(),
         })
     }
 }

@@ -14,6 +14,8 @@ pub struct GatedFigure {
     pub of_build: fn(&Metrics) -> Option<f64>,
     /// Computes the figure from one kernel's counts, or from the sum of several.
     pub of_kernels: fn(&Figures) -> Option<f64>,
+    /// What a share is of, in one kernel.
+    pub size: Option<fn(&Figures) -> f64>,
     pub needs_reference: bool,
     /// Whether it counts answers, which recovered frames can change.
     pub depends_on_recovery: bool,
@@ -27,6 +29,7 @@ pub const GATED_FIGURES: [GatedFigure; 5] = [
         thresholds: |settings| settings.line_coverage,
         of_build: |metrics| metrics.line_coverage,
         of_kernels: Figures::line_coverage,
+        size: Some(|figures| figures.instructions as f64),
         needs_reference: false,
         depends_on_recovery: false,
     },
@@ -36,6 +39,7 @@ pub const GATED_FIGURES: [GatedFigure; 5] = [
         thresholds: |settings| settings.user_attribution,
         of_build: |metrics| metrics.user_attribution,
         of_kernels: Figures::user_attribution,
+        size: Some(|figures| figures.instructions as f64),
         needs_reference: false,
         depends_on_recovery: true,
     },
@@ -45,6 +49,7 @@ pub const GATED_FIGURES: [GatedFigure; 5] = [
         thresholds: |settings| settings.user_lines,
         of_build: |metrics| Some(metrics.user_lines as f64),
         of_kernels: |figures| Some(figures.user_lines as f64),
+        size: None,
         needs_reference: false,
         depends_on_recovery: true,
     },
@@ -54,6 +59,7 @@ pub const GATED_FIGURES: [GatedFigure; 5] = [
         thresholds: |settings| settings.agreement,
         of_build: |metrics| metrics.agreement,
         of_kernels: Figures::agreement,
+        size: Some(|figures| figures.reference_with_line as f64),
         needs_reference: true,
         depends_on_recovery: false,
     },
@@ -63,6 +69,7 @@ pub const GATED_FIGURES: [GatedFigure; 5] = [
         thresholds: |settings| settings.weighted_agreement,
         of_build: |metrics| metrics.weighted_agreement,
         of_kernels: Figures::weighted_agreement,
+        size: Some(|figures| figures.weight),
         needs_reference: true,
         depends_on_recovery: false,
     },

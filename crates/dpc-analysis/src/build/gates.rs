@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::code_changes::code_changes;
 use super::digest::{Digest, KernelDigest};
 use super::gated_figures::GATED_FIGURES;
 use super::judgement::{Blame, Changes, Gate, GateStatus, Judgement, Verdict};
@@ -9,7 +10,7 @@ use super::pairing::{KernelPair, KernelPairing, PairedBaseline};
 use super::render::counted;
 use super::settings::GateSettings;
 
-const NO_BASELINE: &str = "there is no baseline";
+pub(super) const NO_BASELINE: &str = "there is no baseline";
 
 /// Runs every gate on the build `new`. The build fails if any gate does.
 pub fn judge(new: &Digest, baseline: Option<&Digest>, settings: &GateSettings) -> Judgement {
@@ -26,11 +27,17 @@ pub fn judge(new: &Digest, baseline: Option<&Digest>, settings: &GateSettings) -
         let thresholds = (figure.thresholds)(settings);
         add(thresholds.enabled, figure.judge(new, paired, thresholds));
     }
-    add(settings.warnings.enabled, warnings_gate(new, baseline, &settings.warnings.ignore));
+    add(settings.warnings.enabled, warnings_gate(new, paired, &settings.warnings.ignore));
+    let GateSettings { spills, code_size, kernels, .. } = settings.clone();
+    add(spills.as_ref().is_some_and(|gate| gate.enabled), spills.unwrap_or_default().judge(new, paired));
+    add(code_size.as_ref().is_some_and(|gate| gate.enabled), code_size.unwrap_or_default().judge(new, paired));
+    add(kernels.as_ref().is_some_and(|gate| gate.enabled), kernels.unwrap_or_default().judge(new, paired));
 
     let has_failed = gates.iter().any(|gate| gate.status == GateStatus::Fail);
     let changes = match paired {
-        Some(baseline) => baseline.pairing.changes(baseline.digest, new),
+        Some(baseline) => {
+            Changes { code: code_changes(new, baseline), ..baseline.pairing.changes(baseline.digest, new) }
+        }
         None => Changes::default(),
     };
     Judgement { verdict: if has_failed { Verdict::Fail } else { Verdict::Pass }, gates, changes }
@@ -63,7 +70,7 @@ fn kernel_lines_gate(new: &Digest, baseline: Option<&PairedBaseline<'_>>) -> Gat
     } else if count_without_lines(new) == 0 {
         gate.pass("every kernel has lines")
     } else {
-        gate.pass("the kernels without lines had none in the baseline")
+        gate.pass("the kernels without lines had none in the baseline, or are a library's")
     }
 }
 
@@ -71,7 +78,7 @@ fn kernel_lines_gate(new: &Digest, baseline: Option<&PairedBaseline<'_>>) -> Gat
 fn blame_newly_without_lines(build: &Digest, baseline: &PairedBaseline<'_>) -> Vec<Blame> {
     let mut blame = Vec::new();
     for kernel in &baseline.pairing.added {
-        if !kernel.is_shared_section() && !kernel.has_lines() {
+        if !kernel.has_lines() && !kernel.is_library_kernel() {
             blame.push(Blame::of(build, kernel));
         }
     }
@@ -99,23 +106,31 @@ fn devices_gate(new: &Digest, baseline: Option<&Digest>) -> Gate {
 }
 
 /// Fails on a warning whose code the baseline does not have. Its figure is the count of distinct codes.
-fn warnings_gate(new: &Digest, baseline: Option<&Digest>, ignored: &[String]) -> Gate {
-    let gate = gate_with_counts("warnings", new, baseline, |digest| digest.warnings.len());
-    let Some(old) = baseline else { return gate.skip(NO_BASELINE) };
+///
+/// A library's kernels that are new fail nothing, since the user cannot mend them.
+fn warnings_gate(new: &Digest, baseline: Option<&PairedBaseline<'_>>, ignored: &[String]) -> Gate {
+    let gate =
+        gate_with_counts("warnings", new, baseline.map(|baseline| baseline.digest), |digest| digest.warnings.len());
+    let Some(PairedBaseline { digest: old, pairing }) = baseline else { return gate.skip(NO_BASELINE) };
     if old.resolver_version != new.resolver_version {
         return gate.skip("the baseline was checked by a release that may know other warnings");
     }
 
+    let added_by_library: BTreeSet<&str> =
+        pairing.added.iter().filter(|kernel| kernel.is_library_kernel()).map(|kernel| kernel.name.as_str()).collect();
+    let is_users =
+        |index: &&u32| new.kernels.get(**index as usize).is_none_or(|kernel| !added_by_library.contains(&*kernel.name));
     let mut reasons = Vec::new();
     let mut kernel_indexes = BTreeSet::<u32>::new();
     for (code, warning) in &new.warnings {
-        if !old.warnings.contains_key(code) && !ignored.contains(code) {
+        let concerns_user = warning.kernels.is_empty() || warning.kernels.iter().any(|index| is_users(&index));
+        if concerns_user && !old.warnings.contains_key(code) && !ignored.contains(code) {
             reasons.push(format!("{code} ({})", warning.message));
-            kernel_indexes.extend(&warning.kernels);
+            kernel_indexes.extend(warning.kernels.iter().filter(is_users));
         }
     }
     if reasons.is_empty() {
-        return gate.pass("no new kind of warning");
+        return gate.pass("no new kind of warning about your code");
     }
     let kernels = kernel_indexes.into_iter().filter_map(|index| new.kernels.get(index as usize));
     let blame = kernels.map(|kernel| Blame::of(new, kernel)).collect();

@@ -4,6 +4,7 @@ use dpc_core::names::short_name;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::code_changes::CodeChange;
 use super::digest::{Digest, KernelDigest};
 
 /// The most kernels that a gate lists. It counts the rest.
@@ -45,11 +46,20 @@ pub struct Gate {
     pub new: Option<f64>,
     /// `new` − `old`.
     pub change: Option<f64>,
+    /// The old and the new figure of the kernels that both builds have, where the gate judged by those.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compared: Option<ComparedFigures>,
     pub reason: String,
     /// The worst first: at most 50.
     pub blame: Vec<Blame>,
     /// How many kernels are to blame, listed or not.
     pub blamed: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ComparedFigures {
+    pub old: f64,
+    pub new: f64,
 }
 
 /// A kernel that made a gate fail.
@@ -61,17 +71,20 @@ pub struct Blame {
     /// The kernel's own figures.
     pub old: Option<f64>,
     pub new: Option<f64>,
-    /// As `file:line`: the lines that lost most, or else where the kernel is written.
+    /// As `file:line`: the lines that lost or gained most, or else where the kernel is written.
     pub lines: Vec<String>,
 }
 
-/// How the kernels differ from the baseline's. None of this is a regression.
+/// How the kernels differ from the baseline's. Only a gate makes any of it a failure.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Changes {
     pub added: Vec<KernelChange>,
     pub removed: Vec<KernelChange>,
     pub moved: Vec<KernelChange>,
     pub renamed: Vec<KernelChange>,
+    /// New and larger spills first, then by how far the size changed.
+    #[serde(default)]
+    pub code: Vec<CodeChange>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -90,6 +103,19 @@ impl KernelChange {
     pub fn shown_was(&self, kind: &str) -> String {
         let was = self.was.as_deref().unwrap_or("");
         if kind == "renamed" { short_name(was) } else { was.into() }
+    }
+}
+
+impl Judgement {
+    /// Adds the gate `baseline`, which fails a build that has nothing to be compared with.
+    pub fn require_baseline(&mut self, has_baseline: bool) {
+        let gate = Gate::new("baseline", None, None);
+        if has_baseline {
+            self.gates.push(gate.pass("there is one"));
+        } else {
+            self.gates.push(gate.fail("a baseline is required, and there is none", Vec::new()));
+            self.verdict = Verdict::Fail;
+        }
     }
 }
 
@@ -132,6 +158,7 @@ impl Gate {
             old,
             new,
             change,
+            compared: None,
             reason: String::new(),
             blame: Vec::new(),
             blamed: 0,

@@ -1,4 +1,4 @@
-//! Decides whether a build's debug info is good enough, alone or against a baseline build.
+//! Decides whether a build's debug info and code are good enough, alone or against a baseline build.
 //!
 //! [`Digest::of`] summarises a build's kernel tables. [`judge`] runs the gates on that digest and the baseline's, and
 //! returns a [`Judgement`], which [`text`], [`markdown`] and [`junit()`] render.
@@ -7,6 +7,8 @@
 
 mod agreement;
 mod check;
+mod code_changes;
+mod code_gates;
 mod digest;
 mod digest_builder;
 mod figure_gates;
@@ -26,11 +28,12 @@ mod tests;
 mod upgrade;
 
 pub use check::{BuildCheck, BuildReference, CheckedBuild, ReferencePart, resolve_build};
+pub use code_changes::{CodeChange, CodeFigures};
 pub use digest::{Digest, KernelDigest};
 pub use figures::{Figures, Metrics};
 pub use gates::judge;
 pub use judgement::{Changes, Gate, GateStatus, Judgement, Verdict};
 pub use junit::junit;
 pub use kernel_reference::KernelReference;
-pub use render::{ReportHeading, markdown, text};
+pub use render::{ReportHeading, code_grid, figure_cells, markdown, text};
 pub use settings::GateSettings;

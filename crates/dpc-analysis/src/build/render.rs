@@ -1,7 +1,10 @@
 //! Renders a judgement as text for a terminal, and as Markdown for a pull request.
 
+use std::collections::BTreeSet;
+
 use dpc_core::names::short_name;
 
+use super::code_changes::CodeChange;
 use super::figures::Metrics;
 use super::judgement::{Changes, Gate, GateStatus, Judgement, Verdict};
 use crate::grid::Grid;
@@ -21,21 +24,24 @@ pub struct ReportHeading {
     pub branch: Option<String>,
     /// A description of the baseline, such as `main at 1a2b3c4`.
     pub baseline: Option<String>,
+    /// Something that the reader must know first, such as that nothing was compared.
+    pub notice: Option<String>,
+    /// The build's page.
+    pub url: Option<String>,
 }
 
 /// A titled table below the table of gates.
 struct JudgementSection {
     title: String,
     grid: Grid,
+    /// Whether Markdown shows it without a click.
+    is_open: bool,
 }
 
 pub fn text(heading: &ReportHeading, judgement: &Judgement, metrics: &Metrics) -> String {
-    let mut text = format!(
-        "{}\n{}\n\n{}",
-        escape::terminal(&headline(judgement)),
-        escape::terminal(&describe_build(heading, metrics)),
-        gates_grid(judgement).text()
-    );
+    let lines = [headline(judgement), describe_build(heading, metrics)].into_iter().chain(heading.notice.clone());
+    let mut text: String = lines.map(|line| format!("{}\n", escape::terminal(&line))).collect();
+    text += &format!("\n{}", gates_grid(judgement).text());
     for section in sections(judgement) {
         text += &format!("\n{}\n", section.title);
         for line in section.grid.text().lines() {
@@ -45,19 +51,43 @@ pub fn text(heading: &ReportHeading, judgement: &Judgement, metrics: &Metrics) -
     text
 }
 
+/// The verdict, why, what changed and one table of blame. The rest is folded.
 pub fn markdown(heading: &ReportHeading, judgement: &Judgement, metrics: &Metrics) -> String {
-    let icon = if judgement.verdict == Verdict::Pass { '✅' } else { '❌' };
-    let headline = escape::markdown(&headline(judgement));
-    let build = escape::markdown(&describe_build(heading, metrics));
-    let mut text = format!("## {icon} {headline}\n\n{build}\n\n{}", gates_grid(judgement).markdown());
-    for section in sections(judgement) {
-        let section = format!("\n### {}\n\n{}", escape::markdown(&section.title), section.grid.markdown());
+    let icon = match judgement.verdict {
+        Verdict::Fail => "❌",
+        Verdict::Pass if heading.notice.is_some() => "⚠️",
+        Verdict::Pass => "✅",
+    };
+    let mut text = format!("## {icon} {}\n\n", escape::markdown(&headline(judgement)));
+    text.extend(heading.notice.iter().map(|notice| format!("> **{}**\n\n", escape::markdown(notice))));
+    text += &escape::markdown(&describe_build(heading, metrics));
+    text.extend(heading.url.iter().map(|url| format!(" [The build's page](<{}>)", escape::link_target(url))));
+    text.push('\n');
+    for (index, gate) in failed_gates(judgement).enumerate() {
+        let reason = escape::markdown(&short_reason(gate));
+        text += &format!("{}- **{}**: {reason}\n", if index == 0 { "\n" } else { "" }, escape::markdown(&gate.name));
+    }
+
+    let mut sections = sections(judgement);
+    sections.push(JudgementSection { title: "All gates".into(), grid: gates_grid(judgement), is_open: false });
+    sections.sort_by_key(|section| !section.is_open);
+    for JudgementSection { title, grid, is_open } in sections {
+        // Titles hold none of the user's text.
+        let section = if is_open {
+            format!("\n### {}\n\n{}", escape::markdown(&title), grid.markdown())
+        } else {
+            format!("\n<details><summary>{title}</summary>\n\n{}\n</details>\n", grid.markdown())
+        };
         if text.len() + section.len() > MAX_MARKDOWN_LENGTH {
             return text + "\nThe rest is in the JSON report.\n";
         }
         text += &section;
     }
     text
+}
+
+fn short_reason(gate: &Gate) -> String {
+    gate.reason.chars().take(MAX_REASON_LENGTH).collect()
 }
 
 fn failed_gates(judgement: &Judgement) -> impl Iterator<Item = &Gate> {
@@ -91,37 +121,59 @@ fn gates_grid(judgement: &Judgement) -> Grid {
     for gate in &judgement.gates {
         let status = if gate.status == GateStatus::Fail { "FAIL" } else { gate.status.as_str() };
         let [old, new, change] = figure_cells(gate);
-        let reason = gate.reason.chars().take(MAX_REASON_LENGTH).collect();
-        grid.row([gate.name.clone(), status.into(), old, new, change, reason]);
+        grid.row([gate.name.clone(), status.into(), old, new, change, short_reason(gate)]);
     }
     grid
 }
 
-/// A gate's old figure, its new figure and the change between them.
+/// A gate's old figure, its new figure and the change between them. They are those that its reason is about.
 pub fn figure_cells(gate: &Gate) -> [String; 3] {
-    let change = match gate.change {
+    let compared = gate.compared.filter(|_| gate.status != GateStatus::Skipped);
+    let (old, new) = compared.map_or((gate.old, gate.new), |compared| (Some(compared.old), Some(compared.new)));
+    let change = match Gate::new("", old, new).change {
         None => "-".into(),
         Some(0.0) => "0".into(),
         Some(change) if gate.is_share => format!("{:+.1}%", change * 100.0),
         Some(change) if change > 0.0 => format!("+{}", amount(change)),
         Some(change) => amount(change),
     };
-    [format_figure(gate.old, gate.is_share), format_figure(gate.new, gate.is_share), change]
+    [format_figure(old, gate.is_share), format_figure(new, gate.is_share), change]
 }
 
-/// The kernels to blame for each gate that failed, then the kernels that changed.
+/// What changed in the code, the kernels to blame, then the kernels that came, went or moved.
+///
+/// One cause often fails several gates. A gate whose kernels an earlier table has all named gets no table.
 fn sections(judgement: &Judgement) -> Vec<JudgementSection> {
     let mut sections = Vec::new();
-    for gate in failed_gates(judgement).filter(|gate| !gate.blame.is_empty()) {
-        let title = format!("To blame for {}{}", gate.name, truncation_suffix(gate.blamed as usize));
-        sections.push(JudgementSection { title, grid: blame_grid(gate, MAX_ROWS) });
+    let code = &judgement.changes.code;
+    if !code.is_empty() {
+        let title = format!("What changed in the code{}", truncation_suffix(code.len()));
+        sections.push(JudgementSection { title, grid: code_grid(code, MAX_ROWS), is_open: true });
+    }
+    let mut blamed = BTreeSet::new();
+    for gate in failed_gates(judgement) {
+        let count_before = blamed.len();
+        blamed.extend(gate.blame.iter().map(|blame| (&blame.kernel, &blame.device)));
+        if blamed.len() > count_before {
+            let title = format!("To blame for {}{}", gate.name, truncation_suffix(gate.blamed as usize));
+            sections.push(JudgementSection { title, grid: blame_grid(gate, MAX_ROWS), is_open: count_before == 0 });
+        }
     }
     let change_count = judgement.changes.iter().count();
     if change_count > 0 {
         let title = format!("Kernels that changed{}", truncation_suffix(change_count));
-        sections.push(JudgementSection { title, grid: changes_grid(&judgement.changes) });
+        sections.push(JudgementSection { title, grid: changes_grid(&judgement.changes), is_open: false });
     }
     sections
+}
+
+pub fn code_grid(changes: &[CodeChange], max_rows: usize) -> Grid {
+    let mut grid = Grid::new(["kernel", "device", "change", "lines that gained instructions"]);
+    for change in changes.iter().take(max_rows) {
+        let lines: Vec<String> = change.lines.iter().map(|gain| gain.describe()).collect();
+        grid.row([change.short_name.clone(), change.device.clone(), change.differences().join(", "), lines.join(", ")]);
+    }
+    grid
 }
 
 /// What a title adds if its table cannot list all `count` kernels.

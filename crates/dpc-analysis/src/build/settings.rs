@@ -4,6 +4,7 @@ use dpc_core::{Code, Error, Result};
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
+use super::code_gates::{CodeSizeGate, KernelsGate, SpillGate};
 use super::gated_figures::GATED_FIGURES;
 
 /// Whatever is left out keeps its default.
@@ -28,10 +29,19 @@ pub struct GateSettings {
     #[serde(deserialize_with = "deserialize_weighted_agreement")]
     pub weighted_agreement: GateThresholds,
     pub warnings: WarningGate,
+    /// Off unless it is given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spills: Option<SpillGate>,
+    /// Off unless it is given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code_size: Option<CodeSizeGate>,
+    /// Off unless it is given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kernels: Option<KernelsGate>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, expecting = "an object such as {\"enabled\": false}")]
 #[schema(as = GateSwitch)]
 pub struct Switch {
     pub enabled: bool,
@@ -148,13 +158,53 @@ impl Default for GateSettings {
             agreement: DEFAULT_AGREEMENT,
             weighted_agreement: DEFAULT_WEIGHTED_AGREEMENT,
             warnings: WarningGate::default(),
+            spills: None,
+            code_size: None,
+            kernels: None,
         }
     }
 }
 
 impl GateSettings {
+    /// These settings, with the gates of these names turned on. Each keeps its limits.
+    pub fn with_gates(mut self, names: &[String]) -> Result<Self> {
+        for name in names.iter().flat_map(|names| names.split(',')) {
+            let enabled = match name.trim().to_lowercase().replace('-', "_").as_str() {
+                "debug_info" => &mut self.debug_info.enabled,
+                "kernel_lines" => &mut self.kernel_lines.enabled,
+                "devices" => &mut self.devices.enabled,
+                "line_coverage" => &mut self.line_coverage.enabled,
+                "user_attribution" => &mut self.user_attribution.enabled,
+                "user_lines" => &mut self.user_lines.enabled,
+                "agreement" => &mut self.agreement.enabled,
+                "weighted_agreement" => &mut self.weighted_agreement.enabled,
+                "warnings" => &mut self.warnings.enabled,
+                "spills" => &mut self.spills.get_or_insert_default().enabled,
+                "code_size" => &mut self.code_size.get_or_insert_default().enabled,
+                "kernels" => &mut self.kernels.get_or_insert_default().enabled,
+                _ => {
+                    let message = format!(
+                        "there is no gate `{name}`; those that are off by default are spills, code_size and kernels"
+                    );
+                    return Err(Error::invalid(Code::BadSetting, message));
+                }
+            };
+            *enabled = true;
+        }
+        Ok(self)
+    }
+
     /// Refuses a threshold that is out of range.
     pub fn validate(&self) -> Result<()> {
+        if self.code_size.as_ref().is_some_and(|gate| gate.max_growth < 0.0) {
+            return Err(Error::invalid(Code::BadSetting, "code_size.max_growth is negative; write 0.5 for 50%"));
+        }
+        if self.kernels.as_ref().is_some_and(|gate| !(0.0..=1.0).contains(&gate.max_drop)) {
+            return Err(Error::invalid(
+                Code::BadSetting,
+                "kernels.max_drop is a share from 0 to 1, such as 0.05 for 5%",
+            ));
+        }
         for figure in &GATED_FIGURES {
             let GateThresholds { floor, max_drop, max_kernel_drop, .. } = (figure.thresholds)(self);
             for (key, value) in [("floor", floor), ("max_drop", max_drop), ("max_kernel_drop", max_kernel_drop)] {

@@ -83,7 +83,9 @@ fn the_same_code_passes_from_any_folder() {
         ("gemm-bmg.so", "gemm-split.so"),
     ] {
         let judgement = judge_modules(old, new);
-        assert_eq!((failures(&judgement), &judgement.changes), (vec![], &Changes::default()), "{new}");
+        assert_eq!((failures(&judgement), judgement.changes.iter().count()), (vec![], 0), "{new}");
+        // Splitting the images gives one kernel four more instructions.
+        assert_eq!(judgement.changes.code.len(), usize::from(new == "gemm-split.so"), "{new}");
         assert_eq!(gate(&judgement, "agreement").status, GateStatus::Skipped);
     }
     assert_eq!(digest(&tables("gemm-bmg.so"), &[]), digest(&tables("gemm-dwarf5-relative.so"), &[]));
@@ -219,7 +221,13 @@ fn names_stay_text_and_a_comment_stays_small() {
     }
     let judgement = judge(&new, Some(&old), &GateSettings::default());
     let name = || Some(markup.to_owned());
-    let heading = ReportHeading { project: markup.into(), commit: name(), branch: name(), baseline: name() };
+    let heading = ReportHeading {
+        project: markup.into(),
+        commit: name(),
+        branch: name(),
+        baseline: name(),
+        ..ReportHeading::default()
+    };
 
     let comment = markdown(&heading, &judgement, &new.metrics());
     assert!(comment.len() < 65_536 && comment.contains("&lt;img src=x&gt;\\|\\[a\\](b)"));
@@ -237,7 +245,7 @@ fn names_stay_text_and_a_comment_stays_small() {
         }
     }
     let count = |name: &str| elements.iter().filter(|element| element.contains(name)).count();
-    assert_eq!((count("testcase"), count("failure"), count("img")), (9, failures(&judgement).len(), 0));
+    assert_eq!((count("testcase"), count("failure"), count("img")), (12, failures(&judgement).len(), 0));
     assert!(!xml.contains(['\u{1b}', '\u{ffff}']));
 }
 
@@ -261,4 +269,51 @@ fn a_later_releases_new_warning_fails_no_build() {
     let status = |old: &Digest| gate(&judge(&new, Some(old), &GateSettings::default()), "warnings").status;
     assert_eq!(status(&old), GateStatus::Fail);
     assert_eq!(status(&Digest { resolver_version: "0".into(), ..old }), GateStatus::Skipped);
+}
+
+#[test]
+fn a_drop_always_comes_from_a_kernel_that_dropped() {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed, TestRunner};
+
+    /// For each kernel, its hundreds of instructions and the percentage of them that is good.
+    type Sizes = Vec<(u64, u64)>;
+
+    let real = digest(&tables("gemm-bmg.so"), &[]);
+    let sized = |kernels: &[(u64, u64)]| {
+        let mut digest = real.clone();
+        for (kernel, &(hundreds, percent)) in digest.kernels.iter_mut().zip(kernels) {
+            let (all, part) = (100 * hundreds, hundreds * percent);
+            kernel.figures = Figures {
+                instructions: all,
+                with_line: part,
+                with_user_line: part,
+                reference_with_line: all,
+                matched: part,
+                weight: all as f64,
+                matched_weight: part as f64,
+                ..kernel.figures
+            };
+        }
+        digest
+    };
+    let mut settings = GateSettings::default();
+    for thresholds in [&mut settings.line_coverage, &mut settings.agreement, &mut settings.weighted_agreement] {
+        thresholds.floor = None;
+    }
+    let kernels = || prop::collection::vec((1..2000u64, 1..=100u64), real.kernels.len());
+    let config = Config { rng_seed: RngSeed::Fixed(16), failure_persistence: None, ..Config::default() };
+    let check = |(old, new): (Sizes, Sizes)| {
+        let no_worse: Vec<_> = old.iter().zip(&new).map(|(old, new)| (new.0, new.1.max(old.1))).collect();
+        assert_eq!(failures(&judge(&sized(&no_worse), Some(&sized(&old)), &settings)), [""; 0]);
+        for gate in judge(&sized(&new), Some(&sized(&old)), &settings)
+            .gates
+            .iter()
+            .filter(|gate| gate.status == GateStatus::Fail)
+        {
+            assert!(!gate.blame.is_empty() && gate.blame.iter().all(|blame| blame.new < blame.old), "{gate:?}");
+        }
+        Ok(())
+    };
+    TestRunner::new(config).run(&(kernels(), kernels()), check).unwrap();
 }

@@ -13,7 +13,7 @@ pub struct HotLoop {
     #[serde(flatten)]
     #[schema(inline)]
     pub kernel: KernelName,
-    /// The answer for its backward branch. It is a library's line if no line of the user's leads there.
+    /// The answer for its backward branch, or for its first statement if the branch has no line. It is a library's line if no line of the user's leads there.
     pub file: Option<String>,
     pub line: Option<u32>,
     /// As text and pages show it.
@@ -78,7 +78,12 @@ fn hot_loop(
     let mut sum = WeightSum::default();
     rows.clone().for_each(|row| sum.add_sum(&samples.by_row[row]));
     let branch = table.rows[graph.blocks[found.latch].rows.end - 1];
-    let answer = table.attribution(branch).answer;
+    // The compiler gives some branches no line. The loop's first statement then says more than a declaration does.
+    let candidates =
+        [branch].into_iter().chain(rows.clone().map(|row| table.rows[row])).map(|row| table.attribution(row));
+    let mut statements =
+        candidates.filter(|attribution| !attribution.is_declaration()).filter_map(|attribution| attribution.answer);
+    let answer = statements.find(|answer| answer.line > 0).or(table.attribution(branch).answer);
     HotLoop {
         kernel: name.clone(),
         file: answer.map(|answer| table.file(answer.file).path.clone()),

@@ -123,7 +123,7 @@ pub(super) fn lines(
             file: key.file.into(),
             line: key.line,
             function: total.costliest_function().map(|function| function.name.clone()),
-            function_label: total.costliest_function().and_then(|function| function.label.clone()),
+            function_label: total.costliest_function().and_then(|function| function.label().map(Into::into)),
             text: None,
             url: None,
             declaration_weight: total.declaration_weight,

@@ -1,9 +1,10 @@
 //! A profile's whole report, which the command line, the API and the pages all render.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use dpc_core::table::KernelTable;
-use dpc_core::{Error, Result};
+use dpc_core::{Code, Diagnostic, Error, Result};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
@@ -60,6 +61,11 @@ impl ProfileReport {
         let mut hot = profile.hot_lines(weight)?;
         if let Some(before) = before {
             let earlier = before.hot_lines(weight).map_err(|error| error.about("the earlier profile"))?;
+            if BTreeSet::from_iter(&earlier.reasons) != BTreeSet::from_iter(&hot.reasons) {
+                let message = "the two profiles have different stall reasons, so their totals may not compare; \
+                    export the same columns, or name one reason as the weight";
+                hot.diagnostics.push(Diagnostic::warning(Code::ProfilesDiffer, message));
+            }
             hot.change = Some(ProfileChange::between((before, &earlier), (profile, &hot))?);
         }
         for line in hot.lines.iter_mut().chain(&mut hot.calling_lines) {
@@ -81,6 +87,11 @@ impl ProfileReport {
     }
 
     pub fn render(&self, format: ProfileFormat, options: RenderOptions) -> Result<String> {
+        if self.hot.change.is_some()
+            && matches!(format, ProfileFormat::Csv | ProfileFormat::Folded | ProfileFormat::Svg)
+        {
+            return Err(Error::invalid(Code::BadFormat, "two profiles are compared in text, markdown, html or json"));
+        }
         Ok(match format {
             ProfileFormat::Json => serde_json::to_string_pretty(&self.hot).map_err(Error::internal)? + "\n",
             ProfileFormat::Text => self.hot.text(options.top) + &self.source_text(options),

@@ -135,7 +135,8 @@ impl HotLines {
         let mut grid = Grid::new(["share", "stalls", "line", "cause", "kernel"]);
         for wait in self.waits.iter().take(top) {
             let figures = [percent(wait.share), rounded(wait.weight)].map(Cell::from);
-            let line = position(wait.file.as_deref(), wait.line);
+            let line =
+                position(wait.file.as_deref(), wait.line).with_note(wait.is_declaration.then(|| "declaration".into()));
             grid.cells(figures.into_iter().chain([line, wait.predicate().into(), wait.kernel.shown().into()]));
         }
         ReportTable::new("Waits", grid, self.waits.len(), top)

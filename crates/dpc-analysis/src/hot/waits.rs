@@ -20,6 +20,8 @@ pub struct HotWait {
     /// Where the stalls were sampled. `lines` has their weight there.
     pub file: Option<String>,
     pub line: Option<u32>,
+    /// Those instructions have no line of their own, so `line` is where their function is declared.
+    pub is_declaration: bool,
     pub operation: OperationKind,
     /// The operation is on scratch memory, as for a spilled register.
     pub is_scratch: bool,
@@ -49,6 +51,7 @@ type Position<'a> = Option<(&'a str, u32)>;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct WaitKey<'a> {
     waiter: Position<'a>,
+    is_declaration: bool,
     cause: Position<'a>,
     operation: OperationKind,
     is_scratch: bool,
@@ -65,11 +68,18 @@ pub(super) fn by_line(name: &KernelName, samples: &KernelSamples<'_>, scale: &Co
     let table = samples.table;
     let mut totals: BTreeMap<WaitKey<'_>, WaitTotal> = BTreeMap::new();
     for stall in &samples.stalls {
+        let is_declaration = table.attribution(table.rows[stall.row]).is_declaration();
         let key = |&cause: &usize| {
             let operation = table.effects.as_ref()?.operation(cause as u32)?;
             let (waiter, position) = (samples.position(stall.row), samples.position(cause));
             Some((
-                WaitKey { waiter, cause: position, operation: operation.kind, is_scratch: operation.is_scratch },
+                WaitKey {
+                    waiter,
+                    is_declaration,
+                    cause: position,
+                    operation: operation.kind,
+                    is_scratch: operation.is_scratch,
+                },
                 cause,
             ))
         };
@@ -87,6 +97,7 @@ pub(super) fn by_line(name: &KernelName, samples: &KernelSamples<'_>, scale: &Co
         kernel: name.clone(),
         file: key.waiter.map(|(file, _)| file.into()),
         line: key.waiter.map(|(_, line)| line),
+        is_declaration: key.is_declaration,
         operation: key.operation,
         is_scratch: key.is_scratch,
         cause_file: key.cause.map(|(file, _)| file.into()),

@@ -79,6 +79,9 @@ fn text_cell(cell: &Cell, url: Option<String>) -> Markup {
             span.position { (prefix) (linked(file_position(file, *line))) }
             @if let Some(note) = note { " " span.quiet { "(" (note) ")" } }
         },
+        _ if cell.text.contains(", ") => {
+            linked(html! { @for item in cell.text.split_inclusive(", ") { (name(item)) } })
+        }
         _ => linked(name(&cell.text)),
     }
 }

@@ -51,7 +51,7 @@ pub use zebin_parts::{ZebinParts, ZebinSection, ZebinSymbol};
 
 use crate::source::{Origin, path};
 use crate::spirv_debug::EmbeddedSpirv;
-use crate::table::{FileId, KernelTable, Md5};
+use crate::table::{FileId, KernelTable, Md5, Resources};
 use crate::{Code, Diagnostic, Error, FileOffset, Result, RuntimeAddress, Setting};
 
 /// The text section that holds the functions which several kernels call. It is listed as a kernel.
@@ -266,6 +266,10 @@ impl Kernel {
     /// The SIMD width that the image's `.ze_info` states. It serves for a kernel whose DWARF states none.
     pub fn simd_width(&self) -> Option<u32> {
         self.info.simd_width(&self.name)
+    }
+
+    pub fn resources(&self) -> Resources {
+        self.info.resources(&self.name)
     }
 
     /// Finds the kernel's subroutines and the calls that they make.

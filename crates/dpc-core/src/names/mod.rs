@@ -12,4 +12,4 @@ mod syntax;
 pub use demangle::{display_name, without_typeinfo};
 pub use flat_key::flat_key;
 pub use index::{NameIndex, NameMatch};
-pub use short::{ShortName, function_label, short_name};
+pub use short::{ShortName, function_label, is_call_operator, short_name};

@@ -84,11 +84,15 @@ pub fn short_name(kernel: &str) -> String {
     ShortName::of(kernel).to_string()
 }
 
+pub fn is_call_operator(name: &str) -> bool {
+    name.starts_with(CALL_OPERATOR)
+}
+
 /// What to show for a function of the debug info, if its own `name` says too little or too much.
 ///
 /// Only a call operator needs its `linkage_name`, which says whose it is.
 pub fn function_label(name: &str, linkage_name: impl FnOnce() -> Option<String>) -> Option<String> {
-    let label = if name.starts_with(CALL_OPERATOR) {
+    let label = if is_call_operator(name) {
         match linkage_name() {
             Some(linkage_name) => call_operator_label(&Term::of_name(&linkage_name))?,
             None => CALL_OPERATOR.into(),

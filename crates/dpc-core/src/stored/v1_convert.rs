@@ -82,6 +82,7 @@ impl TableV1<'_> {
             definition: self.definition.map(Into::into),
             diagnostics: self.diagnostics.into_iter().map(diagnostic).collect(),
             assembly: self.assembly.into_iter().map(Into::into).collect(),
+            resources: Default::default(),
             effects: None,
             checksums: Vec::new(),
             backend: self.backend.into(),

@@ -15,6 +15,8 @@ pub struct TableV2<'a> {
     pub function_labels: Vec<Option<&'a str>>,
     pub module: Option<&'a str>,
     pub former_fingerprint: Option<&'a str>,
+    /// The bytes of spills, private memory and local memory, and the registers.
+    pub resources: [Option<u64>; 4],
     pub effects: Option<EffectsV2>,
     /// A file's index, and its MD5 sum.
     pub checksums: Vec<(u32, [u8; 16])>,

@@ -1,7 +1,7 @@
 //! Converts between the live table and version 2 of its stored form.
 
 use super::v2::{EffectsV2, RecoveredV2, TableV2};
-use crate::table::{FileId, FrameId, KernelTable};
+use crate::table::{FileId, FrameId, Function, KernelTable, Resources};
 
 impl<'a> From<&'a KernelTable> for TableV2<'a> {
     fn from(table: &'a KernelTable) -> Self {
@@ -13,10 +13,12 @@ impl<'a> From<&'a KernelTable> for TableV2<'a> {
                 recovered.push(RecoveredV2 { attribution: index, chain, candidates });
             }
         }
+        let Resources { spill_bytes, private_bytes, slm_bytes, grf_count } = table.resources;
         Self {
+            resources: [spill_bytes, private_bytes, slm_bytes, grf_count],
             base: table.into(),
             recovered,
-            function_labels: table.functions.iter().map(|function| function.label.as_deref()).collect(),
+            function_labels: table.functions.iter().map(Function::label).collect(),
             module: table.kernel.module.as_deref(),
             former_fingerprint: table.former_fingerprint.as_deref(),
             effects: table.effects.as_ref().map(|effects| EffectsV2::new(effects, &table.rows)),
@@ -35,10 +37,13 @@ impl TableV2<'_> {
             attribution.candidates = stored.candidates.into_iter().map(Into::into).collect();
         }
         for (function, label) in table.functions.iter_mut().zip(self.function_labels) {
-            function.label = label.map(Into::into);
+            *function =
+                Function::with_label(std::mem::take(&mut function.name), function.declared, label.map(Into::into));
         }
         table.kernel.module = self.module.map(Into::into);
         table.former_fingerprint = self.former_fingerprint.map(Into::into);
+        let [spill_bytes, private_bytes, slm_bytes, grf_count] = self.resources;
+        table.resources = Resources { spill_bytes, private_bytes, slm_bytes, grf_count };
         if let Some(stored) = self.effects {
             table.effects = Some(stored.into_effects(&table.rows)?);
         }

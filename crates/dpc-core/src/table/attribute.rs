@@ -83,6 +83,7 @@ fn draft_table(decoded: DecodedKernel, files: Vec<SourceFile>, backend: &str) ->
         functions: decoded.chains.functions.values,
         unit: decoded.unit,
         simd_width: decoded.simd_width,
+        resources: decoded.resources,
         definition: None,
         diagnostics: decoded.diagnostics,
         assembly: decoded.assembly,

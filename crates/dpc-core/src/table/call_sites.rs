@@ -177,8 +177,7 @@ impl<'a> CallGraph<'a> {
     fn add_user_call(&mut self, callee: usize, table: &'a KernelTable, position: SourcePosition) {
         let line = CallLine { file: self.file_index(table.file(position.file)), line: position.line };
         // The declaration's file is one of the caller's table, so it cannot go into another.
-        let function =
-            table.function(position.function).map(|function| Function { declared: None, ..function.clone() });
+        let function = table.function(position.function).map(|function| function.declared_at(None));
         self.nodes[callee].add_call_site(line, &CallDetails { column: position.column, function });
     }
 

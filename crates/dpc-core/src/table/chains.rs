@@ -1,11 +1,12 @@
 //! Stores inline chains as a tree, in which each frame points to the one that it was inlined into.
 
-use std::hash::Hash;
+use std::hash::{Hash, Hasher};
+use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
 use super::SourcePosition;
-use crate::names::function_label;
+use crate::names::{function_label, is_call_operator};
 
 /// An index into one kernel's list of files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,18 +32,57 @@ pub struct Frame {
     pub parent: Option<FrameId>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug)]
 pub struct Function {
     pub name: String,
-    /// What text and pages show, where that is not `name`.
-    pub label: Option<String>,
     pub declared: Option<FileLine>,
+    /// Only that of a call operator, whose own name does not say whose it is.
+    linkage_name: Option<String>,
+    /// Demangling takes a quarter of a lookup's time if it is done for every function, so it is done on demand.
+    label: OnceLock<Option<String>>,
 }
 
 impl Function {
     /// The linkage name is asked for only where the name does not say enough.
     pub fn new(name: String, declared: Option<FileLine>, linkage_name: impl FnOnce() -> Option<String>) -> Self {
-        Self { label: function_label(&name, linkage_name), name, declared }
+        let linkage_name = is_call_operator(&name).then(linkage_name).flatten();
+        Self { name, declared, linkage_name, label: OnceLock::new() }
+    }
+
+    /// A function whose label was worked out before.
+    pub(crate) fn with_label(name: String, declared: Option<FileLine>, label: Option<String>) -> Self {
+        Self { name, declared, linkage_name: None, label: label.into() }
+    }
+
+    pub fn declared_at(&self, declared: Option<FileLine>) -> Self {
+        Self { declared, ..self.clone() }
+    }
+
+    /// What text and pages show, where that is not `name`.
+    pub fn label(&self) -> Option<&str> {
+        self.label.get_or_init(|| function_label(&self.name, || self.linkage_name.clone())).as_deref()
+    }
+
+    /// Roughly the bytes of heap that it holds.
+    pub(super) fn weight(&self) -> usize {
+        size_of::<Self>() + self.name.len() + self.linkage_name.as_ref().map_or(0, String::len)
+    }
+}
+
+/// The instances of a template are one function if they are shown alike.
+impl PartialEq for Function {
+    fn eq(&self, other: &Self) -> bool {
+        let is_unlabelled = |function: &Self| function.label.get().is_none();
+        let has_same_source = self.linkage_name == other.linkage_name && is_unlabelled(self) && is_unlabelled(other);
+        self.name == other.name && self.declared == other.declared && (has_same_source || self.label() == other.label())
+    }
+}
+
+impl Eq for Function {}
+
+impl Hash for Function {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.name, self.declared).hash(state);
     }
 }
 

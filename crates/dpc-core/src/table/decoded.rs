@@ -1,6 +1,6 @@
 //! Holds what a backend reports about one kernel, before any project's rules apply.
 
-use super::{Chains, FrameId, FunctionId, KernelInfo};
+use super::{Chains, FrameId, FunctionId, KernelInfo, Resources};
 use crate::isa::Effects;
 use crate::module::{Calls, Instruction, KernelId, Module};
 use crate::{Diagnostic, Offset};
@@ -15,6 +15,7 @@ pub struct DecodedKernel {
     pub former_fingerprint: Option<String>,
     /// As the DWARF has it.
     pub simd_width: Option<u32>,
+    pub resources: Resources,
     /// Sorted by offset.
     pub instructions: Vec<Instruction>,
     pub calls: Calls,
@@ -75,6 +76,7 @@ impl DecodedKernel {
             fingerprint: kernel.fingerprint(),
             former_fingerprint: kernel.former_fingerprint(&instructions),
             simd_width: None,
+            resources: kernel.resources(),
             calls: kernel.calls(&instructions),
             effects: Effects::decode(&module.images[id.image].device, &kernel.code, &instructions),
             chain_of: vec![None; instructions.len()],

@@ -14,6 +14,7 @@ mod kernel_finder;
 mod locate;
 mod location;
 mod recovery;
+mod resources;
 mod selector;
 
 use std::sync::Arc;
@@ -26,6 +27,7 @@ pub use kernel_finder::KernelFinder;
 pub use locate::{AddressSpace, InKernel, LocatedAddress, locate};
 pub use location::{Answer, CallerView, FrameView, Location, ResolvedAddress, Status};
 pub use recovery::{Recovery, SingleKernelLookup};
+pub use resources::Resources;
 pub use selector::KernelSelector;
 use serde::{Deserialize, Serialize};
 
@@ -79,6 +81,7 @@ pub struct KernelTable {
     /// `None` for a kernel without DWARF.
     pub unit: Option<UnitInfo>,
     pub simd_width: Option<u32>,
+    pub resources: Resources,
     /// Where the user wrote the kernel.
     pub definition: Option<SourcePosition>,
     pub diagnostics: Vec<Diagnostic>,
@@ -152,6 +155,10 @@ pub struct KernelSummary {
     #[cfg_attr(feature = "openapi", schema(example = "bmg"))]
     pub device: String,
     pub simd_width: Option<u32>,
+    /// What it needs of the GPU.
+    #[cfg_attr(feature = "openapi", schema(required))]
+    #[serde(default)]
+    pub resources: Resources,
     /// Bytes of code, with the padding.
     pub size: u64,
     pub instructions: u64,
@@ -247,7 +254,7 @@ impl KernelTable {
 
     /// As text and pages show it, where that differs.
     pub fn function_label(&self, id: Option<FunctionId>) -> Option<&str> {
-        self.function(id)?.label.as_deref()
+        self.function(id)?.label()
     }
 
     pub fn shown_function(&self, id: Option<FunctionId>) -> Option<&str> {
@@ -292,6 +299,7 @@ impl KernelTable {
             image: self.kernel.image,
             device: self.kernel.device.clone(),
             simd_width: self.simd_width,
+            resources: self.resources,
             size: self.kernel.size,
             instructions: self.rows.len() as u64,
             fingerprint: self.fingerprint.clone(),
@@ -306,10 +314,7 @@ impl KernelTable {
     /// Roughly the bytes of heap that it holds, for caches.
     pub fn weight(&self) -> usize {
         let files = self.files.iter().map(|file| 64 + file.path.len() + file.raw.len());
-        let functions = self
-            .functions
-            .iter()
-            .map(|function| 72 + function.name.len() + function.label.as_ref().map_or(0, String::len));
+        let functions = self.functions.iter().map(Function::weight);
         let attributions = self.attributions.iter().map(|attribution| {
             size_of::<Attribution>() + size_of_val(&attribution.callers[..]) + size_of_val(&attribution.candidates[..])
         });

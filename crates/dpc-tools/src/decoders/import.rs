@@ -68,7 +68,7 @@ impl ChainImporter<'_> {
         // The tools print no linkage names, so only gimli can say whose call operator this is.
         let in_gimli = gimli_function.map(|id| self.gimli_chains.function_at(id)).filter(|known| known.name == name);
         let function = match in_gimli {
-            Some(known) => Function { declared, ..known.clone() },
+            Some(known) => known.declared_at(declared),
             None => Function::new(name.into(), declared, || None),
         };
         Some(self.imported.function(function))

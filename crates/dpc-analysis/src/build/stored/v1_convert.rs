@@ -56,6 +56,7 @@ impl From<KernelDigestV1> for KernelDigest {
             definition: kernel.home.map(Into::into),
             lines: kernel.lines.into_iter().map(Into::into).collect(),
             disagreements: kernel.disagreements.into_iter().map(Into::into).collect(),
+            code: None,
         }
     }
 }
@@ -87,6 +88,7 @@ impl From<FiguresV1> for Figures {
             weight: figures.weight,
             matched_weight: figures.matched_weight,
             recovered: None,
+            resources: Default::default(),
         }
     }
 }

@@ -1,0 +1,6 @@
+-- The repository's default branch, as `submit` last found it.
+ALTER TABLE projects ADD COLUMN repository_branch TEXT;
+-- A hash of what was built. Builds that share it are runs of one another.
+ALTER TABLE builds ADD COLUMN content_key TEXT;
+-- A queued job is not claimed until this one has ended.
+ALTER TABLE jobs ADD COLUMN waits_for TEXT;
