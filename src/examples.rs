@@ -78,6 +78,7 @@ async fn submit_all(services: &Services) -> Result<()> {
             labels: labels.clone(),
             check: CheckOptions { ancestors: trunk.clone(), ..CheckOptions::default() },
             repository_branch: None,
+            likely_repository_branch: None,
             request: ResolveRequest::new(),
             modules: vec![services.context.blob_of(module)?],
             references: reference.iter().map(|bytes| services.context.blob_of(bytes)).collect::<Result<_>>()?,

@@ -1,6 +1,6 @@
 //! Finds where a build comes from, by the CI system's variables or else by git.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet};
 use std::process::Command;
 
 use dpc_core::source::SourceRules;
@@ -45,24 +45,30 @@ pub fn with_root(mut rules: SourceRules) -> SourceRules {
     rules
 }
 
-/// The nearest first: the parents in their order, then their parents, and so on. A shallow clone has few or none.
+/// The commit's own line first, by first parents, and then what was merged into it. A shallow clone has few or none.
+///
+/// So a merge is compared with the branch that it went into, even if that branch's last commit has no good build.
 pub fn ancestors(commit: &str) -> Vec<String> {
     let limit = format!("--max-count={MAX_ANCESTORS}");
     let listed = git(&["rev-list", "--parents", &limit, "--end-of-options", commit, "--"]).unwrap_or_default();
     let parents: HashMap<&str, &str> = listed.lines().filter_map(|line| line.split_once(' ')).collect();
-    let mut pending: VecDeque<&str> = listed.split_whitespace().take(1).collect();
-    let mut seen = HashSet::new();
-    let mut ancestors = Vec::new();
-    while let Some(child) = pending.pop_front() {
-        for parent in
-            parents.get(child).into_iter().flat_map(|list| list.split(' ')).filter(|&parent| seen.insert(parent))
-        {
-            ancestors.push(parent.to_owned());
-            pending.push_back(parent);
-        }
+    let parents_of = |child: &str| parents.get(child).into_iter().flat_map(|list| list.split(' ')).collect::<Vec<_>>();
+    let own_line = std::iter::successors(listed.split_whitespace().next(), |child| parents_of(child).first().copied());
+    let mut commits: Vec<&str> = own_line.take(MAX_ANCESTORS).collect();
+    let mut seen: HashSet<&str> = commits.iter().copied().collect();
+    let mut next = 0;
+    while let Some(&child) = commits.get(next) {
+        commits.extend(parents_of(child).into_iter().filter(|&parent| seen.insert(parent)));
+        next += 1;
     }
+    let mut ancestors: Vec<String> = commits.into_iter().skip(1).map(Into::into).collect();
     ancestors.truncate(MAX_ANCESTORS);
     ancestors
+}
+
+/// The branch that the remote had checked out when it was cloned. That is mostly its default branch.
+pub fn likely_default_branch() -> Option<String> {
+    Some(git(&["symbolic-ref", "refs/remotes/origin/HEAD"])?.strip_prefix("refs/remotes/origin/")?.into())
 }
 
 impl Origin {
@@ -72,13 +78,11 @@ impl Origin {
         let (github, gitlab) = (Self::from_github(), Self::from_gitlab());
         let head = git(&["rev-parse", "HEAD"]);
         let local_branch = || git(&["branch", "--show-current"]).or_else(|| head.as_ref().map(|_| "detached".into()));
-        let local_default =
-            || Some(git(&["symbolic-ref", "refs/remotes/origin/HEAD"])?.strip_prefix("refs/remotes/origin/")?.into());
         Self {
             branch: github.branch.or(gitlab.branch).or_else(local_branch),
             commit: github.commit.or(gitlab.commit).or(head),
             target_branch: github.target_branch.or(gitlab.target_branch),
-            default_branch: github.default_branch.or(gitlab.default_branch).or_else(local_default),
+            default_branch: github.default_branch.or(gitlab.default_branch),
         }
     }
 

@@ -104,6 +104,7 @@ impl SubmitArgs {
             ("branch", origin.branch),
             ("target_branch", origin.target_branch),
             ("default_branch", origin.default_branch),
+            ("likely_default_branch", checkout::likely_default_branch()),
             ("require_baseline", self.require_baseline.then(|| "true".into())),
             ("project_root", self.rules.project_root.is_empty().then(checkout::root).flatten()),
             ("baseline", self.baseline.clone()),

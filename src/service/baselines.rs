@@ -107,9 +107,14 @@ impl BaselineSearch<'_> {
         Ok(nearest(good, unfinished, |build| self.distance(build)))
     }
 
+    /// A fork may have a branch of any name, so a pull request counts only for a branch that the sender names.
     async fn of_branch(&self, branch: &str, unfinished: &[BuildRow]) -> Result<Baseline> {
-        let good = self.store.latest_build(self.permit, &BuildKey { branch: Some(branch), ..self.key() }).await?;
-        Ok(nearest(good, unfinished, |build| (build.branch == branch).then_some(0)))
+        let skips_pull_requests = self.options.baseline.is_none();
+        let key = BuildKey { branch: Some(branch), skips_pull_requests, ..self.key() };
+        let is_of_branch = |build: &BuildRow| build.branch == branch && !(skips_pull_requests && build.is_pull_request);
+        Ok(nearest(self.store.latest_build(self.permit, &key).await?, unfinished, |build| {
+            is_of_branch(build).then_some(0)
+        }))
     }
 
     async fn of_commit(&self, name: &str, unfinished: &[BuildRow]) -> Result<Baseline> {

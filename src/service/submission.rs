@@ -37,6 +37,8 @@ pub struct Submission {
     pub check: CheckOptions,
     /// The repository's default branch.
     pub repository_branch: Option<String>,
+    /// A guess at that, which never replaces a branch that the project has.
+    pub likely_repository_branch: Option<String>,
     /// It names no kernel: a build covers all.
     pub request: ResolveRequest,
     pub modules: Vec<Blob>,
@@ -67,7 +69,12 @@ impl Submission {
         let labels = self.labels.iter().flat_map(|(name, value)| [name, value]);
         let CheckOptions { ancestors, target_branch, gates, .. } = &self.check;
         GateSettings::default().with_gates(gates)?;
-        let branches = self.branch.iter().chain(target_branch).chain(&self.repository_branch);
+        let branches = self
+            .branch
+            .iter()
+            .chain(target_branch)
+            .chain(&self.repository_branch)
+            .chain(&self.likely_repository_branch);
         let mut texts = [&self.commit].into_iter().chain(ancestors).chain(branches).chain(labels);
         if self.labels.len() > MAX_LABELS || texts.any(|text| text.len() > MAX_TEXT || text.contains(char::is_control))
         {
@@ -129,7 +136,7 @@ impl Submissions {
 
     /// Stores the build's files, and queues the job that checks it.
     pub async fn submit(&self, permit: &WritePermit, submission: Submission) -> Result<SubmittedBuild> {
-        let submission = submission.validated()?;
+        let submission = self.admit(permit, submission).await?;
         let (settings, branch, content_key) = self.place(permit, &submission).await?;
         let Submission {
             commit,
@@ -197,12 +204,22 @@ impl Submissions {
             request_key,
             content_key: content_key.clone(),
             replaces,
+            target_branch: spec.check.target_branch.as_deref(),
             repository_branch: repository_branch.as_deref(),
         };
         let submitted = store.add_build(permit, &build, self.context.limits.queued_jobs).await?;
         // They change no verdict, so they are no part of the key, and a repeated request can add them.
         self.sources.add(permit, &submitted.id.job(), &sources).await?;
         Ok(submitted)
+    }
+
+    /// Checks it, and takes its guess at the default branch if nothing better is known.
+    async fn admit(&self, permit: &ReadPermit, submission: Submission) -> Result<Submission> {
+        let mut submission = submission.validated()?;
+        if submission.repository_branch.is_none() && self.context.store.found_default_branch(permit).await?.is_none() {
+            submission.repository_branch = submission.likely_repository_branch.take();
+        }
+        Ok(submission)
     }
 
     /// The settings that the build is checked under, the branch that it is stored on, and its content key.
@@ -226,7 +243,7 @@ impl Submissions {
 
     /// Checks the build in this process, and stores nothing.
     pub async fn dry_run(&self, permit: &ReadPermit, submission: Submission) -> Result<Build> {
-        let submission = submission.validated()?;
+        let submission = self.admit(permit, submission).await?;
         self.sources.parse_uploads(&submission.sources).await?;
         let never_cancelled = CancelToken::default();
         let mut modules = Vec::new();

@@ -30,6 +30,8 @@ pub struct NewBuild<'a> {
     pub content_key: ContentId,
     /// An earlier build of the same request whose verdict no longer holds.
     pub replaces: Option<BuildId>,
+    /// Set for a pull request.
+    pub target_branch: Option<&'a str>,
     /// The repository's default branch, where the sender knows it.
     pub repository_branch: Option<&'a str>,
 }
@@ -62,6 +64,7 @@ pub struct BuildRow {
     pub baseline: Option<BuildId>,
     /// `None` for a build of release 1.
     pub content_key: Option<String>,
+    pub is_pull_request: bool,
 }
 
 /// The part of a build's outcome that is stored in its row.
@@ -83,6 +86,7 @@ pub struct BuildKey<'a> {
     pub labels: Vec<String>,
     /// Only builds that are older than the one with this id.
     pub before: Option<&'a str>,
+    pub skips_pull_requests: bool,
     /// Leaves out the builds with this content key, or with this id.
     pub other_than: Option<(&'a str, &'a str)>,
 }
@@ -129,6 +133,7 @@ pub fn build_row(row: &SqlRow) -> Result<BuildRow> {
         pinned: row.count("pinned")? == 1,
         baseline: row.get::<Option<String>>("baseline")?.map(BuildId::try_from).transpose()?,
         content_key: row.get("content_key")?,
+        is_pull_request: row.get::<Option<String>>("target_branch")?.is_some(),
     })
 }
 
@@ -204,7 +209,17 @@ impl Store {
 
     /// Inserts a build with its job and labels. Returns `None`, and writes nothing, if its request key is taken.
     async fn insert_build(&self, project: &Project, new: &NewBuild<'_>, max_queue: u64) -> Result<Option<BuildId>> {
-        let NewBuild { job, commit, branch, labels, request_key, content_key, replaces, repository_branch } = new;
+        let NewBuild {
+            job,
+            commit,
+            branch,
+            labels,
+            request_key,
+            content_key,
+            replaces,
+            target_branch,
+            repository_branch,
+        } = new;
         let mut tx = self.db.begin().await?;
         // Ids order a project's builds. Under the lock on its row, each gets a higher one, whatever the clocks say.
         projects::create_if_missing(&mut tx, project).await?;
@@ -219,10 +234,21 @@ impl Store {
             let sql = "UPDATE builds SET request_key = NULL, content_key = $2 WHERE id = $1";
             tx.run(sql, values![earlier, content_key]).await?;
         }
-        let sql = "INSERT INTO builds (id, project, commit_id, branch, labels, backend, request_key, content_key, created_at) \
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING RETURNING id";
-        let values =
-            values![id, project, *commit, *branch, to_json(labels)?, &job.backend, request_key, content_key, id.time()];
+        let sql = "INSERT INTO builds (id, project, commit_id, branch, labels, backend, request_key, content_key, \
+            created_at, target_branch) \
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT DO NOTHING RETURNING id";
+        let values = values![
+            id,
+            project,
+            *commit,
+            *branch,
+            to_json(labels)?,
+            &job.backend,
+            request_key,
+            content_key,
+            id.time(),
+            *target_branch
+        ];
         if tx.run(sql, values).await?.is_empty() {
             return Ok(None);
         }
@@ -295,6 +321,9 @@ impl Store {
         }
         if let Some(commit) = commit {
             sql += &format!(" AND commit_id = {}", bind(&mut values, commit));
+        }
+        if key.skips_pull_requests {
+            sql += " AND target_branch IS NULL";
         }
         sql += &key.shared_conditions(&mut values);
         sql += " ORDER BY id DESC LIMIT 1";

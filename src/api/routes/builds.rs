@@ -43,6 +43,8 @@ pub struct BuildParams {
     target_branch: Option<String>,
     /// The repository's default branch. The project keeps it, and uses it unless its settings name one.
     default_branch: Option<String>,
+    /// A guess at it, which counts only if the project has no default branch yet and no build of `main` or `master`.
+    likely_default_branch: Option<String>,
     /// Turns on a gate that is off, such as `spills`. Repeat it for several.
     gate: Vec<String>,
     /// Fails the build if it has no baseline.
@@ -73,6 +75,7 @@ impl BuildParams {
                 gates: self.gate,
                 requires_baseline: self.require_baseline,
             },
+            likely_repository_branch: self.likely_default_branch.filter(|branch| !branch.is_empty()),
             repository_branch: self.default_branch.filter(|branch| !branch.is_empty()),
             request,
             modules: files.modules,

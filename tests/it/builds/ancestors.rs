@@ -20,6 +20,7 @@ on_both_databases!(
     a_build_waits_for_the_unfinished_one_that_would_be_its_baseline,
     a_rerun_is_judged_anew_only_if_its_baseline_changed,
     a_trunk_named_master_is_found_and_a_missing_baseline_is_said,
+    neither_a_guess_nor_a_fork_stands_for_a_branch,
 );
 
 /// A loss of devices fails, and so does a loss of `-g`.
@@ -74,7 +75,10 @@ struct Received {
 
 /// The rule of the manual. It gives a position in `received`.
 fn expected_baseline(commits: &[Commit], received: &[Received], commit: usize) -> Option<usize> {
-    let mut pending = VecDeque::from(commits[commit].parents.clone());
+    let own_line: Vec<usize> =
+        std::iter::successors(Some(commit), |&child| commits[child].parents.first().copied()).collect();
+    let merged = own_line.iter().flat_map(|&child| &commits[child].parents);
+    let mut pending: VecDeque<usize> = own_line[1..].iter().chain(merged).copied().collect();
     while let Some(ancestor) = pending.pop_front() {
         if let Some(found) = received.iter().rposition(|build| build.is_good && build.commit == ancestor) {
             return Some(found);
@@ -192,4 +196,15 @@ fn a_trunk_named_master_is_found_and_a_missing_baseline_is_said(store: Store) {
     );
     let required = server.submit_build("q", "commit=b&branch=topic&require_baseline=true", "basic-bmg.zebin");
     assert_eq!(failed_gates(&required), ["baseline"]);
+}
+
+fn neither_a_guess_nor_a_fork_stands_for_a_branch(store: Store) {
+    let server = store.serve(&[]);
+    let submit = |query: &str| server.submit_build("p", query, "basic-bmg.zebin");
+    submit("commit=a&branch=trunk&likely_default_branch=trunk");
+    let release = submit("commit=b&branch=release&likely_default_branch=release");
+    assert_eq!(server.get("/v1/projects/p/settings").json()["default_branch"], "trunk");
+
+    submit("commit=c&branch=release&target_branch=trunk");
+    assert_eq!(submit("commit=d&branch=fix&target_branch=release")["baseline"], release.id());
 }

@@ -99,6 +99,8 @@ fn a_rows_figures_are_those_of_its_reason() {
     let row = text.lines().find(|line| line.starts_with("user_attribution")).unwrap();
     let [old, new] = [2, 3].map(|column| row.split_whitespace().nth(column).unwrap());
     assert_contains(row, &format!("from {old} to {new}"));
+    let grown = judged("reduction", "spill", json!({"code_size": {}}));
+    assert_eq!(gate(&grown, "code_size")["compared"], json!({"old": 149.0, "new": 3003.0}));
 }
 
 #[test]

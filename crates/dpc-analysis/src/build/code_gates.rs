@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 use super::code_changes::line_gains;
 use super::digest::{Digest, KernelDigest};
 use super::gates::NO_BASELINE;
-use super::judgement::{Blame, Gate};
+use super::judgement::{Blame, ComparedFigures, Gate};
 use super::pairing::PairedBaseline;
 use super::render::counted;
 use crate::amount;
@@ -111,7 +111,10 @@ fn blame_growth(
 
 fn fail_worst_first(gate: Gate, reason: String, mut blame: Vec<Blame>) -> Gate {
     blame.sort_by_key(|blame| Reverse((blame.new.unwrap_or(0.0) - blame.old.unwrap_or(0.0)) as i64));
-    gate.fail(reason, blame)
+    // The reason is about these kernels. The whole build's figure may even have fallen.
+    let sum = |figure: fn(&Blame) -> Option<f64>| blame.iter().filter_map(figure).fold(0.0, |sum, value| sum + value);
+    let compared = gate.old.map(|_| ComparedFigures { old: sum(|blame| blame.old), new: sum(|blame| blame.new) });
+    Gate { compared, ..gate }.fail(reason, blame)
 }
 
 fn spilled(kernel: &KernelDigest) -> Option<u64> {
@@ -217,7 +220,7 @@ impl KernelsGate {
         // A kernel counts once, however many devices it is compiled for.
         let [gone_count, kept_count] =
             [&gone, &kept].map(|kernels| BTreeSet::from_iter(kernels.iter().map(|kernel| &kernel.name)).len());
-        let kept_modules = modules(pairing.pairs.iter().map(|pair| pair.old).chain(&build.kernels));
+        let kept_modules = modules(kept.iter().copied().chain(&build.kernels));
         let lost_modules: Vec<&str> = modules(gone.iter().copied()).difference(&kept_modules).copied().collect();
 
         let mut reason = format!("{gone_count} of your {} gone", counted(gone_count + kept_count, "kernel"));

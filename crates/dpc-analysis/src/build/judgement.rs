@@ -46,7 +46,7 @@ pub struct Gate {
     pub new: Option<f64>,
     /// `new` − `old`.
     pub change: Option<f64>,
-    /// The old and the new figure of the kernels that both builds have, where the gate judged by those.
+    /// The old and the new figure of the kernels that `reason` is about, where that is not the whole build.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub compared: Option<ComparedFigures>,
     pub reason: String,
@@ -113,7 +113,9 @@ impl Judgement {
         if has_baseline {
             self.gates.push(gate.pass("there is one"));
         } else {
-            self.gates.push(gate.fail("a baseline is required, and there is none", Vec::new()));
+            self.gates.push(
+                gate.fail("a baseline is required, and there is none; accept a build to make it one", Vec::new()),
+            );
             self.verdict = Verdict::Fail;
         }
     }
