@@ -126,13 +126,13 @@ fn call_chain(answer: &Answer<'_>) -> Markup {
                     (_, false) => "inlined at",
                     (_, true) => "recovered: inlined at",
                 };
-                (chain_step(relation, frame.file, frame.line, frame.shown_function))
+                (chain_step(relation, frame.file, frame.line, frame.shown_function()))
             }
         }
         @for candidate in &answer.candidates {
-            (chain_step("may be", candidate.file, candidate.line, candidate.shown_function))
+            (chain_step("may be", candidate.file, candidate.line, candidate.shown_function()))
         }
-        @for caller in &answer.callers { (chain_step("called from", caller.file, caller.line, caller.shown_function)) }
+        @for caller in &answer.callers { (chain_step("called from", caller.file, caller.line, caller.shown_function())) }
     }
 }
 

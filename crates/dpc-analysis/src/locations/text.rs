@@ -137,16 +137,17 @@ fn answer_lines(address: &ResolvedAddress<'_>, raw: bool) -> Vec<AnswerLine> {
             let link = if depth == 0 { "at" } else { "inlined at" };
             let position = with_column(frame.raw_file.unwrap_or(frame.file), frame.line, frame.column);
             let mark = if frame.recovered { " [recovered]" } else { "" };
-            lines.push(line(format!("  {link} {position}"), &format!("{}{mark}", frame.shown_function.unwrap_or(""))));
+            lines
+                .push(line(format!("  {link} {position}"), &format!("{}{mark}", frame.shown_function().unwrap_or(""))));
         }
     }
     for candidate in &answer.candidates {
         let position = with_column(candidate.file, candidate.line, candidate.column);
-        lines.push(line(format!("  may be {position}"), candidate.shown_function.unwrap_or("")));
+        lines.push(line(format!("  may be {position}"), candidate.shown_function().unwrap_or("")));
     }
     for caller in &answer.callers {
         let position = with_column(caller.file, caller.line, caller.column);
-        lines.push(line(format!("  called from {position}"), caller.shown_function.unwrap_or("")));
+        lines.push(line(format!("  called from {position}"), caller.shown_function().unwrap_or("")));
     }
     lines
 }

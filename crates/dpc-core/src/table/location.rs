@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Attribution, Frame, InstructionRow, KernelTable, SourcePosition};
+use super::{Attribution, Frame, Function, InstructionRow, KernelTable, SourcePosition};
 use crate::source::{Origin, Via};
 
 /// Whether an address has an answer, or why not.
@@ -204,9 +204,9 @@ pub struct FrameView<'a> {
     /// The function that the line is in.
     #[cfg_attr(feature = "openapi", schema(required))]
     pub function: Option<&'a str>,
-    /// The function as text and pages show it.
+    /// Its label is worked out only if it is shown.
     #[serde(skip)]
-    pub shown_function: Option<&'a str>,
+    whole_function: Option<&'a Function>,
     pub origin: Origin,
     /// The path as the DWARF has it, with `raw=true`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -231,9 +231,9 @@ pub struct CallerView<'a> {
     /// The function that the line is in.
     #[cfg_attr(feature = "openapi", schema(required))]
     pub function: Option<&'a str>,
-    /// The function as text and pages show it.
+    /// Its label is worked out only if it is shown.
     #[serde(skip)]
-    pub shown_function: Option<&'a str>,
+    whole_function: Option<&'a Function>,
 }
 
 impl<'a> Answer<'a> {
@@ -286,7 +286,7 @@ impl KernelTable {
                 line: frame.line,
                 column: frame.column,
                 function: self.function_name(frame.function),
-                shown_function: self.shown_function(frame.function),
+                whole_function: self.function(frame.function),
                 origin: file.origin,
                 raw_file: raw.then_some(&file.raw),
                 recovered,
@@ -302,7 +302,7 @@ impl KernelTable {
             line: position.line,
             column: position.column,
             function: self.function_name(position.function),
-            shown_function: self.shown_function(position.function),
+            whole_function: self.function(position.function),
         };
         let file = attribution.answer.map(|position| self.file(position.file));
         Answer {
@@ -323,5 +323,19 @@ impl KernelTable {
             recompiled: self.recompiled.as_deref(),
             module: self.kernel.module.as_deref(),
         }
+    }
+}
+
+impl<'a> FrameView<'a> {
+    /// The function as text and pages show it.
+    pub fn shown_function(&self) -> Option<&'a str> {
+        self.whole_function.and_then(Function::label).or(self.function)
+    }
+}
+
+impl<'a> CallerView<'a> {
+    /// The function as text and pages show it.
+    pub fn shown_function(&self) -> Option<&'a str> {
+        self.whole_function.and_then(Function::label).or(self.function)
     }
 }
