@@ -45,6 +45,7 @@ pub struct Access {
 pub struct ReadPermit(Project);
 
 /// Proof that the caller may upload to one project, and run jobs in it.
+#[derive(Clone)]
 pub struct WritePermit(ReadPermit);
 
 /// Proof that the caller may delete from one project, accept its builds and change its settings.

@@ -8,7 +8,7 @@ use dpc_core::{ResolveRequest, Result};
 use crate::access::Access;
 use crate::service::Services;
 use crate::service::job_spec::CheckOptions;
-use crate::service::submission::Submission;
+use crate::service::submission::{Scan, Submission};
 use crate::store::Labels;
 
 const PROJECT: &str = "examples";
@@ -51,7 +51,7 @@ static EXAMPLES: [Example; 9] = [
 
 /// Repeating this adds nothing, since a repeated submission makes no second build.
 pub async fn load(services: Arc<Services>) {
-    match submit_all(&services).await {
+    match services.context.memory.new_account().scope(submit_all(&services)).await {
         Ok(()) => tracing::info!(project = PROJECT, "the examples are loaded"),
         Err(error) => tracing::error!(error = error.message, "the examples could not be loaded"),
     }
@@ -86,7 +86,7 @@ async fn submit_all(services: &Services) -> Result<()> {
             reference_kernel: None,
         };
         // Each is checked before the next is sent, since it may be that one's baseline.
-        let submitted = services.submissions.submit(&permit, submission).await?;
+        let submitted = services.submissions.submit(&permit, submission, Scan::Whole).await?;
         services.builds.wait_for(&permit.access(), &submitted.id, WAIT).await?;
         if *branch == "main" {
             trunk.insert(0, (*name).into());

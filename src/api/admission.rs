@@ -4,12 +4,14 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use axum::body::Body;
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::uri::PathAndQuery;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Uri, header, request};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use dpc_core::{ErrorKind, Result};
+use http_body_util::BodyExt;
 use tracing::Instrument;
 
 use super::guard::{COOKIE, LOGIN, Peer, RateKey, check_host, header_text};
@@ -40,7 +42,16 @@ pub async fn admit(State(app): State<App>, request: Request, next: Next) -> Resp
             Err(error) => ApiError(error).into_response(),
         }
     };
-    let mut response = respond.instrument(tracing::info_span!("request", request_id = id)).await;
+    let account = app.services.context.memory.new_account();
+    let mut response = account.clone().scope(respond).instrument(tracing::info_span!("request", request_id = id)).await;
+    if account.used() > 0 {
+        // A reply that is written as the client reads keeps its memory until then.
+        let keep_account = move |error| {
+            let _ = &account;
+            error
+        };
+        response = response.map(|body| Body::new(body.map_err(keep_account)));
+    }
 
     let status = response.status();
     let elapsed = started.elapsed();

@@ -1,20 +1,39 @@
 //! Reads a request's body within limits on its size and on the client's silence.
 
-use std::fmt::Display;
+use std::error::Error as StdError;
+use std::io::Read;
 use std::time::Duration;
 
+use axum::body::HttpBody;
 use axum::extract::Request;
 use axum::http::header;
 use bytes::Bytes;
 use dpc_core::{Code, Error, Result};
 use futures_util::{Stream, StreamExt};
+use http_body_util::LengthLimitError;
 
 use super::problem::bad_request;
 use super::state::App;
 use crate::store::Blob;
 
+/// A longer body arrives on disk, so that a slow client holds no memory.
+const SMALL_BODY: u64 = 64 << 10;
+/// The heap that a body of JSON takes once it is parsed, for each of its bytes.
+const HEAP_PER_BODY_BYTE: u64 = 12;
+
+/// Reads a body that is going to be parsed.
 pub async fn in_memory(app: &App, request: Request, limit: u64) -> Result<Vec<u8>> {
-    BodyReader::for_request(app, &request, limit)?.read_to_memory(request.into_body().into_data_stream()).await
+    let mut reader = BodyReader::for_request(app, &request, limit)?;
+    let is_small = request.body().size_hint().upper().is_some_and(|size| size <= SMALL_BODY);
+    let body = request.into_body().into_data_stream();
+    if is_small {
+        return reader.read_to_memory(body).await;
+    }
+    let blob = reader.read_to_file(app, body).await?;
+    app.services.context.memory.account().reserve(blob.size * HEAP_PER_BODY_BYTE).await?;
+    let mut bytes = Vec::new();
+    tokio::task::block_in_place(|| blob.file().read_to_end(&mut bytes))?;
+    Ok(bytes)
 }
 
 /// Counts all that it reads against one limit.
@@ -39,22 +58,30 @@ impl BodyReader {
     }
 
     fn check(&self, size: u64) -> Result<()> {
-        if size > self.limit {
-            let message = format!("the body is larger than the limit of {} bytes", self.limit);
-            return Err(Error::too_large(Code::UploadTooLarge, message));
+        if size > self.limit { Err(self.too_large()) } else { Ok(()) }
+    }
+
+    fn too_large(&self) -> Error {
+        Error::too_large(Code::UploadTooLarge, format!("the body is larger than the limit of {} bytes", self.limit))
+    }
+
+    fn unreadable(&self, error: &(dyn StdError + 'static)) -> Error {
+        let mut causes = std::iter::successors(Some(error), |&error| error.source());
+        if causes.any(<dyn StdError>::is::<LengthLimitError>) {
+            return self.too_large();
         }
-        Ok(())
+        bad_request(format!("the body cannot be read: {error}"))
     }
 
     /// Waits for the next step of reading, unless the client is silent for too long.
-    pub async fn wait<T, E: Display>(&self, step: impl Future<Output = Result<T, E>>) -> Result<T> {
+    pub async fn wait<T, E: StdError + 'static>(&self, step: impl Future<Output = Result<T, E>>) -> Result<T> {
         match tokio::time::timeout(self.idle_timeout, step).await {
-            Ok(read) => read.map_err(|error| bad_request(format!("the body cannot be read: {error}"))),
+            Ok(read) => read.map_err(|error| self.unreadable(&error)),
             Err(_) => Err(bad_request("the body stopped arriving")),
         }
     }
 
-    async fn next_chunk<E: Display>(
+    async fn next_chunk<E: StdError + 'static>(
         &mut self,
         body: &mut (impl Stream<Item = Result<Bytes, E>> + Unpin),
     ) -> Result<Option<Bytes>> {
@@ -64,7 +91,7 @@ impl BodyReader {
         Ok(chunk)
     }
 
-    pub async fn read_to_memory<E: Display>(
+    pub async fn read_to_memory<E: StdError + 'static>(
         &mut self,
         mut body: impl Stream<Item = Result<Bytes, E>> + Unpin,
     ) -> Result<Vec<u8>> {
@@ -76,7 +103,7 @@ impl BodyReader {
     }
 
     /// One chunk is hashed and written while the next arrives.
-    pub async fn read_to_file<E: Display>(
+    pub async fn read_to_file<E: StdError + 'static>(
         &mut self,
         app: &App,
         mut body: impl Stream<Item = Result<Bytes, E>> + Unpin,

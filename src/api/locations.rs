@@ -12,12 +12,10 @@ use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
 use super::reply::{CSV, PLAIN, typed};
-use crate::service::page::Paging;
+use crate::service::page::{Paging, SENT_AT_ONCE};
 
 /// Locations in one piece of a streamed reply.
 const PIECE: usize = 1024;
-/// Up to this many locations are formatted on the async thread, and sent with their length.
-const SHORT: usize = 64;
 const JSON: &str = "application/json";
 pub const WARNING: HeaderName = HeaderName::from_static("x-warning");
 
@@ -72,7 +70,7 @@ impl LocationFormat {
 /// All of the locations. JSON has the diagnostics too.
 pub fn all(resolution: Arc<Resolution>, style: LocationStyle) -> Result<Response> {
     let warning = request_warning(&resolution);
-    let is_short = resolution.count() <= SHORT;
+    let is_short = resolution.count() <= SENT_AT_ONCE;
     let mut pieces = ReplyPieces { resolution, style, next: Some(0), text: None };
     let body = if is_short {
         Body::from(pieces.next_piece()?.unwrap_or_default())

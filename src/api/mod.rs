@@ -5,6 +5,7 @@
 mod admission;
 pub mod body;
 pub mod caller;
+pub mod connections;
 pub mod extract;
 pub mod guard;
 mod known_parameters;

@@ -3,8 +3,6 @@
 use axum::body::Body;
 use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response};
-use dpc_core::Result;
-use tokio_util::io::ReaderStream;
 
 pub const PLAIN: &str = "text/plain; charset=utf-8";
 pub const CSV: &str = "text/csv; charset=utf-8";
@@ -20,10 +18,4 @@ pub fn own_url(headers: &HeaderMap) -> String {
     let text = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
     let scheme = if text("x-forwarded-proto") == Some("https") { "https" } else { "http" };
     format!("{scheme}://{}", text(header::HOST.as_str()).unwrap_or("localhost"))
-}
-
-pub fn download(file: std::fs::File) -> Result<Response> {
-    let length = [(header::CONTENT_LENGTH, file.metadata()?.len())];
-    let stream = ReaderStream::with_capacity(tokio::fs::File::from_std(file), 256 << 10);
-    Ok((length, typed(BYTES, Body::from_stream(stream))).into_response())
 }

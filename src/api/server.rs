@@ -2,19 +2,20 @@
 
 use std::net::SocketAddr;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::http::header;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
 
+use super::connections::Connections;
 use super::guard::Peer;
+use super::problem::ApiError;
 use super::state::App;
 
 /// How long the rest of a refused upload is read and thrown away.
@@ -24,23 +25,39 @@ const TIDY_EVERY: Duration = Duration::from_secs(5);
 /// Serves until the process is asked to stop, then gives open requests `drain` to finish.
 pub async fn serve(listener: TcpListener, app: App, router: Router, max_connections: u32, drain: Duration) {
     tokio::spawn(tidy(app.clone()));
-    let slots = Arc::new(Semaphore::new(max_connections as usize));
-    let stopping = &app.services.context.stopping;
-    let accept = async || (slots.clone().acquire_owned().await, listener.accept().await);
-    while let Some((slot, accepted)) = stopping.run_until_cancelled(accept()).await {
+    let context = &app.services.context;
+    let connections = Connections::new(max_connections, context.job_watch.waiter_count());
+    let refusal = Router::new().fallback(async || {
+        ([(header::CONNECTION, "close")], ApiError(std::io::Error::from(rustix::io::Errno::MFILE).into()))
+    });
+    let accept = async || {
+        connections.wait_for_room().await;
+        listener.accept().await
+    };
+    while let Some(accepted) = context.stopping.run_until_cancelled(accept()).await {
         let Ok((stream, peer)) = accepted else {
             // The process is most likely out of file descriptors, until some connection ends.
             tokio::time::sleep(Duration::from_millis(50)).await;
             continue;
         };
-        let connection = serve_connection(app.clone(), router.clone(), stream, peer);
-        tokio::spawn(async move {
-            connection.await;
-            drop(slot);
-        });
+        match connections.add() {
+            Some(open) => {
+                let connection = serve_connection(app.clone(), router.clone(), stream, peer);
+                tokio::spawn(async move {
+                    connection.await;
+                    drop(open);
+                });
+            }
+            None => {
+                tokio::spawn(tokio::time::timeout(
+                    LINGER,
+                    serve_connection(app.clone(), refusal.clone(), stream, peer),
+                ));
+            }
+        }
     }
     drop(listener);
-    let _ = tokio::time::timeout(drain, slots.acquire_many(max_connections)).await;
+    let _ = tokio::time::timeout(drain, connections.wait_until_all_closed()).await;
 }
 
 async fn serve_connection(app: App, router: Router, mut stream: TcpStream, peer: SocketAddr) {

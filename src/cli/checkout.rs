@@ -1,13 +1,11 @@
 //! Finds where a build comes from, by the CI system's variables or else by git.
 
+use crate::service::submission::MAX_ANCESTORS;
 use std::collections::{HashMap, HashSet};
 use std::process::Command;
 
 use dpc_core::source::SourceRules;
 use serde_json::Value;
-
-/// The server uses no more.
-const MAX_ANCESTORS: usize = 1000;
 
 /// What is known of the commit that was built.
 #[derive(Default)]

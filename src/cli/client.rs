@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use dpc_analysis::escape;
 use dpc_core::{Code, Error, Result};
+use reqwest::redirect::Policy;
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 
 use super::output;
@@ -28,6 +29,8 @@ pub struct ServerArgs {
 
 pub struct ServerClient<'a> {
     http: reqwest::Client,
+    /// It follows no redirection, which would turn a POST into a GET or need its body a second time.
+    direct_http: reqwest::Client,
     server: Url,
     args: &'a ServerArgs,
 }
@@ -43,12 +46,20 @@ pub fn connection_error(error: reqwest::Error) -> Error {
 impl<'a> ServerClient<'a> {
     pub fn new(server: &str, args: &'a ServerArgs) -> Result<Self> {
         let server = parse_server_url(server)?;
-        let mut http = reqwest::Client::builder().connect_timeout(Duration::from_secs(15));
-        if server.scheme() == "http" {
-            // Plain HTTP needs no certificates, and a minimal CI image may have none.
-            http = http.tls_certs_only([]);
-        }
-        Ok(Self { http: http.build().map_err(connection_error)?, server, args })
+        let client = |redirections: Policy| {
+            let mut http = reqwest::Client::builder().connect_timeout(Duration::from_secs(15)).redirect(redirections);
+            if server.scheme() == "http" {
+                // Plain HTTP needs no certificates, and a minimal CI image may have none.
+                http = http.tls_certs_only([]);
+            }
+            http.build().map_err(connection_error)
+        };
+        Ok(Self { http: client(Policy::default())?, direct_http: client(Policy::none())?, server, args })
+    }
+
+    /// For a command that is going to POST: a redirection of any request is reported, and none is followed.
+    pub fn without_redirections(self) -> Self {
+        Self { http: self.direct_http.clone(), ..self }
     }
 
     /// Starts a request. Each item of `path` becomes one segment after `/v1`, whatever characters it has.
@@ -57,7 +68,8 @@ impl<'a> ServerClient<'a> {
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().push("v1").extend(path);
         }
-        let request = self.http.request(method, url);
+        let http = if method == Method::GET { &self.http } else { &self.direct_http };
+        let request = http.request(method, url);
         match &self.args.token {
             Some(token) if !token.is_empty() => request.bearer_auth(token),
             _ => request,
@@ -118,10 +130,14 @@ impl FailedRequest {
     async fn from_response(response: Response) -> Self {
         let status = response.status();
         let retry_after = retry_after(&response).unwrap_or_default();
+        let moved_to = redirection_target(&response);
         let mut message = match response.json::<Problem>().await {
             Ok(problem) => problem.detail,
             Err(_) => format!("the server answered {status}"),
         };
+        if let Some(server) = moved_to {
+            message += &format!(" and redirects to {server}; if that is your server, give it as --server");
+        }
         if status == StatusCode::UNAUTHORIZED {
             message += "; give it with --token or DPC_TOKEN";
         }
@@ -134,6 +150,13 @@ impl FailedRequest {
         );
         Self { error: Error::unusable(Code::ServerRefused, message), is_temporary, retry_after }
     }
+}
+
+/// The server that a redirection leads to.
+fn redirection_target(response: &Response) -> Option<String> {
+    let location = response.headers().get("location").filter(|_| response.status().is_redirection())?;
+    let target = public_url(response.url().join(location.to_str().ok()?).ok()?.as_str()).ok()?;
+    Some(target.split("/v1/").next()?.to_owned())
 }
 
 fn retry_after(response: &Response) -> Option<Duration> {

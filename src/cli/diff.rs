@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use dpc_analysis::build::{BuildCheck, CheckedBuild, Digest, resolve_build};
+use dpc_core::Unmetered;
 use dpc_core::backend::{self, BackendSet};
 use dpc_core::module::disk;
 use dpc_core::symbolizer::Environment;
@@ -72,9 +73,16 @@ pub fn run(args: DiffArgs) -> Result<ExitStatus> {
         let build = resolve_build(&[Symbolizer::new(loaded, environment.clone())], &[], &request);
         let build = Arc::new(build.map_err(|error| error.about(path.display()))?);
         let (references, inherited) = (Vec::new(), Vec::new());
-        let checked =
-            BuildCheck { build: &build, rules: &request.rules, references, inherited, baseline, gates: &gates }
-                .run()?;
+        let checked = BuildCheck {
+            build: &build,
+            rules: &request.rules,
+            references,
+            inherited,
+            baseline,
+            gates: &gates,
+            memory: &Unmetered,
+        }
+        .run()?;
         Ok((build, checked))
     };
     let (_, baseline) = check(&args.old, None)?;

@@ -14,6 +14,7 @@ mod input;
 mod inspect;
 mod listing;
 mod local;
+mod logging;
 mod lookup;
 mod manual;
 mod output;
@@ -77,6 +78,8 @@ enum Command {
     Token(admin::TokenCommand),
     /// Copy a SQLite store while it is in use
     Backup(admin::BackupArgs),
+    /// Read a whole store back, and list what is missing or damaged
+    Verify(admin::VerifyArgs),
     /// Apply retention once, now
     Clean(admin::CleanArgs),
     /// Print the API's OpenAPI document
@@ -99,6 +102,7 @@ enum ExitStatus {
 
 /// Runs the command line.
 pub fn main() -> ExitCode {
+    dpc_core::module::disk::exit_if_input_is_truncated();
     Setting::use_names(setting_names::flag);
     match run(Cli::parse()) {
         Ok(ExitStatus::Done) => ExitCode::SUCCESS,
@@ -128,6 +132,7 @@ fn run(cli: Cli) -> Result<ExitStatus> {
         Some(Command::Diff(args)) => diff::run(args),
         Some(Command::Token(command)) => admin::token(command),
         Some(Command::Backup(args)) => admin::backup(args),
+        Some(Command::Verify(args)) => admin::verify(args),
         Some(Command::Clean(args)) => admin::clean(args),
         Some(Command::Openapi) => output::print_json(&crate::api::router::document()).map(|()| ExitStatus::Done),
         Some(Command::Completions { shell }) => manual::completions(shell, Cli::command()),

@@ -1,6 +1,5 @@
 //! `serve` and `worker`: the two commands that run until they are stopped.
 
-use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,30 +10,25 @@ use dpc_tools::Backends;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
-use tracing_subscriber::EnvFilter;
 
 use super::input::UnpackArgs;
+use super::logging::LogArgs;
 use super::store_args::StoreArgs;
 use super::tools::ToolArgs;
 use super::units::{parse_age, parse_size, parse_time};
-use super::{ExitStatus, block_on};
+use super::{ExitStatus, block_on, output};
 use crate::api::guard::GuardOptions;
-use crate::api::{router, server};
+use crate::api::{connections, router, server};
 use crate::jobs::WorkerOptions;
 use crate::service::Services;
 use crate::service::context::{Context, ServiceLimits};
-use crate::store::{OpenMode, Store};
+use crate::service::memory::MemoryLimits;
+use crate::store::{OpenMode, Retention, Store};
 use crate::{examples, jobs, web};
 
 /// The limits of a worker's listener, which serves only probes and metrics.
 const PROBE_CONNECTIONS: u32 = 64;
 const PROBE_IDLE_TIMEOUT: Duration = Duration::from_secs(60);
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum LogFormat {
-    Json,
-    Text,
-}
 
 // What a server and a worker share. A doc comment here would replace their descriptions.
 #[derive(clap::Args)]
@@ -50,6 +44,9 @@ pub struct ProcessArgs {
     /// Free modules and locations that are unused for this long, such as 90d [default: keep them]
     #[arg(long, env = "DPC_RETENTION", value_name = "TIME", value_parser = parse_age)]
     retention: Option<Duration>,
+    /// Let retention free the last builds of branches that got none in that time, and unused references, too
+    #[arg(long, env = "DPC_RETENTION_ALL", value_parser = clap::builder::BoolishValueParser::new())]
+    retention_all: bool,
     /// How long a silent worker keeps its job
     #[arg(long, env = "DPC_LEASE", value_name = "TIME", default_value = "30s", value_parser = parse_time)]
     lease: Duration,
@@ -71,17 +68,16 @@ pub struct ProcessArgs {
     /// The most jobs that may wait
     #[arg(long, env = "DPC_MAX_QUEUE", value_name = "N", default_value_t = 10_000)]
     max_queue: u64,
-    /// Memory for decoded modules and tables
-    #[arg(long, env = "DPC_CACHE", value_name = "SIZE", default_value = "256MiB", value_parser = parse_size)]
-    cache: u64,
+    /// The memory for all unpacking, decoding, references and caches; further work waits [default: 2GiB]
+    #[arg(long, env = "DPC_MEMORY", value_name = "SIZE", value_parser = parse_size)]
+    memory: Option<u64>,
+    /// The part of that for decoded modules and tables [default: an eighth]
+    #[arg(long, env = "DPC_CACHE", value_name = "SIZE", value_parser = parse_size)]
+    cache: Option<u64>,
     #[command(flatten)]
     unpack: UnpackArgs,
-    /// The form of log lines [default: text on a terminal, otherwise json]
-    #[arg(long, env = "DPC_LOG_FORMAT", value_enum, value_name = "FORMAT")]
-    log_format: Option<LogFormat>,
-    /// What to log, such as warn or dwarf_parser_check=debug
-    #[arg(long, env = "DPC_LOG", value_name = "FILTER", default_value = "warn,dwarf_parser_check=info")]
-    log: String,
+    #[command(flatten)]
+    log: LogArgs,
     #[command(flatten)]
     tools: ToolArgs,
 }
@@ -103,7 +99,7 @@ pub struct ServeArgs {
     /// How long a client may send or read nothing
     #[arg(long, env = "DPC_IDLE_TIMEOUT", value_name = "TIME", default_value = "60s", value_parser = parse_time)]
     idle_timeout: Duration,
-    /// The most open connections; further ones wait
+    /// The most open connections, besides those that only wait for a job; further ones wait
     #[arg(long, env = "DPC_MAX_CONNECTIONS", value_name = "N", default_value_t = 900, value_parser = clap::value_parser!(u32).range(1..1 << 20))]
     max_connections: u32,
     /// Load the bundled example builds into the project `examples`
@@ -128,9 +124,9 @@ fn parse_address(text: &str) -> std::result::Result<SocketAddr, String> {
 }
 
 impl ProcessArgs {
-    /// Starts logging, opens the store, and arranges for SIGTERM and SIGINT to stop the services.
+    /// Opens the store, and arranges for SIGTERM and SIGINT to stop the services.
     async fn start(&self) -> Result<Arc<Services>> {
-        self.start_logging()?;
+        connections::raise_open_file_limit();
         let backends = self.tools.backends();
         for name in &self.require_backend {
             require_working(&backends, name)?;
@@ -141,7 +137,7 @@ impl ProcessArgs {
             reference_bytes: self.max_reference,
             addresses: self.max_addresses,
             queued_jobs: self.max_queue,
-            cache_bytes: self.cache,
+            memory: MemoryLimits::new(self.memory, self.cache)?,
         };
         let store = Store::open(&self.store.location(), OpenMode::CreateIfMissing).await?;
         let context = Context::new(store, backends, limits, self.workers)?;
@@ -149,21 +145,10 @@ impl ProcessArgs {
         Ok(Arc::new(Services::new(context)))
     }
 
-    fn start_logging(&self) -> Result<()> {
-        let filter = EnvFilter::try_new(&self.log)
-            .map_err(|error| Error::invalid(Code::BadSetting, format!("--log: {error}")))?;
-        let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
-        let is_terminal = std::io::stderr().is_terminal();
-        match self.log_format.unwrap_or(if is_terminal { LogFormat::Text } else { LogFormat::Json }) {
-            LogFormat::Json => log.json().flatten_event(true).with_span_list(false).with_target(false).init(),
-            LogFormat::Text => log.with_ansi(is_terminal).with_target(false).init(),
-        }
-        Ok(())
-    }
-
     /// Runs jobs until the process is asked to stop and `serving` has ended.
     async fn work_beside(&self, services: &Arc<Services>, serving: impl Future<Output = ()>) -> Result<ExitStatus> {
-        let Self { workers: slots, lease, max_attempts, drain, retention, .. } = *self;
+        let Self { workers: slots, lease, max_attempts, drain, .. } = *self;
+        let retention = self.retention.map(|age| Retention { age, frees_all: self.retention_all });
         let workers =
             jobs::start(services.clone(), WorkerOptions { slots, lease, max_attempts, drain, retention }).await?;
         tokio::join!(serving, workers.join_all());
@@ -200,11 +185,13 @@ async fn bind(address: SocketAddr) -> Result<TcpListener> {
     let listener = TcpListener::bind(address)
         .await
         .map_err(|error| Error::from(error).about(format_args!("cannot listen on {address}")))?;
-    println!("listening on http://{}", listener.local_addr()?);
+    // Standard output may be the log, which must stop nothing.
+    let _ = output::print(&format!("listening on http://{}\n", listener.local_addr()?));
     Ok(listener)
 }
 
 pub fn serve(args: ServeArgs) -> Result<ExitStatus> {
+    let _log = args.process.log.start()?;
     block_on(async {
         let services = args.process.start().await?;
         let is_loopback = args.listen.ip().is_loopback();
@@ -229,6 +216,7 @@ pub fn serve(args: ServeArgs) -> Result<ExitStatus> {
 }
 
 pub fn worker(args: WorkerArgs) -> Result<ExitStatus> {
+    let _log = args.process.log.start()?;
     block_on(async {
         if args.process.workers == 0 {
             return Err(Error::invalid(Code::BadSetting, "a worker needs --workers of at least 1"));

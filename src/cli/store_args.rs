@@ -1,6 +1,7 @@
 //! The flags that say where the data is.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::store::StoreLocation;
 
@@ -16,6 +17,9 @@ pub struct StoreArgs {
     /// s3://BUCKET/PREFIX, set up by the AWS_ variables, or a folder [default: in the data folder]
     #[arg(long, env = "DPC_BLOB_URL", value_name = "URL")]
     blob_url: Option<String>,
+    /// How long the bucket may send nothing
+    #[arg(long, env = "DPC_BUCKET_TIMEOUT", value_name = "TIME", default_value = "30s", value_parser = super::units::parse_time, hide_short_help = true)]
+    bucket_timeout: Duration,
 }
 
 impl StoreArgs {
@@ -24,6 +28,7 @@ impl StoreArgs {
             data_dir: self.data_dir.clone(),
             database_url: self.database_url.clone(),
             blob_url: self.blob_url.clone(),
+            bucket_timeout: self.bucket_timeout,
         }
     }
 }

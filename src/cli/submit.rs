@@ -21,7 +21,7 @@ use crate::service::build_view::Build;
 
 const PIECE: usize = 256 << 10;
 /// Short enough for any proxy's time-out.
-const WAIT_SECONDS: &str = "20";
+const WAIT_SECONDS: u64 = 20;
 
 #[derive(clap::Args)]
 pub struct SubmitArgs {
@@ -77,7 +77,7 @@ pub struct SubmitArgs {
     require_baseline: bool,
     #[command(flatten)]
     report: VerdictArgs,
-    /// How long to wait for the verdict
+    /// How long sending the build and waiting for its verdict may take together
     #[arg(long, value_name = "TIME", default_value = "30m", value_parser = super::units::parse_time)]
     timeout: Duration,
     #[command(flatten)]
@@ -98,6 +98,11 @@ impl SubmitArgs {
         }
     }
 
+    /// The first reply has to come within the time-out, since only it says that the build is stored.
+    fn first_wait_seconds(&self) -> u64 {
+        if self.timeout.is_zero() { WAIT_SECONDS } else { WAIT_SECONDS.min(self.timeout.as_secs() / 2) }
+    }
+
     fn query(&self, origin: Origin) -> Vec<(&'static str, String)> {
         let given = [
             ("commit", origin.commit),
@@ -113,7 +118,7 @@ impl SubmitArgs {
             ("compile_options", self.compile_options.clone()),
             ("backend", self.backend.clone()),
             ("dry_run", Some(self.dry_run.to_string())),
-            ("wait", Some(WAIT_SECONDS.into())),
+            ("wait", Some(self.first_wait_seconds().to_string())),
         ];
         let labels = self.label.iter().map(|label| ("label", label.clone()));
         given
@@ -211,9 +216,14 @@ pub fn run(args: SubmitArgs) -> Result<ExitStatus> {
     }
     files.extend(args.source_part()?);
     let build = block_on(async {
-        let client = ServerClient::new(&args.server, &args.remote)?;
+        let client = ServerClient::new(&args.server, &args.remote)?.without_redirections();
+        // With no time at all, the build is still sent, and its verdict is taken if the first reply has it.
+        let send_limit = if args.timeout.is_zero() { Duration::MAX } else { args.timeout };
         let started = Instant::now();
-        let build = send(&client, &args, &files).await?;
+        let build = tokio::time::timeout(send_limit, send(&client, &args, &files)).await.map_err(|_| {
+            let message = format!("the server did not take the build within {:?}; see --timeout", args.timeout);
+            Error::unusable(Code::ServerUnreachable, message)
+        })??;
         wait_for_verdict(&client, build, args.timeout.saturating_sub(started.elapsed())).await
     })?;
     args.report.report(&build, Some(&public_url(&args.server)?))
@@ -252,7 +262,10 @@ async fn wait_for_verdict(client: &ServerClient<'_>, mut build: Build, timeout: 
             output::to_stderr(&format!("waiting: {}\n", dpc_analysis::escape::terminal(why)));
         }
         let poll = async || Ok(client.request(Method::GET, &["builds", &id]).query(&[("wait", WAIT_SECONDS)]));
-        build = client.send(poll).await?.json().await.map_err(connection_error)?;
+        let read = async { client.send(poll).await?.json().await.map_err(connection_error) };
+        if let Ok(latest) = tokio::time::timeout(timeout.saturating_sub(started.elapsed()), read).await {
+            build = latest?;
+        }
     }
     Ok(build)
 }

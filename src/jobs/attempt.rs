@@ -8,9 +8,9 @@ use dpc_core::{Code, Error, ErrorKind, Result};
 use tracing::{Instrument, Span};
 
 use super::WorkerOptions;
-use crate::service::Services;
 use crate::service::job_view::Failure;
-use crate::store::{Claim, JobOutput, to_json};
+use crate::service::{JobEnd, Services};
+use crate::store::{Claim, to_json};
 
 /// How often a running job's lease is checked, and so how soon a cancelled job's tools are stopped.
 const LEASE_CHECK_INTERVAL: Duration = Duration::from_millis(250);
@@ -65,7 +65,7 @@ async fn run_under_lease(
     claim: &Arc<Claim>,
     options: WorkerOptions,
     span: &Span,
-) -> Result<JobOutput> {
+) -> Result<JobEnd> {
     let cancel = CancelToken::default();
     let work = {
         let services = services.clone();
@@ -73,11 +73,13 @@ async fn run_under_lease(
         let cancel = cancel.clone();
         async move { services.job_runner.run(&claim.job, &cancel).await }
     };
-    let mut task = tokio::spawn(work.instrument(span.clone()));
+    let mut task = tokio::spawn(services.context.memory.new_account().scope(work).instrument(span.clone()));
     tokio::select! {
         outcome = &mut task => outcome.unwrap_or_else(|panic| Err(Error::internal(panic))),
         () = maintain_lease(services, claim, options) => {
             cancel.cancel();
+            // This ends a wait for memory or for the bucket. Work on the processor stops when it sees the token.
+            task.abort();
             let _ = task.await;
             let message = "the job was cancelled, taken over, or handed back";
             Err(Error::new(ErrorKind::Unavailable, Code::Cancelled, message))
@@ -118,7 +120,7 @@ async fn maintain_lease(services: &Services, claim: &Claim, options: WorkerOptio
 async fn commit(
     services: &Services,
     claim: &Claim,
-    mut outcome: Result<JobOutput>,
+    mut outcome: Result<JobEnd>,
     options: WorkerOptions,
 ) -> AttemptStatus {
     let started = Instant::now();
@@ -136,10 +138,11 @@ async fn commit(
     }
 }
 
-async fn store_outcome(services: &Services, claim: &Claim, outcome: &Result<JobOutput>) -> Result<AttemptStatus> {
+async fn store_outcome(services: &Services, claim: &Claim, outcome: &Result<JobEnd>) -> Result<AttemptStatus> {
     let store = &services.context.store;
     match outcome {
-        Ok(output) => {
+        Ok(JobEnd::WaitsFor(other)) => store.defer(claim, other).await.map(|()| AttemptStatus::Released),
+        Ok(JobEnd::Done(output)) => {
             let had_lease = store.finish(claim, Ok(output)).await?;
             Ok(if had_lease { AttemptStatus::Succeeded } else { AttemptStatus::Lost })
         }

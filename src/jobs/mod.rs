@@ -10,7 +10,7 @@ use dpc_core::Result;
 use tokio::task::JoinSet;
 
 use crate::service::Services;
-use crate::store::{Capability, Claim, WorkerHandle};
+use crate::store::{Capability, Claim, Retention, WorkerHandle};
 
 /// How often an idle worker looks for jobs. On SQLite, another process cannot signal that it has queued one.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -24,8 +24,8 @@ pub struct WorkerOptions {
     pub max_attempts: u64,
     /// How long running jobs get to finish when the process is stopping.
     pub drain: Duration,
-    /// How long unused data is kept. `None` keeps it for ever.
-    pub retention: Option<Duration>,
+    /// `None` keeps everything for ever.
+    pub retention: Option<Retention>,
 }
 
 struct Worker {
@@ -60,20 +60,12 @@ impl Worker {
         while !context.stopping.is_cancelled() {
             changes.mark_unchanged();
             if let Some(claim) = self.claim_job().await {
-                if !self.defers(&claim).await {
-                    attempt::run(&self.services, Arc::new(claim), self.options).await;
-                }
+                attempt::run(&self.services, Arc::new(claim), self.options).await;
             } else {
                 let change_or_timeout = tokio::time::timeout(POLL_INTERVAL, changes.changed());
                 context.stopping.run_until_cancelled(change_or_timeout).await;
             }
         }
-    }
-
-    /// Hands a build back if an unfinished one would be its baseline. On an error the attempt goes on, and meets it too.
-    async fn defers(&self, claim: &Claim) -> bool {
-        let Ok(Some(other)) = self.services.job_runner.must_wait_for(&claim.job).await else { return false };
-        self.services.context.store.defer(claim, &other).await.is_ok()
     }
 
     /// Claims the oldest job that this worker can run. A failure is only logged, since the loop tries again.

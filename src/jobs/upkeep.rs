@@ -62,8 +62,8 @@ impl Worker {
     pub(super) async fn clean_up_loop(self: Arc<Self>) {
         loop {
             match self.services.context.store.clean_up(self.options.retention).await {
-                Ok(freed) if freed.jobs + freed.modules > 0 => {
-                    tracing::info!(freed.jobs, freed.modules, "retention freed old data")
+                Ok(freed) if freed.jobs + freed.modules + freed.references > 0 => {
+                    tracing::info!(freed.jobs, freed.modules, freed.references, "retention freed old data")
                 }
                 Ok(_) => {}
                 Err(error) => tracing::warn!(%error, "cleaning up failed"),

@@ -17,7 +17,10 @@ use super::references::LoadedReference;
 use super::settings::Settings;
 use crate::access::ReadPermit;
 use crate::ids::{BuildId, ContentId, JobId};
-use crate::store::{BuildKey, BuildOutcome, BuildRow, CarriedReference, pack, unpack};
+use crate::store::{BuildKey, BuildOutcome, BuildRow, CarriedReference, memory_to_unpack, pack, unpack};
+
+/// A digest is held as a value, as JSON, and as rows for the database.
+const DIGEST_BYTES_PER_KERNEL: u64 = 4096;
 
 /// A build that is to be checked, stored or not.
 pub(super) struct BuildCandidate<'a> {
@@ -42,9 +45,14 @@ pub(super) struct ResolvedBuild {
 }
 
 impl ResolvedBuild {
-    pub fn of(modules: &[Symbolizer], names: &[String], request: &ResolveRequest) -> Result<Self> {
+    pub async fn of(
+        context: &Context,
+        modules: &[Symbolizer],
+        names: &[String],
+        request: &ResolveRequest,
+    ) -> Result<Self> {
         let first = modules.first().ok_or_else(|| Error::internal("the build has no module"))?;
-        let resolution = tokio::task::block_in_place(|| resolve_build(modules, names, request))?;
+        let resolution = context.metered_job(|| resolve_build(modules, names, request)).await?;
         Ok(Self { resolution: Arc::new(resolution), rules: first.rules_for(request) })
     }
 }
@@ -123,21 +131,27 @@ impl BuildChecker {
             .carried_references(permit, candidate.id.unwrap_or(&unused_id), &branches, &Vec::from_iter(fingerprints))
             .await?;
 
-        let references = candidate.references.iter().map(|loaded| BuildReference {
-            reference: &loaded.reference,
-            options: loaded.align_options(candidate.align_options),
-        });
-        let mut checked = self.context.cpu.in_background(|| {
+        let account = self.context.memory.account();
+        let packed = inherited.iter().chain(baseline_details.as_ref().map(|details| &details.digest));
+        let to_unpack: u64 = packed.map(|packed| memory_to_unpack(packed)).sum();
+        account.reserve(to_unpack + resolution.tables.len() as u64 * DIGEST_BYTES_PER_KERNEL).await?;
+        let run = || {
+            let references = candidate.references.iter().map(|loaded| BuildReference {
+                reference: &loaded.reference,
+                options: loaded.align_options(candidate.align_options),
+            });
             let check = BuildCheck {
                 build: resolution,
                 rules,
                 references: references.collect(),
                 inherited: inherited.iter().map(|packed| unpack(packed)).collect::<Result<_>>()?,
-                baseline: baseline_details.map(|details| unpack(&details.digest)).transpose()?,
+                baseline: baseline_details.as_ref().map(|details| unpack(&details.digest)).transpose()?,
                 gates: &gates,
+                memory: &*account,
             };
             check.run()
-        })?;
+        };
+        let mut checked = self.context.metered_job(|| self.context.cpu.in_background(run)).await?;
         if candidate.options.requires_baseline {
             checked.judgement.require_baseline(baseline.is_some());
         }

@@ -12,11 +12,12 @@ use super::comparisons::Comparisons;
 use super::context::Context;
 use super::job_view::locations_freed;
 use super::jobs::Jobs;
+use super::locations::StoredLocations;
 use super::references::References;
 use super::settings::ProjectSettings;
 use crate::access::{Access, Rights, WritePermit};
 use crate::ids::BuildId;
-use crate::store::{Blob, BuildRow, JobStatus, unpack};
+use crate::store::{Blob, BuildRow, JobStatus, memory_to_unpack, unpack};
 
 #[derive(Clone)]
 pub struct Builds {
@@ -24,6 +25,7 @@ pub struct Builds {
     settings: ProjectSettings,
     references: References,
     jobs: Jobs,
+    locations: StoredLocations,
     comparisons: Comparisons,
     checker: BuildChecker,
 }
@@ -34,6 +36,7 @@ impl Builds {
         settings: &ProjectSettings,
         references: &References,
         jobs: &Jobs,
+        locations: &StoredLocations,
         comparisons: &Comparisons,
         checker: &BuildChecker,
     ) -> Self {
@@ -42,6 +45,7 @@ impl Builds {
             settings: settings.clone(),
             references: references.clone(),
             jobs: jobs.clone(),
+            locations: locations.clone(),
             comparisons: comparisons.clone(),
             checker: checker.clone(),
         }
@@ -76,6 +80,8 @@ impl Builds {
         };
         match (job.status, row.outcome, self.context.store.build_details(&job.permit, id).await?) {
             (JobStatus::Succeeded, Some(outcome), Some(details)) => {
+                let unpacked = memory_to_unpack(&details.report) + memory_to_unpack(&details.digest);
+                self.context.memory.account().reserve(unpacked).await?;
                 let read =
                     || Ok(build.with_report(unpack(&details.report)?, outcome.metrics, &unpack(&details.digest)?));
                 self.context.cpu.for_request(read).await
@@ -119,7 +125,7 @@ impl Builds {
         let access = permit.access();
         let row = self.row(&access, id).await?;
         let job = self.jobs.get(&access, &id.job()).await?;
-        let resolution = self.jobs.locations(&job).await?;
+        let resolution = self.locations.all(&job).await?;
         let reference = self.references.parse_upload(permit, &blob, options.kernel.first().cloned()).await?;
         let settings = self.settings.get(permit).await?;
         let rules = job.spec.request.rules.then(&settings.rules());

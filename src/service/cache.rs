@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use dpc_core::Resolution;
 use dpc_core::source::SourceRules;
-use dpc_core::symbolizer::{LoadedModule, SelectionKey, TableCache, TableKey};
-use dpc_core::table::KernelTable;
+use dpc_core::symbolizer::{ImageIndex, LoadedModule, SelectionKey, TableCache, TableKey};
+use dpc_core::table::{KernelSelector, KernelTable};
 use moka::policy::EvictionPolicy;
 use rustc_hash::FxBuildHasher;
 
@@ -17,15 +17,32 @@ use crate::ids::{ContentId, JobId, Project};
 /// How long a process may act on a token, a setting or a module that another process has changed.
 pub const STALE_FOR: Duration = Duration::from_millis(250);
 const UNUSED_FOR: Duration = Duration::from_secs(600);
+const SCRATCH_PER_CACHE_BYTE: u64 = 64;
 
 type CacheMap<K, V> = moka::sync::Cache<K, V, FxBuildHasher>;
 
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct ModuleKey {
+    pub id: ContentId,
+    /// `None` for all of them.
+    pub images: Option<Vec<u32>>,
+}
+
+#[derive(Clone)]
+pub struct CachedModule {
+    pub module: Arc<LoadedModule>,
+    pub heap_bytes: u64,
+    /// What its copy and its unpacked parts take in the scratch folder.
+    pub scratch_bytes: u64,
+}
+
 pub struct Cache {
-    pub modules: CacheMap<ContentId, Arc<LoadedModule>>,
+    pub modules: CacheMap<ModuleKey, CachedModule>,
+    pub image_indexes: CacheMap<ContentId, Arc<ImageIndex>>,
     tables: CacheMap<TableKey, Arc<KernelTable>>,
     selections: CacheMap<SelectionKey, Vec<usize>>,
-    /// Finished jobs' locations.
-    pub jobs: CacheMap<JobId, Arc<Resolution>>,
+    /// Finished jobs' locations: all of them, or those of the kernels that a selector may mean.
+    pub jobs: CacheMap<(JobId, Option<KernelSelector>), Arc<Resolution>>,
     /// An entry shows that the project has the module. Its value is the project's rules.
     pub project_modules: CacheMap<(Project, ContentId), Arc<SourceRules>>,
     /// By the token's secret.
@@ -36,7 +53,8 @@ impl Cache {
     pub fn new(bytes: u64) -> Self {
         let sixteenth = bytes / 16;
         Self {
-            modules: bounded(7 * sixteenth, module_size),
+            modules: bounded(6 * sixteenth, module_size),
+            image_indexes: bounded(sixteenth, |_, index: &Arc<ImageIndex>| index.weight()),
             tables: bounded(5 * sixteenth, table_size),
             jobs: bounded(3 * sixteenth, job_size),
             selections: bounded(sixteenth, |key, chosen: &Vec<usize>| selection_size(key, chosen)),
@@ -49,7 +67,11 @@ impl Cache {
         self.modules.run_pending_tasks();
         self.tables.run_pending_tasks();
         self.jobs.run_pending_tasks();
-        self.modules.weighted_size() + self.tables.weighted_size() + self.jobs.weighted_size()
+        self.image_indexes.run_pending_tasks();
+        self.image_indexes.weighted_size()
+            + self.modules.weighted_size()
+            + self.tables.weighted_size()
+            + self.jobs.weighted_size()
     }
 }
 
@@ -96,25 +118,27 @@ fn short_lived<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 's
     moka::sync::Cache::builder().max_capacity(1024).time_to_live(STALE_FOR).build_with_hasher(FxBuildHasher)
 }
 
-/// The file itself is mapped. The heap holds what was unpacked, and relocations at about an eighth of the images' size.
-fn module_size(_: &ContentId, loaded: &Arc<LoadedModule>) -> usize {
-    let relocations: usize = loaded.module.images.iter().map(|image| image.bytes.len() / 8).sum();
-    (128 << 10) + relocations + loaded.module.unpacked as usize
+/// Scratch space counts a little too, so that the cache bounds it.
+fn module_size(_: &ModuleKey, cached: &CachedModule) -> usize {
+    (cached.heap_bytes + cached.scratch_bytes / SCRATCH_PER_CACHE_BYTE) as usize
 }
 
 fn table_size(key: &TableKey, table: &Arc<KernelTable>) -> usize {
-    table.weight() + texts_size(&key.rules.project_roots)
+    table.weight() + texts_size(key.rules.texts())
 }
 
-fn job_size(_: &JobId, job: &Arc<Resolution>) -> usize {
-    let tables: usize = job.tables.iter().map(|table| table.weight()).sum();
-    tables + job.located.as_deref().map_or(0, size_of_val)
+fn job_size((_, selector): &(JobId, Option<KernelSelector>), job: &Arc<Resolution>) -> usize {
+    job.weight() as usize + selector.as_ref().map_or(0, selector_size)
 }
 
 fn selection_size(key: &SelectionKey, chosen: &[usize]) -> usize {
-    256 + texts_size(&key.selector.kernels) + size_of_val(chosen)
+    selector_size(&key.selector) + size_of_val(chosen)
 }
 
-fn texts_size(texts: &[String]) -> usize {
-    texts.iter().map(|text| size_of::<String>() + text.len()).sum()
+fn selector_size(selector: &KernelSelector) -> usize {
+    512 + texts_size(selector.kernels.iter().chain(&selector.device))
+}
+
+fn texts_size<'a>(texts: impl Iterator<Item = &'a String>) -> usize {
+    texts.map(|text| 2 * size_of::<String>() + text.len()).sum()
 }

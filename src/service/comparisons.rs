@@ -7,13 +7,14 @@ use dpc_analysis::alignment::AlignOptions;
 use dpc_analysis::comparison::{self, Category, CompareOptions, Comparison, ComparisonEntry};
 use dpc_analysis::profile::Profile;
 use dpc_core::table::{KernelFinder, parse_runtime_address};
-use dpc_core::{AddressSpace, Code, Diagnostic, Error, Result};
+use dpc_core::{AddressSpace, Code, Diagnostic, Error, MemoryMeter, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::context::Context;
 use super::job_view::Job;
 use super::jobs::Jobs;
+use super::locations::StoredLocations;
 use super::page::{Page, Paging};
 use super::references::References;
 use crate::access::{Access, Rights};
@@ -128,11 +129,22 @@ pub struct Comparisons {
     context: Arc<Context>,
     references: References,
     jobs: Jobs,
+    locations: StoredLocations,
 }
 
 impl Comparisons {
-    pub(super) fn new(context: &Arc<Context>, references: &References, jobs: &Jobs) -> Self {
-        Self { context: context.clone(), references: references.clone(), jobs: jobs.clone() }
+    pub(super) fn new(
+        context: &Arc<Context>,
+        references: &References,
+        jobs: &Jobs,
+        locations: &StoredLocations,
+    ) -> Self {
+        Self {
+            context: context.clone(),
+            references: references.clone(),
+            jobs: jobs.clone(),
+            locations: locations.clone(),
+        }
     }
 
     pub async fn add(&self, access: &Access, spec: ComparisonSpec) -> Result<StoredComparison> {
@@ -141,8 +153,9 @@ impl Comparisons {
         let permit = access.write(&job.project)?;
         let mut stored = match spec.counterpart {
             Counterpart::Reference(id, align_options) => {
+                self.references.mark_used(&permit, &id).await?;
                 let profile = self.profile(&job, &id, &align_options).await?;
-                let report = self.context.cpu.for_request(|| profile.compare(&spec.options)).await?;
+                let report = self.context.cpu.for_long_request(|| profile.compare(&spec.options)).await?;
                 StoredComparison { reference: Some(id), ..StoredComparison::new(&job.project, &job.id, report) }
             }
             Counterpart::Job(id) => {
@@ -152,30 +165,39 @@ impl Comparisons {
         };
         let agreement = stored.report.summary.agreement;
         stored.passed = spec.min_agreement.map(|least| agreement.is_some_and(|found| found >= least));
-        let stored_form = self.context.cpu.for_request(|| stored.take_stored_form()).await?;
+        let stored_form = self.context.cpu.for_long_request(|| stored.take_stored_form()).await?;
         self.context.store.add_comparison(&permit, &stored_form).await?;
         Ok(stored)
     }
 
     async fn with_job(&self, job: &Job, baseline: &JobId, options: &CompareOptions) -> Result<Comparison> {
-        let locations = self.jobs.locations(job).await?;
+        let locations = self.locations.all(job).await?;
         // The result is stored in the job's project, so the baseline must be of that project too.
         let baseline = self.jobs.get(&job.permit.access(), baseline).await?;
-        let baseline_locations = self.jobs.locations(&baseline).await?;
+        let baseline_locations = self.locations.all(&baseline).await?;
+        let instructions =
+            locations.tables.iter().chain(&baseline_locations.tables).map(|table| table.rows.len() as u64);
+        self.context.memory.account().reserve(instructions.sum::<u64>() * size_of::<ComparisonEntry>() as u64).await?;
         let compare = || comparison::with_run(&locations.tables, &baseline_locations.tables, options);
-        let mut report = self.context.cpu.for_request(compare).await?;
+        let mut report = self.context.cpu.for_long_request(compare).await?;
         report.diagnostics.extend(shared_decoder(job, &baseline));
         Ok(report)
     }
 
-    /// Lays a stored reference over a job's locations.
+    /// Lays a stored reference over a job's locations, and reserves the memory for one report on that.
     pub(super) async fn profile(&self, job: &Job, reference: &ContentId, options: &AlignOptions) -> Result<Profile> {
-        let locations = self.jobs.locations(job).await?;
+        let locations = self.locations.all(job).await?;
         let loaded = self.references.load(&job.permit, reference).await?;
-        self.context
-            .cpu
-            .for_request(|| Profile::new(locations, &loaded.reference, &loaded.align_options(options)))
-            .await
+        let account = self.context.memory.account();
+        let reference_weight = loaded.reference.weight();
+        account.reserve(Profile::memory_to_align(&loaded.reference)).await?;
+        let options = loaded.align_options(options);
+        let profile =
+            self.context.cpu.for_long_request(|| Profile::new(locations, &loaded.reference, &options)).await?;
+        drop(loaded);
+        account.refund(reference_weight);
+        account.reserve(profile.memory_to_report()).await?;
+        Ok(profile)
     }
 
     pub async fn get(&self, access: &Access, id: &ComparisonId) -> Result<StoredComparison> {

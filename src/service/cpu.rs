@@ -7,16 +7,18 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokio::sync::Semaphore;
 use tokio::task::block_in_place;
 
-/// Enough that requests win whenever they and a job want the same core.
-const BACKGROUND_NICENESS: i32 = 15;
+/// Enough that quick requests win whenever they and a long one want the same core.
+const LONG_REQUEST_NICENESS: i32 = 15;
+/// Jobs come last.
+const JOB_NICENESS: i32 = 19;
 const SLOTS_PER_CORE: usize = 4;
 /// Well below tokio's 512 blocking threads, since a slot's holder may wait for work that needs one of the others.
 const MAX_SLOTS: usize = 128;
 
 pub struct Cpu {
-    /// Bounds the memory of requests that decode at once.
+    /// Bounds the threads of requests that compute at once.
     slots: Semaphore,
-    /// Threads with a lower priority than those that serve requests.
+    /// The threads of jobs.
     pub background: Arc<ThreadPool>,
 }
 
@@ -24,13 +26,16 @@ impl Cpu {
     /// `job_slots` is how many jobs this process runs at once.
     pub fn new(job_slots: usize) -> Result<Self> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let with_niceness =
+            |niceness| ThreadPoolBuilder::new().start_handler(move |_| _ = rustix::process::nice(niceness));
+        // Long requests decode in the global pool. Where it has been started already, it only keeps its priority.
+        let _ = with_niceness(LONG_REQUEST_NICENESS).build_global();
         // A job that waits for an outside tool keeps its thread, so each further job gets one more.
-        let background = ThreadPoolBuilder::new()
-            .num_threads(cores + job_slots.saturating_sub(1))
-            .start_handler(|_| _ = rustix::process::nice(BACKGROUND_NICENESS))
-            .build()
-            .map_err(Error::internal)?;
-        Ok(Self { slots: Semaphore::new((SLOTS_PER_CORE * cores).min(MAX_SLOTS)), background: Arc::new(background) })
+        let background = with_niceness(JOB_NICENESS).num_threads(cores + job_slots.saturating_sub(1));
+        Ok(Self {
+            slots: Semaphore::new((SLOTS_PER_CORE * cores).min(MAX_SLOTS)),
+            background: Arc::new(background.build().map_err(Error::internal)?),
+        })
     }
 
     /// Runs a request's work once a slot is free. `work` must not ask for another slot.
@@ -39,7 +44,18 @@ impl Cpu {
         block_in_place(work)
     }
 
-    /// Runs work that may be long, at a lower priority than requests.
+    /// The same at a lower priority. A thread cannot get its priority back, so the work has one of its own.
+    pub async fn for_long_request<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        let span = tracing::Span::current();
+        let lowered = || {
+            let _ = rustix::process::nice(LONG_REQUEST_NICENESS);
+            span.in_scope(work)
+        };
+        let done = self.for_request(|| std::thread::scope(|scope| scope.spawn(lowered).join())).await;
+        done.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+
+    /// Runs a job's work, at the lowest priority.
     pub fn in_background<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
         block_in_place(|| self.background.install(work))
     }

@@ -30,6 +30,8 @@ impl Health {
         // A counter is shown only once it has been used.
         metrics::counter!("dpc_cache_hits_total").increment(0);
         metrics::counter!("dpc_cache_misses_total").increment(0);
+        metrics::counter!("dpc_memory_waits_total").increment(0);
+        metrics::gauge!("dpc_waiting_requests").set(*self.context.job_watch.waiter_count().borrow() as f64);
         let queue = self.context.store.queue_state().await;
         metrics::gauge!("dpc_database_up").set(u8::from(queue.is_ok()));
         if let Ok(queue) = queue {

@@ -6,25 +6,33 @@ use dpc_analysis::alignment::AlignOptions;
 use dpc_analysis::scorecard;
 use dpc_core::backend::CancelToken;
 use dpc_core::{Error, Resolution, Result};
-use tokio::task::block_in_place;
 
 use super::baselines::{Baseline, BaselineSearch};
 use super::build_checker::{BuildCandidate, BuildChecker, ResolvedBuild};
 use super::context::Context;
 use super::job_spec::JobSpec;
 use super::job_view::JobResult;
+use super::modules::Modules;
 use super::references::{LoadedReference, References};
-use super::settings::{ProjectSettings, Settings};
+use super::settings::ProjectSettings;
 use super::stored;
 use super::symbolizers::{Purpose, Symbolizers};
 use crate::access::{Access, ReadPermit};
 use crate::ids::{BuildId, ContentId, JobId};
-use crate::store::{BuildRow, JobKind, JobOutput, JobRow, to_json};
+use crate::store::{JobKind, JobOutput, JobRow, KernelIndex, to_json};
+
+/// How an attempt that met no error ended.
+pub enum JobEnd {
+    Done(Box<JobOutput>),
+    /// This unfinished build may become the baseline, and goes first.
+    WaitsFor(JobId),
+}
 
 #[derive(Clone)]
 pub struct JobRunner {
     context: Arc<Context>,
     settings: ProjectSettings,
+    modules: Modules,
     references: References,
     symbolizers: Symbolizers,
     checker: BuildChecker,
@@ -34,6 +42,7 @@ impl JobRunner {
     pub(super) fn new(
         context: &Arc<Context>,
         settings: &ProjectSettings,
+        modules: &Modules,
         references: &References,
         symbolizers: &Symbolizers,
         checker: &BuildChecker,
@@ -41,6 +50,7 @@ impl JobRunner {
         Self {
             context: context.clone(),
             settings: settings.clone(),
+            modules: modules.clone(),
             references: references.clone(),
             symbolizers: symbolizers.clone(),
             checker: checker.clone(),
@@ -48,21 +58,22 @@ impl JobRunner {
     }
 
     /// Gives what is to be stored. The worker commits that, if it still has the job.
-    pub async fn run(&self, job: &JobRow, cancel: &CancelToken) -> Result<JobOutput> {
+    pub async fn run(&self, job: &JobRow, cancel: &CancelToken) -> Result<JobEnd> {
         // The rights of whoever sent the job were checked when it was queued.
         let permit = Access::unrestricted().read(&job.project)?;
         let spec = stored::decode_spec(&job.request)?;
-        match job.kind {
-            JobKind::Resolve => self.resolve(&permit, &spec, cancel).await,
-            JobKind::Build => self.check_build(&permit, &job.id.build(), &spec, cancel).await,
-            JobKind::Scorecard => self.score(&permit, &spec, cancel).await,
-        }
+        let output = match job.kind {
+            JobKind::Resolve => self.resolve(&permit, &spec, cancel).await?,
+            JobKind::Build => return self.check_build(&permit, &job.id.build(), &spec, cancel).await,
+            JobKind::Scorecard => self.score(&permit, &spec, cancel).await?,
+        };
+        Ok(JobEnd::Done(output.into()))
     }
 
     async fn resolve(&self, permit: &ReadPermit, spec: &JobSpec, cancel: &CancelToken) -> Result<JobOutput> {
         let symbolizer =
             self.symbolizers.for_stored(permit, only_module(spec)?, &spec.request, Purpose::Job(cancel)).await?;
-        self.locations_output(&block_in_place(|| symbolizer.resolve(&spec.request))?)
+        self.locations_output(&self.context.metered_job(|| symbolizer.resolve(&spec.request)).await?)
     }
 
     async fn score(&self, permit: &ReadPermit, spec: &JobSpec, cancel: &CancelToken) -> Result<JobOutput> {
@@ -70,7 +81,10 @@ impl JobRunner {
             self.symbolizers.for_stored(permit, only_module(spec)?, &spec.request, Purpose::Scorecard(cancel)).await?;
         let references = self.load_references(permit, spec).await?;
         let reference = references.first().map(|loaded| &loaded.reference);
-        let scorecard = self.context.cpu.in_background(|| scorecard::score(&symbolizer, &spec.request, reference))?;
+        let score = || scorecard::score(&symbolizer, &spec.request, reference);
+        // The scorecard takes a refused charge for a backend's failure, so it gets all the memory that it may.
+        self.context.memory.account().wait_for_all().await;
+        let scorecard = self.context.cpu.in_background(score)?;
         let result = JobResult { scorecard: Some(scorecard), ..JobResult::default() };
         Ok(JobOutput { result: to_json(&result)?, ..JobOutput::default() })
     }
@@ -81,9 +95,27 @@ impl JobRunner {
         id: &BuildId,
         spec: &JobSpec,
         cancel: &CancelToken,
-    ) -> Result<JobOutput> {
-        let (row, settings) = (self.build_row(permit, id).await?, self.settings.get(permit).await?);
-        let baseline = self.baseline(permit, &row, &settings, spec, false).await?.good();
+    ) -> Result<JobEnd> {
+        let store = &self.context.store;
+        for module in &spec.modules {
+            self.modules.describe_once(permit, module).await?;
+        }
+        let row = store.build(&permit.access(), id).await?.ok_or_else(|| Error::internal("the job has no build"))?;
+        let settings = self.settings.get(permit).await?;
+        let search = BaselineSearch {
+            store,
+            permit,
+            settings: &settings,
+            options: &spec.check,
+            labels: &row.labels,
+            before: Some(id),
+            own: row.own(),
+            waits: true,
+        };
+        let baseline = match search.find().await? {
+            Baseline::Unfinished(other) => return Ok(JobEnd::WaitsFor(other.job())),
+            found => found.good(),
+        };
         let mut modules = Vec::new();
         for module in &spec.modules {
             modules.push(self.symbolizers.for_stored(permit, module, &spec.request, Purpose::Build(cancel)).await?);
@@ -96,43 +128,16 @@ impl JobRunner {
             settings: &settings,
             options: &spec.check,
             baseline,
-            kernels: ResolvedBuild::of(&modules, &spec.module_names, &spec.request)?,
+            kernels: ResolvedBuild::of(&self.context, &modules, &spec.module_names, &spec.request).await?,
             references: &references,
             align_options: &AlignOptions::default(),
         };
         let result = self.checker.check(permit, &candidate).await?;
         let report = result.report();
         let outcome = self.context.cpu.in_background(|| result.into_outcome(permit, id, &report))?;
-        Ok(JobOutput { build: Some(outcome), ..self.locations_output(&candidate.kernels.resolution)? })
-    }
-
-    /// The unfinished build that would be this job's baseline, if there is one.
-    pub async fn must_wait_for(&self, job: &JobRow) -> Result<Option<JobId>> {
-        if job.kind != JobKind::Build {
-            return Ok(None);
-        }
-        let permit = Access::unrestricted().read(&job.project)?;
-        let (row, settings) = (self.build_row(&permit, &job.id.build()).await?, self.settings.get(&permit).await?);
-        let baseline = self.baseline(&permit, &row, &settings, &stored::decode_spec(&job.request)?, true).await?;
-        Ok(if let Baseline::Unfinished(id) = baseline { Some(id.job()) } else { None })
-    }
-
-    async fn build_row(&self, permit: &ReadPermit, id: &BuildId) -> Result<BuildRow> {
-        self.context.store.build(&permit.access(), id).await?.ok_or_else(|| Error::internal("the job has no build"))
-    }
-
-    async fn baseline(
-        &self,
-        permit: &ReadPermit,
-        row: &BuildRow,
-        settings: &Settings,
-        spec: &JobSpec,
-        waits: bool,
-    ) -> Result<Baseline> {
-        let (store, options, labels) = (&self.context.store, &spec.check, &row.labels);
-        BaselineSearch { store, permit, settings, options, labels, before: Some(&row.id), own: row.own(), waits }
-            .find()
-            .await
+        let resolution = &candidate.kernels.resolution;
+        let kernel_index = self.context.cpu.in_background(|| KernelIndex::of(resolution))?;
+        Ok(JobEnd::Done(JobOutput { build: Some(outcome), kernel_index, ..self.locations_output(resolution)? }.into()))
     }
 
     async fn load_references(&self, permit: &ReadPermit, spec: &JobSpec) -> Result<Vec<LoadedReference>> {
@@ -151,7 +156,7 @@ impl JobRunner {
             diagnostics: resolution.diagnostics(),
             scorecard: None,
         };
-        Ok(JobOutput { result: to_json(&result)?, tables, build: None })
+        Ok(JobOutput { result: to_json(&result)?, tables, ..JobOutput::default() })
     }
 }
 

@@ -1,15 +1,14 @@
-//! Queues jobs, waits for them, and reads their locations.
+//! Queues jobs, and waits for them.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use dpc_core::backend::BackendSet;
-use dpc_core::{Error, Resolution, Result};
-use tokio::time::Instant;
+use dpc_core::{Error, Result};
 
 use super::context::Context;
 use super::job_spec::JobSpec;
-use super::job_view::{Job, locations_freed};
+use super::job_view::Job;
 use super::page::{Page, Paging};
 use super::references::References;
 use super::stored;
@@ -18,9 +17,6 @@ use super::workers::Workers;
 use crate::access::{Access, ReadPermit, WritePermit};
 use crate::ids::JobId;
 use crate::store::{BackendChoice, Capability, JobKind, JobRow, JobStatus, NewJob};
-
-/// On SQLite, another process cannot announce that it has ended a job, so a waiter looks this often.
-const POLL: Duration = Duration::from_millis(200);
 
 #[derive(Clone)]
 pub struct Jobs {
@@ -47,28 +43,30 @@ impl Jobs {
 
     pub async fn add(&self, permit: &WritePermit, kind: JobKind, spec: &JobSpec) -> Result<Job> {
         for id in &spec.references {
-            self.references.get(permit, id).await?;
+            self.references.mark_used(permit, id).await?;
         }
-        let job = self.prepare(permit, kind, spec).await?;
+        let mut compiler_need = CompilerNeed::None;
+        for id in &spec.modules {
+            compiler_need = compiler_need.max(self.symbolizers.check_stored(permit, id, &spec.request).await?);
+        }
+        let job = self.prepare(kind, spec, compiler_need).await?;
         // Asked first, so that nothing can fail once the job is stored.
         let can_start = self.workers.is_offered(&job.needs).await?;
         let row = self.context.store.add_job(permit, &job, self.context.limits.queued_jobs).await?;
         Job::of(ReadPermit::clone(permit), row, can_start)
     }
 
-    /// Checks all that can be checked without running the job, and gives what is to be stored.
-    pub(super) async fn prepare(&self, permit: &ReadPermit, kind: JobKind, spec: &JobSpec) -> Result<NewJob> {
+    /// Checks that some worker can run the job, and gives what is to be stored.
+    pub(super) async fn prepare(&self, kind: JobKind, spec: &JobSpec, compiler_need: CompilerNeed) -> Result<NewJob> {
         let backend = self.context.backends.get(spec.request.backend_name())?.name();
         let mut needs = Capability { backend: BackendChoice::Named(backend.into()), compiler: false };
-        for id in &spec.modules {
-            needs.compiler |= match self.symbolizers.check(permit, id, &spec.request).await? {
-                CompilerNeed::None => false,
-                CompilerNeed::ForSomeKernels => {
-                    self.workers.is_offered(&Capability { compiler: true, ..needs.clone() }).await?
-                }
-                CompilerNeed::Required => true,
-            };
-        }
+        needs.compiler = match compiler_need {
+            CompilerNeed::None => false,
+            CompilerNeed::ForSomeKernels => {
+                self.workers.is_offered(&Capability { compiler: true, ..needs.clone() }).await?
+            }
+            CompilerNeed::Required => true,
+        };
         // A scorecard goes to a worker that has outside tools, if there is one.
         let any_tool = Capability { backend: BackendChoice::AnyTool, compiler: false };
         if kind == JobKind::Scorecard && self.workers.is_offered(&any_tool).await? {
@@ -96,17 +94,21 @@ impl Jobs {
 
     /// Holds the answer for up to `patience`, until the job has ended.
     pub async fn wait_for(&self, access: &Access, id: &JobId, patience: Duration) -> Result<Job> {
-        let deadline = Instant::now() + patience;
-        let mut changes = self.context.store.job_changes();
-        loop {
-            let row = self.context.store.job(access, id).await?;
-            let row = row.ok_or_else(|| Error::not_found(format!("there is no job {id}")))?;
-            let time_left = deadline.saturating_duration_since(Instant::now());
-            if row.status.has_ended() || time_left.is_zero() || self.context.stopping.is_cancelled() {
-                return self.view(access.read(&row.project)?, row).await;
-            }
-            let _ = tokio::time::timeout(time_left.min(POLL), changes.changed()).await;
+        let Context { job_watch, memory, stopping, .. } = &*self.context;
+        // It is made first, so that an end between the read and the wait is not missed.
+        let waiter = (!patience.is_zero()).then(|| job_watch.waiter(id));
+        let mut row = self.row(access, id).await?;
+        if let Some(waiter) = waiter.filter(|_| !row.status.has_ended()) {
+            // The job may need the memory that this request has used until now.
+            memory.account().shrink_to(0);
+            stopping.run_until_cancelled(tokio::time::timeout(patience, waiter.until_ended())).await;
+            row = self.row(access, id).await?;
         }
+        self.view(access.read(&row.project)?, row).await
+    }
+
+    async fn row(&self, access: &Access, id: &JobId) -> Result<JobRow> {
+        self.context.store.job(access, id).await?.ok_or_else(|| Error::not_found(format!("there is no job {id}")))
     }
 
     /// Newest first.
@@ -123,27 +125,6 @@ impl Jobs {
         let job = self.get(access, id).await?;
         self.context.store.cancel_job(&access.write(&job.project)?, id).await?;
         self.get(access, id).await
-    }
-
-    /// A job's stored locations.
-    pub async fn locations(&self, job: &Job) -> Result<Arc<Resolution>> {
-        job.require_locations()?;
-        if let Some(cached) = self.context.cache.jobs.get(&job.id) {
-            return Ok(cached);
-        }
-        let records = self.context.store.job_tables(&job.permit, &job.id).await?;
-        let restore = || {
-            let tables = dpc_core::stored::decode(&records)?;
-            Resolution::restore(tables, &job.backend, &job.result.diagnostics, &job.spec.request)
-        };
-        let resolution = Arc::new(self.context.cpu.for_request(restore).await?);
-        // Retention may have come between reading the job and reading its tables.
-        let is_whole = resolution.count() as u64 == job.result.locations;
-        if !is_whole {
-            return Err(locations_freed());
-        }
-        self.context.cache.jobs.insert(job.id.clone(), resolution.clone());
-        Ok(resolution)
     }
 
     async fn view(&self, permit: ReadPermit, row: JobRow) -> Result<Job> {

@@ -1,5 +1,6 @@
 //! Lookups that answer at once: in a stored module, in an upload, or in stored locations.
 
+use super::page::SENT_AT_ONCE;
 use std::sync::Arc;
 
 use dpc_analysis::build::resolve_build;
@@ -10,9 +11,10 @@ use dpc_core::{Code, Error, Resolution, ResolveRequest, Result, Symbolizer};
 use super::context::Context;
 use super::job_view::Job;
 use super::jobs::Jobs;
+use super::locations::StoredLocations;
 use super::symbolizers::{Purpose, Symbolizers};
 use crate::access::ReadPermit;
-use crate::ids::ContentId;
+use crate::ids::{ContentId, JobId};
 use crate::store::{Blob, BuildKey, BuildRow};
 
 #[derive(Clone)]
@@ -20,11 +22,22 @@ pub struct Lookups {
     context: Arc<Context>,
     symbolizers: Symbolizers,
     jobs: Jobs,
+    locations: StoredLocations,
 }
 
 impl Lookups {
-    pub(super) fn new(context: &Arc<Context>, symbolizers: &Symbolizers, jobs: &Jobs) -> Self {
-        Self { context: context.clone(), symbolizers: symbolizers.clone(), jobs: jobs.clone() }
+    pub(super) fn new(
+        context: &Arc<Context>,
+        symbolizers: &Symbolizers,
+        jobs: &Jobs,
+        locations: &StoredLocations,
+    ) -> Self {
+        Self {
+            context: context.clone(),
+            symbolizers: symbolizers.clone(),
+            jobs: jobs.clone(),
+            locations: locations.clone(),
+        }
     }
 
     pub async fn in_module(&self, permit: &ReadPermit, id: &ContentId, request: &ResolveRequest) -> Result<Resolution> {
@@ -54,9 +67,7 @@ impl Lookups {
             return Err(Error::invalid(Code::BadRequest, message));
         }
         let build = self.find_build(permit, key).await?;
-        let job = self.jobs.get(&permit.access(), &build.id.job()).await?;
-        let locations =
-            if request.skips_recovery { self.without_recovery(&job).await? } else { self.jobs.locations(&job).await? };
+        let locations = self.build_locations(permit, &build.id.job(), request).await?;
         let symbolizer = self.symbolizers.for_build(permit, locations, &build.commit).await?;
         self.resolve(&symbolizer, request).await
     }
@@ -69,6 +80,23 @@ impl Lookups {
         })
     }
 
+    /// Those that `request` needs, or all.
+    async fn build_locations(
+        &self,
+        permit: &ReadPermit,
+        id: &JobId,
+        request: &ResolveRequest,
+    ) -> Result<Arc<Resolution>> {
+        if !request.skips_recovery
+            && request.ip_kernels.is_empty()
+            && let Some(found) = self.locations.by_index(permit, id, &request.selector).await?
+        {
+            return Ok(found);
+        }
+        let job = self.jobs.get(&permit.access(), id).await?;
+        if request.skips_recovery { self.without_recovery(&job).await } else { self.locations.all(&job).await }
+    }
+
     /// A build's stored locations hold recovered answers, so its modules are resolved again.
     async fn without_recovery(&self, job: &Job) -> Result<Arc<Resolution>> {
         let request = job.spec.request.clone().recover(false);
@@ -76,12 +104,12 @@ impl Lookups {
         for id in &job.spec.modules {
             modules.push(self.symbolizers.for_stored(&job.permit, id, &request, Purpose::Report).await?);
         }
-        self.context.cpu.for_request(|| resolve_build(&modules, &job.spec.module_names, &request)).await.map(Arc::new)
+        self.context.metered(|| resolve_build(&modules, &job.spec.module_names, &request)).await.map(Arc::new)
     }
 
     /// The job's stored locations that are in the chosen kernels.
     pub async fn in_job(&self, job: &Job, selector: KernelSelector) -> Result<Arc<Resolution>> {
-        let stored = self.jobs.locations(job).await?;
+        let stored = self.locations.around(job, &selector).await?;
         if selector == KernelSelector::default() {
             return Ok(stored);
         }
@@ -93,8 +121,10 @@ impl Lookups {
     /// Leaving the async thread costs more than a cached answer does, so the cache is tried first.
     pub(super) async fn resolve(&self, symbolizer: &Symbolizer, request: &ResolveRequest) -> Result<Resolution> {
         match symbolizer.resolve_cached(request) {
-            Some(resolution) => Ok(resolution),
-            None => self.context.cpu.for_request(|| symbolizer.resolve(request)).await,
+            Some(resolution) if resolution.count() <= SENT_AT_ONCE => Ok(resolution),
+            // The cache may drop the tables while a slow client still reads.
+            Some(resolution) => self.context.memory.account().reserve(resolution.weight()).await.map(|()| resolution),
+            None => Box::pin(self.context.metered(|| symbolizer.resolve(request))).await,
         }
     }
 }

@@ -16,8 +16,12 @@ mod history;
 mod job_runner;
 pub mod job_spec;
 pub mod job_view;
+mod job_watch;
 mod jobs;
+mod locations;
 mod lookups;
+pub mod memory;
+mod module_reader;
 pub mod modules;
 pub mod page;
 pub mod profiles;
@@ -36,6 +40,7 @@ use std::sync::Arc;
 
 pub use cache::STALE_FOR;
 pub use history::ProjectSummary;
+pub use job_runner::JobEnd;
 pub use workers::Offer;
 
 use self::authentication::Authentication;
@@ -47,6 +52,7 @@ use self::health::Health;
 use self::history::History;
 use self::job_runner::JobRunner;
 use self::jobs::Jobs;
+use self::locations::StoredLocations;
 use self::lookups::Lookups;
 use self::modules::Modules;
 use self::profiles::Profiles;
@@ -67,6 +73,7 @@ pub struct Services {
     pub modules: Modules,
     pub references: References,
     pub jobs: Jobs,
+    pub locations: StoredLocations,
     pub lookups: Lookups,
     pub comparisons: Comparisons,
     pub reports: Reports,
@@ -81,31 +88,35 @@ pub struct Services {
 impl Services {
     pub fn new(context: Context) -> Self {
         let context = Arc::new(context);
+        let watching = context.clone();
+        tokio::spawn(async move { watching.job_watch.run(&watching.store).await });
         let settings = ProjectSettings::new(&context);
         let workers = Workers::new(&context);
         let references = References::new(&context);
         let modules = Modules::new(&context, &settings);
         let symbolizers = Symbolizers::new(&context, &settings, &modules);
         let jobs = Jobs::new(&context, &symbolizers, &references, &workers);
-        let lookups = Lookups::new(&context, &symbolizers, &jobs);
-        let comparisons = Comparisons::new(&context, &references, &jobs);
+        let locations = StoredLocations::new(&context);
+        let lookups = Lookups::new(&context, &symbolizers, &jobs, &locations);
+        let comparisons = Comparisons::new(&context, &references, &jobs, &locations);
         let sources = Sources::new(&context);
         let checker = BuildChecker::new(&context);
         Self {
             authentication: Authentication::new(&context),
             health: Health::new(&context),
             history: History::new(&context, &settings),
-            reports: Reports::new(&context, &symbolizers, &workers, &jobs, &lookups, &comparisons),
+            reports: Reports::new(&context, &symbolizers, &workers, &jobs, &locations, &lookups, &comparisons),
             profiles: Profiles::new(&context, &settings, &jobs, &comparisons, &sources),
-            builds: Builds::new(&context, &settings, &references, &jobs, &comparisons, &checker),
+            builds: Builds::new(&context, &settings, &references, &jobs, &locations, &comparisons, &checker),
             submissions: Submissions::new(&context, &settings, &modules, &references, &symbolizers, &jobs, &checker),
-            job_runner: JobRunner::new(&context, &settings, &references, &symbolizers, &checker),
+            job_runner: JobRunner::new(&context, &settings, &modules, &references, &symbolizers, &checker),
             context,
             settings,
             workers,
             modules,
             references,
             jobs,
+            locations,
             lookups,
             comparisons,
             sources,

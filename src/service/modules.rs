@@ -1,22 +1,24 @@
 //! Stores modules, and reads them back.
 
-use std::fs::File;
 use std::sync::Arc;
 
-use dpc_core::module::{Module, disk};
+use bytes::Bytes;
 use dpc_core::names::short_name;
 use dpc_core::source::SourceRules;
-use dpc_core::symbolizer::{Environment, LoadedModule};
+use dpc_core::symbolizer::{Environment, LoadedModule, StoredImageIndex};
 use dpc_core::{Diagnostic, KernelSummary, ResolveRequest, Result, Symbolizer};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::context::Context;
+use super::module_reader::ModuleReader;
 use super::page::{Page, Paging};
 use super::settings::ProjectSettings;
 use crate::access::{AdminPermit, ReadPermit, WritePermit};
 use crate::ids::{ContentId, Project, Time};
-use crate::store::{Blob, DescribedModule, ModuleCursor, ModuleRow, from_json, no_module, to_json};
+use crate::store::{
+    Blob, DescribedModule, ModuleCursor, ModuleDescription, ModuleRow, from_json, no_module, pack, to_json,
+};
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct ModuleSummary {
@@ -69,48 +71,79 @@ pub(super) struct ProjectModule {
 pub struct Modules {
     context: Arc<Context>,
     settings: ProjectSettings,
+    pub(super) reader: ModuleReader,
 }
 
 impl Modules {
     pub(super) fn new(context: &Arc<Context>, settings: &ProjectSettings) -> Self {
-        Self { context: context.clone(), settings: settings.clone() }
+        Self { context: context.clone(), settings: settings.clone(), reader: ModuleReader::new(context) }
     }
 
     /// Decodes all of the module first, so that nothing is stored of one that cannot be read.
     pub async fn add(&self, permit: &WritePermit, blob: Blob) -> Result<ModuleView> {
-        let Context { store, cpu, cache, .. } = &*self.context;
-        let rules = Arc::new(self.settings.get(permit).await?.rules());
-        let module = self.parse_upload(&blob).await?;
-        // The disk takes the bytes while the processor decodes them.
-        let save_and_describe = || {
-            std::thread::scope(|scope| {
-                scope.spawn(|| store.start_saving(&blob));
-                cpu.background.install(|| self.describe(&module, rules))
-            })
-        };
-        let contents = cpu.for_request(save_and_describe).await?;
+        let modules = self.clone();
+        let permit = permit.clone();
+        self.context.to_the_end(async move { modules.describe_and_store(&permit, blob).await }).await
+    }
 
-        let with_lines = contents.kernels.iter().filter(|kernel| kernel.has_debug_info);
-        let identities: Vec<String> =
-            with_lines.map(|kernel| kernel_identity(&kernel.name, &kernel.fingerprint)).collect();
-        let row = store.add_module(permit, blob, contents.kernels.len(), &to_json(&contents)?, &identities).await?;
-        cache.modules.insert(row.id.clone(), module);
+    async fn describe_and_store(&self, permit: &WritePermit, blob: Blob) -> Result<ModuleView> {
+        let store = &self.context.store;
+        let id = blob.id.clone();
+        let rules = Arc::new(self.settings.get(permit).await?.rules());
+        // The disk takes the bytes while the processor decodes them.
+        let saving = store.start_saving(&blob);
+        let parsed = self.reader.upload_to_keep(&blob).await?;
+        let (contents, description) = self.context.metered(|| self.describe(&parsed.module, rules.clone())).await?;
+        saving.await;
+
+        store.add_module(permit, blob, contents.kernels.len()).await?;
+        let row = store.describe_module(permit, &id, description).await?;
+        self.reader.keep(&id, parsed);
         Ok(ModuleView { summary: ModuleSummary::of(permit, row), contents })
     }
 
-    /// This also fills the cache for the lookups that usually follow an upload.
-    fn describe(&self, module: &Arc<LoadedModule>, rules: Arc<SourceRules>) -> Result<ModuleContents> {
-        if module.module.images.is_empty() {
-            return Ok(ModuleContents { kernels: Vec::new(), diagnostics: module.module.diagnostics.clone() });
+    /// Describes a module that came with a build, unless that has been done.
+    pub(super) async fn describe_once(&self, permit: &ReadPermit, id: &ContentId) -> Result<()> {
+        if self.context.store.is_described(permit, id).await? {
+            return Ok(());
         }
+        let account = self.context.memory.account();
+        let used_before = account.used();
+        let ProjectModule { module, rules } = self.load(permit, id).await?;
+        let (_, description) = self.context.metered(|| self.describe(&module, rules.clone())).await?;
+        drop(module);
+        self.context.store.describe_module(permit, id, description).await?;
+        account.shrink_to(used_before);
+        Ok(())
+    }
+
+    /// This also fills the cache for the lookups that usually follow an upload.
+    fn describe(
+        &self,
+        module: &Arc<LoadedModule>,
+        rules: Arc<SourceRules>,
+    ) -> Result<(ModuleContents, ModuleDescription)> {
         let environment = Environment { cache: Some(self.context.cache.clone()), ..self.context.environment(rules) };
-        let resolution = Symbolizer::new(module.clone(), environment).resolve(&ResolveRequest::new())?;
-        Ok(ModuleContents { kernels: resolution.kernels(), diagnostics: resolution.diagnostics() })
+        let (kernels, diagnostics) = Symbolizer::new(module.clone(), environment).summarize()?;
+        let contents = ModuleContents { kernels, diagnostics };
+        let with_lines = contents.kernels.iter().filter(|kernel| kernel.has_debug_info);
+        let description = ModuleDescription {
+            kernel_count: contents.kernels.len(),
+            contents: to_json(&contents)?,
+            identities: with_lines.map(|kernel| kernel_identity(&kernel.name, &kernel.fingerprint)).collect(),
+            image_index: StoredImageIndex::of(&module.module).as_ref().map(pack).transpose()?,
+        };
+        Ok((contents, description))
     }
 
     pub async fn get(&self, permit: &ReadPermit, id: &ContentId) -> Result<ModuleView> {
-        let found = self.context.store.module(permit, id).await?;
-        let DescribedModule { row, description } = found.ok_or_else(|| no_module(permit.project(), id))?;
+        let read = async || self.context.store.module(permit, id).await?.ok_or_else(|| no_module(permit.project(), id));
+        let mut found = read().await?;
+        if found.description.is_empty() {
+            self.describe_once(permit, id).await?;
+            found = read().await?;
+        }
+        let DescribedModule { row, description } = found;
         let mut contents: ModuleContents = from_json(&description)?;
         // Release 1 stored no short names.
         for kernel in contents.kernels.iter_mut().filter(|kernel| kernel.short_name.is_empty()) {
@@ -133,41 +166,60 @@ impl Modules {
     }
 
     /// The bytes as they were sent.
-    pub async fn content(&self, permit: &ReadPermit, id: &ContentId) -> Result<File> {
-        self.context.store.open_module(permit, id).await
+    pub async fn content(&self, permit: &ReadPermit, id: &ContentId) -> Result<Bytes> {
+        self.context.read(self.context.store.open_module(permit, id).await?).await
     }
 
     /// Its jobs keep their locations.
     pub async fn remove(&self, permit: &AdminPermit, id: &ContentId) -> Result<()> {
         let was_there = self.context.store.remove_module(permit, id).await?;
         self.context.cache.project_modules.invalidate(&(permit.project().clone(), id.clone()));
-        self.context.cache.modules.invalidate(id);
+        self.reader.forget(id);
         if was_there { Ok(()) } else { Err(no_module(permit.project(), id)) }
-    }
-
-    /// Parses an upload without storing or caching it.
-    pub(super) async fn parse_upload(&self, blob: &Blob) -> Result<Arc<LoadedModule>> {
-        self.context.cpu.for_request(|| self.parse(&blob.id, blob.file())).await
     }
 
     /// One of the project's modules, from the cache if it is there.
     pub(super) async fn load(&self, permit: &ReadPermit, id: &ContentId) -> Result<ProjectModule> {
         let rules = self.rules_if_linked(permit, id).await?;
-        if let Some(module) = self.context.cache.modules.get(id) {
-            return Ok(ProjectModule { module, rules });
-        }
-        let file = self.context.store.open_module(permit, id).await?;
-        let module = self.context.cpu.for_request(|| self.parse_into_cache(id, &file)).await?;
+        Ok(ProjectModule { module: self.reader.stored(permit, id).await?, rules })
+    }
+
+    /// The same, for one request only. Of a large archive, it unpacks only the images that the request needs.
+    pub(super) async fn load_for(
+        &self,
+        permit: &ReadPermit,
+        id: &ContentId,
+        request: &ResolveRequest,
+    ) -> Result<ProjectModule> {
+        let rules = self.rules_if_linked(permit, id).await?;
+        let module = match self.reader.cached(id) {
+            Some(module) => module,
+            // Boxed, so that the future of a warm lookup stays small.
+            None => Box::pin(self.read_for(permit, id, request)).await?,
+        };
         Ok(ProjectModule { module, rules })
+    }
+
+    async fn read_for(
+        &self,
+        permit: &ReadPermit,
+        id: &ContentId,
+        request: &ResolveRequest,
+    ) -> Result<Arc<LoadedModule>> {
+        if let Some(index) = self.reader.image_index(permit, id).await? {
+            let cache = self.context.cache.clone();
+            let environment = Environment { cache: Some(cache), ..self.context.environment(Arc::default()) };
+            if let Some(images) = self.context.cpu.for_request(|| index.images_for(request, &environment)).await {
+                return self.reader.stored_images(permit, id, &index, &images).await;
+            }
+        }
+        self.reader.stored(permit, id).await
     }
 
     /// Like [`Self::load`], for a caller that is off the async threads and may already hold a slot.
     pub(super) fn load_blocking(&self, permit: &ReadPermit, id: &ContentId) -> Result<Arc<LoadedModule>> {
         self.context.wait_for(self.rules_if_linked(permit, id))?;
-        match self.context.cache.modules.get(id) {
-            Some(module) => Ok(module),
-            None => self.parse_into_cache(id, &self.context.wait_for(self.context.store.open_module(permit, id))?),
-        }
+        self.reader.stored_blocking(permit, id)
     }
 
     /// The project's rules, or an error if it does not have the module. All projects share the cached modules.
@@ -182,16 +234,5 @@ impl Modules {
         let rules = Arc::new(self.settings.get(permit).await?.rules());
         self.context.cache.project_modules.insert(key, rules.clone());
         Ok(rules)
-    }
-
-    /// Requests that want the same module at once wait for one parse.
-    fn parse_into_cache(&self, id: &ContentId, file: &File) -> Result<Arc<LoadedModule>> {
-        self.context.cache.modules.try_get_with_by_ref(id, || self.parse(id, file)).map_err(Arc::unwrap_or_clone)
-    }
-
-    fn parse(&self, id: &ContentId, file: &File) -> Result<Arc<LoadedModule>> {
-        let scratch = &self.context.scratch;
-        let module = Module::parse(disk::map(file, scratch)?, scratch, self.context.limits.unpacking)?;
-        Ok(LoadedModule::new(&format!("module {id}"), module))
     }
 }

@@ -4,6 +4,9 @@ use dpc_core::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+/// An answer with up to this many locations is formatted in one piece.
+pub const SENT_AT_ONCE: usize = 64;
+
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 10_000;
 

@@ -74,7 +74,7 @@ impl Profiles {
             sources.link(&named, &SourceUrl::parse(template)?, build.as_ref().map_or("", |build| &build.commit));
         }
         let make = || ProfileReport::new(&profile, request.weight.as_deref(), sources, before.as_ref());
-        let mut report = self.context.cpu.for_request(make).await?;
+        let mut report = self.context.cpu.for_long_request(make).await?;
         report.hot.diagnostics.extend(others);
         Ok(report)
     }

@@ -13,7 +13,7 @@ use super::context::Context;
 use super::modules::Modules;
 use crate::access::{Access, ReadPermit};
 use crate::ids::ContentId;
-use crate::store::{Blob, Recompilation};
+use crate::store::{Blob, Recompilation, is_lost};
 
 /// The SPIR-V of one module that a request needs.
 pub(super) struct CompileTask<'a> {
@@ -68,7 +68,7 @@ impl<'a> CompileTask<'a> {
     pub async fn for_upload(&self) -> Result<Arc<LoadedModule>> {
         match self.run_compiler() {
             Ok(CompiledUpload { blob, compiler }) => {
-                self.complete(CompiledCode { module: self.modules.parse_upload(&blob).await?, compiler }).await
+                self.complete(CompiledCode { module: self.modules.reader.upload(&blob).await?, compiler }).await
             }
             Err(error) => self.plan.give_up(error),
         }
@@ -77,13 +77,25 @@ impl<'a> CompileTask<'a> {
     pub async fn earlier_result(&self, permit: &ReadPermit, id: &ContentId) -> Result<Option<Recompilation>> {
         let store = &self.context.store;
         if let Some(earlier) = store.recompilation(permit, id, &stored_key(&self.plan)).await? {
-            return Ok(Some(earlier));
+            return Ok(self.load_unless_lost(permit, &earlier).await?.map(|_| earlier));
         }
         let Some(whole_plan) = &self.whole_plan else { return Ok(None) };
         let Some(whole) = store.recompilation(permit, id, &stored_key(whole_plan)).await? else { return Ok(None) };
         // If none of these images compiled then, compiling them alone says why.
-        let module = self.modules.load(permit, &whole.module).await?.module;
-        Ok(self.plan.has_any_in(&module).then_some(whole))
+        let module = self.load_unless_lost(permit, &whole).await?;
+        Ok(module.is_some_and(|module| self.plan.has_any_in(&module)).then_some(whole))
+    }
+
+    /// Nobody can upload compiled code again, so code that is lost is compiled again.
+    async fn load_unless_lost(
+        &self,
+        permit: &ReadPermit,
+        compiled: &Recompilation,
+    ) -> Result<Option<Arc<LoadedModule>>> {
+        match self.modules.load(permit, &compiled.module).await {
+            Err(error) if is_lost(&error) => Ok(None),
+            loaded => Ok(Some(loaded?.module)),
+        }
     }
 
     async fn complete(&self, compiled: CompiledCode) -> Result<Arc<LoadedModule>> {

@@ -1,12 +1,12 @@
 //! Stores references and sample files, and reads them back.
 
-use std::fs::File;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use dpc_analysis::alignment::AlignOptions;
 use dpc_analysis::reference::{self, Reference};
 use dpc_core::module::disk;
-use dpc_core::{Code, Diagnostic, Error, Result};
+use dpc_core::{Code, Diagnostic, Error, MemoryMeter, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -57,9 +57,19 @@ impl References {
 
     /// `kernel` is the one that the rows are for, where the file names none.
     pub async fn add(&self, permit: &WritePermit, blob: Blob, kernel: Option<String>) -> Result<ReferenceView> {
-        let view = self.parse_upload(permit, &blob, kernel).await?.view;
-        self.store(permit, &view, blob).await?;
-        Ok(view)
+        let references = self.clone();
+        let permit = permit.clone();
+        let describe_and_store = async move {
+            let view = references.describe_upload(&permit, &blob, kernel).await?;
+            references.store(&permit, &view, blob).await.map(|()| view)
+        };
+        self.context.to_the_end(describe_and_store).await
+    }
+
+    /// Fails if the project lacks it.
+    pub(super) async fn mark_used(&self, permit: &WritePermit, id: &ContentId) -> Result<()> {
+        self.context.store.mark_reference_used(permit, id).await?;
+        self.get(permit, id).await.map(drop)
     }
 
     pub async fn get(&self, permit: &ReadPermit, id: &ContentId) -> Result<ReferenceView> {
@@ -68,14 +78,29 @@ impl References {
     }
 
     /// The bytes as they were sent.
-    pub async fn content(&self, permit: &ReadPermit, id: &ContentId) -> Result<File> {
-        self.context.store.open_reference(permit, id).await?.ok_or_else(|| no_reference(permit, id))
+    pub async fn content(&self, permit: &ReadPermit, id: &ContentId) -> Result<Bytes> {
+        let file = self.context.store.open_reference(permit, id).await?;
+        self.context.read(file.ok_or_else(|| no_reference(permit, id))?).await
     }
 
     pub(super) async fn load(&self, permit: &ReadPermit, id: &ContentId) -> Result<LoadedReference> {
         let view = self.get(permit, id).await?;
         let reference = self.parse(&self.content(permit, id).await?).await?;
         Ok(LoadedReference { view, reference })
+    }
+
+    /// Like [`Self::parse_upload`], and keeps none of the rows.
+    pub(super) async fn describe_upload(
+        &self,
+        permit: &ReadPermit,
+        blob: &Blob,
+        kernel: Option<String>,
+    ) -> Result<ReferenceView> {
+        let account = self.context.memory.account();
+        let used_before = account.used();
+        let view = self.parse_upload(permit, blob, kernel).await?.view;
+        account.shrink_to(used_before);
+        Ok(view)
     }
 
     /// Parses an upload without storing it.
@@ -90,7 +115,7 @@ impl References {
             let message = format!("a reference may have {limit} bytes; export fewer kernels, or raise --max-reference");
             return Err(Error::too_large(Code::UploadTooLarge, message));
         }
-        let reference = self.parse(blob.file()).await?;
+        let reference = self.parse(&disk::map(blob.file(), &self.context.scratch())?).await?;
         let view = ReferenceView {
             id: kernel.as_deref().map_or_else(|| blob.id.clone(), |kernel| ContentId::of_parts([&*blob.id, kernel])),
             project: permit.project().clone(),
@@ -108,9 +133,14 @@ impl References {
         self.context.store.add_reference(permit, &view.id, blob, &to_json(view)?).await
     }
 
-    async fn parse(&self, file: &File) -> Result<Reference> {
-        let bytes = disk::map(file, &self.context.scratch)?;
-        self.context.cpu.for_request(|| reference::parse(&bytes)).await
+    async fn parse(&self, bytes: &[u8]) -> Result<Reference> {
+        let memory: Arc<dyn MemoryMeter> = self.context.memory.account();
+        let parse = || {
+            let reference = memory.during(reference::memory_to_parse(bytes), || reference::parse(bytes))?;
+            memory.charge(reference.weight())?;
+            Ok(reference)
+        };
+        self.context.metered(parse).await
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use dpc_analysis::listing::{Listing, ListingAnnotations, is_unreadable_for_tool, listing, without_disassembler};
 use dpc_analysis::quality::Quality;
 use dpc_core::backend::BackendSet;
-use dpc_core::table::{KernelInfo, KernelSelector};
+use dpc_core::table::{KernelInfo, KernelSelector, KernelTable};
 use dpc_core::{Code, Diagnostic, Error, Resolution, ResolveRequest, Result};
 use dpc_tools::DISASSEMBLERS;
 use serde::Serialize;
@@ -16,6 +16,7 @@ use super::comparisons::{Comparisons, StoredComparison};
 use super::context::Context;
 use super::job_spec::JobSpec;
 use super::jobs::Jobs;
+use super::locations::StoredLocations;
 use super::lookups::Lookups;
 use super::page::Paging;
 use super::symbolizers::{Purpose, Symbolizers};
@@ -26,6 +27,8 @@ use crate::store::JobKind;
 
 /// How long a listing waits for a worker to disassemble the module.
 const LISTING_WAIT: Duration = Duration::from_secs(120);
+/// A listing is held as a value, and as the text of the reply.
+const LISTING_BYTES_PER_INSTRUCTION: u64 = 512;
 
 #[derive(Serialize, ToSchema)]
 pub struct Listings {
@@ -40,6 +43,7 @@ pub struct Reports {
     symbolizers: Symbolizers,
     workers: Workers,
     jobs: Jobs,
+    locations: StoredLocations,
     lookups: Lookups,
     comparisons: Comparisons,
 }
@@ -50,6 +54,7 @@ impl Reports {
         symbolizers: &Symbolizers,
         workers: &Workers,
         jobs: &Jobs,
+        locations: &StoredLocations,
         lookups: &Lookups,
         comparisons: &Comparisons,
     ) -> Self {
@@ -58,6 +63,7 @@ impl Reports {
             symbolizers: symbolizers.clone(),
             workers: workers.clone(),
             jobs: jobs.clone(),
+            locations: locations.clone(),
             lookups: lookups.clone(),
             comparisons: comparisons.clone(),
         }
@@ -72,7 +78,7 @@ impl Reports {
     pub async fn relinked_elf(&self, permit: &ReadPermit, id: &ContentId, selector: KernelSelector) -> Result<Vec<u8>> {
         let request = ResolveRequest::for_kernels(selector);
         let symbolizer = self.symbolizers.for_stored(permit, id, &request, Purpose::Report).await?;
-        Ok(self.context.cpu.for_request(|| symbolizer.relink(&request)).await?.elf)
+        Ok(self.context.metered(|| symbolizer.relink(&request)).await?.elf)
     }
 
     /// It has assembly if this process has a disassembler, or if a worker has one and the caller may queue a job.
@@ -104,9 +110,16 @@ impl Reports {
             resolved => resolved?,
         };
         diagnostics.extend_from_slice(&resolution.module_diagnostics);
+        for table in &resolution.tables {
+            self.reserve_listing(table).await?;
+        }
         let list_all =
             || resolution.tables.iter().map(|table| listing(table, &ListingAnnotations::default())).collect();
-        Ok(Listings { listings: self.context.cpu.for_request(list_all).await, diagnostics })
+        Ok(Listings { listings: self.context.cpu.for_long_request(list_all).await, diagnostics })
+    }
+
+    async fn reserve_listing(&self, table: &KernelTable) -> Result<()> {
+        self.context.memory.account().reserve(table.rows.len() as u64 * LISTING_BYTES_PER_INSTRUCTION).await
     }
 
     /// If none can be used, this adds a diagnostic on how to get one.
@@ -143,7 +156,7 @@ impl Reports {
         {
             return Err(Error::unusable(code, &failure.message));
         }
-        self.jobs.locations(&ended).await
+        self.locations.all(&ended).await
     }
 
     /// From a job's stored tables, with the weights and mismatches of one of its comparisons.
@@ -154,7 +167,7 @@ impl Reports {
         selector: &KernelSelector,
         comparison: Option<&ComparisonId>,
     ) -> Result<Listings> {
-        let resolution = self.jobs.locations(&self.jobs.get(access, id).await?).await?;
+        let resolution = self.locations.around(&self.jobs.get(access, id).await?, selector).await?;
         let comparison = match comparison {
             Some(comparison) => Some(self.comparisons.get(access, comparison).await?),
             None => None,
@@ -165,6 +178,7 @@ impl Reports {
         let mut listings = Vec::new();
         for index in selector.select(&resolution.tables)? {
             let table = &resolution.tables[index];
+            self.reserve_listing(table).await?;
             let annotations = match &comparison {
                 Some(comparison) => self.annotations(access, comparison, &table.kernel).await?,
                 None => ListingAnnotations::default(),

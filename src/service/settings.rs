@@ -68,10 +68,7 @@ impl Settings {
 
 /// Refuses rules that would make every lookup slow.
 pub fn check_rules(rules: &SourceRules) -> Result<()> {
-    let maps = rules.path_maps.iter().flat_map(|map| [&map.from, &map.to]);
-    let own = rules.origin_rules.iter().map(|rule| &rule.pattern);
-    let texts: Vec<&String> = rules.project_roots.iter().chain(&rules.excludes).chain(own).chain(maps).collect();
-    if texts.len() > MAX_RULES || texts.iter().any(|text| text.len() > 1024) {
+    if rules.count() > MAX_RULES || rules.texts().any(|text| text.len() > 1024) {
         let message = format!("give at most {MAX_RULES} roots, rules and maps, of up to 1024 bytes each");
         return Err(Error::too_large(Code::TooManyRules, message));
     }

@@ -33,7 +33,7 @@ impl Sources {
     pub async fn parse_uploads(&self, blobs: &[Blob]) -> Result<Vec<NewSource>> {
         let mut files = BTreeMap::new();
         for blob in blobs {
-            let bytes = disk::map(blob.file(), &self.context.scratch)?;
+            let bytes = disk::map(blob.file(), &self.context.scratch())?;
             let members = if is_tar(&bytes) {
                 tar_members(&bytes).map_err(|error| error.about("the sources"))?
             } else {
@@ -53,10 +53,11 @@ impl Sources {
             );
             return Err(Error::too_large(Code::UploadTooLarge, message));
         }
+        self.context.memory.account().reserve(files.values().map(|bytes| bytes.len() as u64).sum()).await?;
         let compress = |(path, bytes): (String, Bytes)| {
             Ok(NewSource { path, id: ContentId::of(&bytes), compressed: zstd::bulk::compress(&bytes, ZSTD_LEVEL)? })
         };
-        self.context.cpu.for_request(|| files.into_iter().map(compress).collect()).await
+        self.context.cpu.for_long_request(|| files.into_iter().map(compress).collect()).await
     }
 
     pub async fn add(&self, permit: &WritePermit, job: &JobId, sources: &[NewSource]) -> Result<()> {
@@ -79,6 +80,8 @@ impl Sources {
             // A module may name one file under many paths.
             let Some(rest) = bytes_left.checked_sub(bytes.len()) else { break };
             bytes_left = rest;
+            // The text is held as bytes, as lines, and on the page.
+            self.context.memory.account().reserve(4 * bytes.len() as u64).await?;
             contents.insert(source.path.as_str(), bytes);
         }
         Ok(self.context.cpu.for_request(|| SourceTexts::read(named, |source| contents.remove(&*source.path))).await)

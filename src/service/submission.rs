@@ -14,19 +14,19 @@ use super::build_view::Build;
 use super::context::Context;
 use super::job_spec::{CheckOptions, JobSpec};
 use super::jobs::Jobs;
-use super::modules::Modules;
+use super::modules::{Modules, ProjectModule};
 use super::references::References;
 use super::settings::{ProjectSettings, Settings, check_rules};
 use super::sources::Sources;
 use super::stored;
-use super::symbolizers::{Purpose, Symbolizers};
+use super::symbolizers::{CompilerNeed, Purpose, Symbolizers};
 use crate::access::{ReadPermit, WritePermit};
 use crate::ids::ContentId;
 use crate::store::{Blob, JobKind, JobStatus, Labels, NewBuild, SubmittedBuild};
 
 const MAX_TEXT: usize = 500;
 const MAX_LABELS: usize = 32;
-const MAX_ANCESTORS: usize = 1000;
+pub const MAX_ANCESTORS: usize = 1000;
 
 /// What CI sends.
 pub struct Submission {
@@ -47,6 +47,20 @@ pub struct Submission {
     pub sources: Vec<Blob>,
     /// The kernel that the references are for, where they name none.
     pub reference_kernel: Option<String>,
+}
+
+/// How much of a build's modules is searched for faults before the build is stored. Its job finds the rest.
+#[derive(Clone, Copy)]
+pub enum Scan {
+    Whole,
+    /// For a sender who does not wait: unpacking must not take longer than storing.
+    Quick,
+}
+
+struct ScannedModule {
+    /// 0 where a quick scan did not get that far.
+    kernel_count: usize,
+    compiler_need: CompilerNeed,
 }
 
 impl Submission {
@@ -134,9 +148,21 @@ impl Submissions {
         }
     }
 
-    /// Stores the build's files, and queues the job that checks it.
-    pub async fn submit(&self, permit: &WritePermit, submission: Submission) -> Result<SubmittedBuild> {
+    /// Stores the build's files, and queues the job that decodes and checks them.
+    pub async fn submit(&self, permit: &WritePermit, submission: Submission, scan: Scan) -> Result<SubmittedBuild> {
+        let submissions = self.clone();
+        let permit = permit.clone();
+        self.context.to_the_end(async move { submissions.store_and_queue(&permit, submission, scan).await }).await
+    }
+
+    async fn store_and_queue(
+        &self,
+        permit: &WritePermit,
+        submission: Submission,
+        scan: Scan,
+    ) -> Result<SubmittedBuild> {
         let submission = self.admit(permit, submission).await?;
+        let saving: Vec<_> = submission.modules.iter().map(|blob| self.context.store.start_saving(blob)).collect();
         let (settings, branch, content_key) = self.place(permit, &submission).await?;
         let Submission {
             commit,
@@ -166,22 +192,22 @@ impl Submissions {
         search.find().await?;
         let mut reference_views = Vec::new();
         for blob in &references {
-            reference_views.push(self.references.parse_upload(permit, blob, reference_kernel.clone()).await?.view);
+            reference_views.push(self.references.describe_upload(permit, blob, reference_kernel.clone()).await?);
         }
         let sources = self.sources.parse_uploads(&sources).await?;
         self.context.backends.get(request.backend_name())?;
+        let mut scanned = Vec::new();
         for blob in &modules {
-            // It is parsed again as it is stored. Keeping it would hold every module unpacked at once.
-            let parsed = self.modules.parse_upload(blob).await?;
-            if request.selector.device.is_none() {
-                parsed.module.require_code()?;
-            }
+            scanned.push(self.scan(permit, blob, &settings, &request, scan).await?);
         }
+        let compiler_need = scanned.iter().map(|module| module.compiler_need).max().unwrap_or(CompilerNeed::None);
+        futures_util::future::join_all(saving).await;
 
         let check = CheckOptions { ancestors: search.needed_ancestors().await?, ..check.clone() };
         let mut spec = JobSpec { request, check, module_names: module_names(&modules), ..JobSpec::default() };
-        for blob in modules {
-            spec.modules.push(self.modules.add(permit, blob).await?.summary.id);
+        for (blob, scanned) in modules.into_iter().zip(scanned) {
+            spec.modules.push(blob.id.clone());
+            store.add_module(permit, blob, scanned.kernel_count).await?;
         }
         for (view, blob) in reference_views.into_iter().zip(references) {
             self.references.store(permit, &view, blob).await?;
@@ -197,7 +223,7 @@ impl Submissions {
             replaces = Some(earlier.id);
         }
         let build = NewBuild {
-            job: self.jobs.prepare(permit, JobKind::Build, &spec).await?,
+            job: self.jobs.prepare(JobKind::Build, &spec, compiler_need).await?,
             commit: &commit,
             branch: &branch,
             labels: &labels,
@@ -211,6 +237,32 @@ impl Submissions {
         // They change no verdict, so they are no part of the key, and a repeated request can add them.
         self.sources.add(permit, &submitted.id.job(), &sources).await?;
         Ok(submitted)
+    }
+
+    /// Finds the faults of a module that show without decoding it.
+    async fn scan(
+        &self,
+        permit: &ReadPermit,
+        blob: &Blob,
+        settings: &Settings,
+        request: &ResolveRequest,
+        scan: Scan,
+    ) -> Result<ScannedModule> {
+        let account = self.context.memory.account();
+        let used_before = account.used();
+        let module = match scan {
+            // Only the whole module shows whether a worker needs a compiler for the device.
+            Scan::Quick if request.selector.device.is_none() => self.modules.reader.upload_if_quick(blob).await?,
+            _ => Some(self.modules.reader.upload(blob).await?),
+        };
+        let Some(module) = module else {
+            return Ok(ScannedModule { kernel_count: 0, compiler_need: CompilerNeed::None });
+        };
+        let kernel_count = module.kernels.len();
+        let module = ProjectModule { module, rules: Arc::new(settings.rules()) };
+        let compiler_need = self.symbolizers.check(permit, &blob.id, module, request).await?;
+        account.shrink_to(used_before);
+        Ok(ScannedModule { kernel_count, compiler_need })
     }
 
     /// Checks it, and takes its guess at the default branch if nothing better is known.
@@ -269,7 +321,8 @@ impl Submissions {
             own: (&content_key, ""),
             waits: false,
         };
-        let kernels = ResolvedBuild::of(&modules, &module_names(&submission.modules), &submission.request)?;
+        let kernels =
+            ResolvedBuild::of(&self.context, &modules, &module_names(&submission.modules), &submission.request).await?;
         let resolution = kernels.resolution.clone();
         let candidate = BuildCandidate {
             id: None,

@@ -6,7 +6,6 @@ use dpc_core::backend::CancelToken;
 use dpc_core::source::SourceRules;
 use dpc_core::symbolizer::{Environment, TwinSource};
 use dpc_core::{Resolution, ResolveRequest, Result, Symbolizer};
-use tokio::task::block_in_place;
 
 use super::context::Context;
 use super::modules::{Modules, ProjectModule};
@@ -32,7 +31,7 @@ pub(super) enum Purpose<'a> {
     Scorecard(&'a CancelToken),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum CompilerNeed {
     None,
     /// Without a compiler, the module's own images answer, with a warning.
@@ -61,7 +60,10 @@ impl Symbolizers {
         purpose: Purpose<'_>,
     ) -> Result<Symbolizer> {
         check_rules(&request.rules)?;
-        let ProjectModule { module, rules } = self.modules.load(permit, id).await?;
+        let ProjectModule { module, rules } = match purpose {
+            Purpose::Lookup | Purpose::Job(_) => self.modules.load_for(permit, id, request).await?,
+            _ => Box::pin(self.modules.load(permit, id)).await?,
+        };
         let mut environment = self.environment(permit, rules, purpose);
         if !matches!(purpose, Purpose::Scorecard(_)) {
             environment.cache = Some(self.context.cache.clone());
@@ -88,7 +90,7 @@ impl Symbolizers {
     ) -> Result<Symbolizer> {
         check_rules(&request.rules)?;
         let rules = Arc::new(self.settings.get(permit).await?.rules());
-        let module = self.modules.parse_upload(blob).await?;
+        let module = self.modules.reader.upload(blob).await?;
         let symbolizer = Symbolizer::new(module, self.environment(permit, rules, purpose));
         let Some(task) = self.compile_task(&symbolizer, request).await? else { return Ok(symbolizer.clone()) };
         Ok(symbolizer.with_module(task.for_upload().await?))
@@ -119,17 +121,27 @@ impl Symbolizers {
     }
 
     /// Finds the errors that show without decoding, and says whether the module would have to be compiled.
-    pub(super) async fn check(
+    pub(super) async fn check_stored(
         &self,
         permit: &ReadPermit,
         id: &ContentId,
         request: &ResolveRequest,
     ) -> Result<CompilerNeed> {
         check_rules(&request.rules)?;
-        let ProjectModule { module, rules } = self.modules.load(permit, id).await?;
+        self.check(permit, id, self.modules.load_for(permit, id, request).await?, request).await
+    }
+
+    /// The same for a module that is at hand, and need not be stored yet.
+    pub(super) async fn check(
+        &self,
+        permit: &ReadPermit,
+        id: &ContentId,
+        ProjectModule { module, rules }: ProjectModule,
+        request: &ResolveRequest,
+    ) -> Result<CompilerNeed> {
         let environment = Environment { cache: Some(self.context.cache.clone()), ..self.context.environment(rules) };
         let symbolizer = Symbolizer::new(module, environment);
-        block_in_place(|| symbolizer.check(request))?;
+        self.context.metered(|| symbolizer.check(request)).await?;
         Ok(match self.compile_task(&symbolizer, request).await? {
             Some(task) if task.earlier_result(permit, id).await?.is_some() => CompilerNeed::None,
             Some(task) if task.plan.is_optional => CompilerNeed::ForSomeKernels,

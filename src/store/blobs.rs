@@ -6,12 +6,10 @@
 //! A deletion locks that row, checks that there is no link or hold, and removes the bytes before it commits.
 //! So neither can undo the other.
 
-use std::fs::File;
-
 use dpc_core::Result;
 
 use super::sql::{Tx, values};
-use super::{Blob, Store};
+use super::{Blob, Store, StoredFile};
 use crate::ids::ContentId;
 
 /// A hold expires after this long, in case its process has died.
@@ -20,6 +18,8 @@ const HOLD_MS: i64 = 6 * 3600 * 1000;
 const UNUSED: &str = "NOT EXISTS (SELECT 1 FROM modules WHERE modules.id = blobs.id) \
     AND NOT EXISTS (SELECT 1 FROM reference_files WHERE blob = blobs.id) \
     AND NOT EXISTS (SELECT 1 FROM blob_holds WHERE blob = blobs.id AND expires_at > NOW_MS)";
+
+const RELEASE_HOLD: &str = "DELETE FROM blob_holds WHERE blob = $1 AND holder = $2";
 
 /// Proof that a blob is in the store and cannot be deleted yet.
 pub(super) struct BlobHold {
@@ -30,22 +30,19 @@ pub(super) struct BlobHold {
 impl BlobHold {
     /// Call this in the transaction that adds the link.
     pub async fn release(&self, tx: &mut Tx) -> Result<()> {
-        let sql = "DELETE FROM blob_holds WHERE blob = $1 AND holder = $2";
-        tx.run(sql, values![&self.blob, &self.holder]).await?;
+        tx.run(RELEASE_HOLD, values![&self.blob, &self.holder]).await?;
         Ok(())
     }
 }
 
 impl Store {
-    /// Flushes a blob that is about to be stored, so that storing it need not wait for the disk.
-    pub fn start_saving(&self, blob: &Blob) {
+    /// Starts to flush a blob that is about to be stored, so that storing it need not wait for the disk.
+    pub fn start_saving(&self, blob: &Blob) -> impl Future<Output = ()> + use<> {
         // The system reports a failed flush once to each handle.
         // Flushing through a second handle means that storing the blob still sees the failure.
-        if self.blobs.will_need_flush(&blob.id)
-            && let Ok(second_handle) = blob.file.reopen()
-        {
-            let _ = second_handle.sync_all();
-        }
+        let second_handle = blob.file.reopen().ok().filter(|_| self.blobs.will_need_flush(&blob.id));
+        let flushing = tokio::task::spawn_blocking(|| second_handle.map(|file| file.sync_all()));
+        async { drop(flushing.await) }
     }
 
     /// Stores a blob's bytes under a hold, which the caller swaps for a link.
@@ -57,12 +54,16 @@ impl Store {
         let sql = "INSERT INTO blob_holds (blob, holder, expires_at) VALUES ($1, $2, NOW_MS + $3)";
         tx.run(sql, values![&blob.id, &hold.holder, HOLD_MS]).await?;
         tx.commit().await?;
-        self.blobs.put(blob).await?;
+        if let Err(error) = self.blobs.put(blob).await {
+            // If this fails too, the hold expires.
+            let _ = self.db.write(RELEASE_HOLD, values![&hold.blob, &hold.holder]).await;
+            return Err(error);
+        }
         Ok(hold)
     }
 
     /// Opens a blob as a local file. The caller has checked that its project may read it.
-    pub(super) async fn open_blob(&self, id: &ContentId) -> Result<File> {
+    pub(super) async fn open_blob(&self, id: &ContentId) -> Result<StoredFile> {
         self.blobs.get(id, &self.scratch_dir()).await
     }
 
@@ -81,6 +82,7 @@ impl Store {
 
     /// Deletes the unused blobs that retention and failed uploads left behind.
     pub(super) async fn delete_unused_blobs(&self) -> Result<()> {
+        self.db.write("DELETE FROM blob_holds WHERE expires_at <= NOW_MS", values![]).await?;
         for row in self.db.read(&format!("SELECT id FROM blobs WHERE {UNUSED}"), values![]).await? {
             self.delete_blob_if_unused(&row.parse("id")?).await?;
         }

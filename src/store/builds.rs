@@ -174,7 +174,7 @@ impl Store {
     pub async fn add_build(&self, permit: &WritePermit, new: &NewBuild<'_>, max_queue: u64) -> Result<SubmittedBuild> {
         let project = permit.project();
         loop {
-            let earlier = self.reuse_build(project, &new.request_key).await?;
+            let earlier = self.reuse_build(project, &new.request_key, max_queue).await?;
             if let Some(id) = earlier.filter(|id| Some(id) != new.replaces.as_ref()) {
                 return Ok(SubmittedBuild { id, is_new: false });
             }
@@ -186,16 +186,19 @@ impl Store {
     }
 
     /// Finds the build that an identical request made. If its job ended without a verdict, the job is queued again.
-    async fn reuse_build(&self, project: &Project, request_key: &ContentId) -> Result<Option<BuildId>> {
+    async fn reuse_build(&self, project: &Project, request_key: &ContentId, max_queue: u64) -> Result<Option<BuildId>> {
         let sql = "SELECT b.id, j.status FROM builds b JOIN jobs j ON j.id = b.id \
             WHERE b.project = $1 AND b.request_key = $2";
         let Some(row) = self.db.read_one(sql, values![project, request_key]).await? else { return Ok(None) };
         let id: BuildId = row.parse("id")?;
         if matches!(row.variant("status")?, JobStatus::Failed | JobStatus::Cancelled) {
+            let mut tx = self.db.begin().await?;
+            jobs::require_room(&mut tx, max_queue).await?;
             let sql = "UPDATE jobs \
                 SET status = 'queued', attempts = 0, error = NULL, finished_at = NULL, freed_at = NULL \
                 WHERE id = $1 AND status IN ('failed', 'cancelled')";
-            self.db.write(sql, values![&id]).await?;
+            tx.run(sql, values![&id]).await?;
+            tx.commit().await?;
             self.notify_job_change().await;
         }
         Ok(Some(id))

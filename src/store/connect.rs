@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use dpc_core::{Code, Error, ErrorKind, Result};
 use sqlx::migrate::MigrateError;
-use sqlx::postgres::{PgListener, PgPool, PgPoolOptions};
+use sqlx::postgres::{PgConnectOptions, PgListener, PgPool, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use tokio::sync::watch;
 
@@ -17,6 +17,8 @@ use super::sql::{Db, values};
 use super::{Store, migrations};
 
 pub const SQLITE_FILE: &str = "dpc.sqlite";
+/// This file is in a backup's folder until the backup is whole.
+pub const INCOMPLETE_BACKUP: &str = "backup-incomplete";
 /// The Postgres channel on which processes tell each other of job changes.
 const JOB_CHANNEL: &str = "dpc_jobs";
 /// How long a request waits for a Postgres connection before it gets 503.
@@ -33,6 +35,8 @@ pub struct StoreLocation {
     pub database_url: Option<String>,
     /// `None` for the data folder.
     pub blob_url: Option<String>,
+    /// How long a bucket may be silent.
+    pub bucket_timeout: Duration,
 }
 
 /// What may be done to a store in order to open it.
@@ -59,6 +63,13 @@ impl StoreLocation {
 
 impl Store {
     pub async fn open(location: &StoreLocation, mode: OpenMode) -> Result<Self> {
+        if location.data_dir.join(INCOMPLETE_BACKUP).exists() {
+            let message = format!(
+                "{} is a backup that did not finish; run `backup` into it again, or use another",
+                location.data_dir.display()
+            );
+            return Err(Error::new(ErrorKind::Conflict, Code::IncompleteBackup, message));
+        }
         if mode != OpenMode::CreateIfMissing
             && let Some(file) = location.missing_file()
         {
@@ -142,16 +153,16 @@ async fn connect_sqlite(options: SqliteConnectOptions, data_dir: &Path, migrates
 }
 
 async fn connect_postgres(url: &str, changes: watch::Sender<()>, migrates: bool) -> Result<Db> {
+    // PgBouncer refuses this start-up parameter. It only affects numbers that are sent as text, and ours are binary.
+    let options = PgConnectOptions::from_str(url).map_err(database_error)?.extra_float_digits(None);
     // A single connection fails at once and gives the cause. A pool would only report its time-out.
-    let mut connection = <sqlx::PgConnection as sqlx::Connection>::connect(url).await.map_err(database_error)?;
+    let mut connection =
+        <sqlx::PgConnection as sqlx::Connection>::connect_with(&options).await.map_err(database_error)?;
     if migrates {
         migrations::postgres().run_direct(None, &mut connection, false).await.map_err(migration_error)?;
     }
-    let pool = PgPoolOptions::new()
-        .max_connections(10)
-        .acquire_timeout(POSTGRES_ACQUIRE_TIMEOUT)
-        .connect_lazy(url)
-        .map_err(database_error)?;
+    let pool =
+        PgPoolOptions::new().max_connections(10).acquire_timeout(POSTGRES_ACQUIRE_TIMEOUT).connect_lazy_with(options);
     tokio::spawn(forward_job_changes(pool.clone(), changes));
     Ok(Db::Postgres(pool))
 }

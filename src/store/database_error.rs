@@ -8,6 +8,8 @@ const SQLITE_BUSY: u32 = 5;
 const SQLITE_LOCKED: u32 = 6;
 const SQLITE_IOERR: u32 = 10;
 const SQLITE_FULL: u32 = 13;
+/// Such as at the limit on open files.
+const SQLITE_CANTOPEN: u32 = 14;
 
 const POSTGRES_DISK_FULL: &str = "53100";
 /// How the SQLSTATE codes of temporary failures start.
@@ -51,7 +53,7 @@ fn classify_sqlite(cause: &dyn DatabaseError) -> DatabaseFailure {
     // The primary result code is the low byte of the extended one.
     match extended_code.map(|code| code & 0xff) {
         Some(SQLITE_FULL) => DatabaseFailure::DiskFull,
-        Some(SQLITE_BUSY | SQLITE_LOCKED | SQLITE_IOERR) => DatabaseFailure::Outage,
+        Some(SQLITE_BUSY | SQLITE_LOCKED | SQLITE_IOERR | SQLITE_CANTOPEN) => DatabaseFailure::Outage,
         _ => DatabaseFailure::Other,
     }
 }

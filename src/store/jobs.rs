@@ -6,10 +6,12 @@ use dpc_core::{Code, Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::sql::{SqlRow, Tx, values};
+use super::sql::{SqlRow, Tx, bind_all, values};
 use super::{Capability, Store, projects};
 use crate::access::{Access, ReadPermit, WritePermit};
 use crate::ids::{ContentId, JobId, Project, Time};
+
+const IDS_PER_QUERY: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -115,14 +117,20 @@ pub fn no_module(project: &Project, id: &ContentId) -> Error {
     Error::not_found(format!("project `{project}` has no module {id}; upload it with POST /v1/modules"))
 }
 
-/// Queues a job. Fails if `max_queue` jobs are already waiting, or if one of its modules is missing.
-pub async fn insert(tx: &mut Tx, project: &Project, job: &NewJob, max_queue: u64) -> Result<JobRow> {
+/// Fails if `max_queue` jobs are already waiting.
+pub async fn require_room(tx: &mut Tx, max_queue: u64) -> Result<()> {
     let rows = tx.run("SELECT COUNT(*) AS queued FROM jobs WHERE status = 'queued'", values![]).await?;
     let waiting = rows[0].count("queued")?;
     if waiting >= max_queue {
         let message = format!("{waiting} jobs are queued, which is the limit; try again later, or raise --max-queue");
         return Err(Error::new(ErrorKind::Busy, Code::QueueFull, message));
     }
+    Ok(())
+}
+
+/// Queues a job. Fails if the queue is full, or if one of its modules is missing.
+pub async fn insert(tx: &mut Tx, project: &Project, job: &NewJob, max_queue: u64) -> Result<JobRow> {
+    require_room(tx, max_queue).await?;
     projects::create_if_missing(tx, project).await?;
     let NewJob { id, kind, backend, needs, request, modules } = job;
     let row = values![id, project, kind.as_str(), backend, needs.to_stored(), request, "queued", id.time()];
@@ -181,10 +189,17 @@ impl Store {
         Ok(())
     }
 
-    /// Returns a job's encoded kernel tables, in order.
-    pub async fn job_tables(&self, permit: &ReadPermit, id: &JobId) -> Result<Vec<Vec<u8>>> {
-        let sql = "SELECT encoded FROM job_tables WHERE job = $1 \
-            AND EXISTS (SELECT 1 FROM jobs WHERE id = $1 AND project = $2) ORDER BY ordinal";
-        self.db.read(sql, values![id, permit.project()]).await?.iter().map(|row| row.get("encoded")).collect()
+    /// Those of `ids` that have ended.
+    pub async fn ended_jobs(&self, ids: &[JobId]) -> Result<Vec<JobId>> {
+        let mut ended = Vec::new();
+        for batch in ids.chunks(IDS_PER_QUERY) {
+            let mut values = values![];
+            let ids = bind_all(&mut values, batch);
+            let sql = format!("SELECT id FROM jobs WHERE id IN ({ids}) AND status NOT IN ('queued', 'running')");
+            for row in self.db.read(&sql, values).await? {
+                ended.push(row.parse("id")?);
+            }
+        }
+        Ok(ended)
     }
 }

@@ -16,7 +16,16 @@ pub fn from_json<T: DeserializeOwned>(text: &str) -> Result<T> {
 
 /// Encodes a value as zstd-compressed JSON.
 pub fn pack(value: &impl Serialize) -> Result<Vec<u8>> {
-    Ok(zstd::bulk::compress(to_json(value)?.as_bytes(), ZSTD_LEVEL)?)
+    let mut compressor = zstd::bulk::Compressor::new(ZSTD_LEVEL)?;
+    compressor.include_checksum(true)?;
+    let mut packed = compressor.compress(to_json(value)?.as_bytes())?;
+    packed.shrink_to_fit();
+    Ok(packed)
+}
+
+/// Roughly the bytes of heap that [`unpack`] takes: the text, and the value.
+pub fn memory_to_unpack(bytes: &[u8]) -> u64 {
+    zstd::zstd_safe::get_frame_content_size(bytes).ok().flatten().unwrap_or(0).saturating_mul(3)
 }
 
 /// Decodes what [`pack`] made.

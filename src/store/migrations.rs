@@ -39,6 +39,11 @@ const CHANGES: &[SchemaChange] = &[
         sqlite: include_str!("../../migrations/sqlite/0005_baselines.sql"),
         postgres: include_str!("../../migrations/postgres/0005_baselines.sql"),
     },
+    SchemaChange {
+        description: "indexes",
+        sqlite: include_str!("../../migrations/sqlite/0006_indexes.sql"),
+        postgres: include_str!("../../migrations/postgres/0006_indexes.sql"),
+    },
 ];
 
 pub fn sqlite() -> Migrator {

@@ -1,12 +1,11 @@
 //! Stores which modules each project has. A module's bytes are a blob, which projects share.
 
-use std::fs::File;
-
 use dpc_core::Result;
 use dpc_core::table::RESOLVER_VERSION;
+use std::collections::BTreeSet;
 
 use super::sql::{SqlRow, values};
-use super::{Blob, Store, projects};
+use super::{Blob, Store, StoredFile, projects};
 use crate::access::{AdminPermit, ReadPermit, WritePermit};
 use crate::ids::{ContentId, Time};
 
@@ -19,8 +18,18 @@ pub struct ModuleRow {
 
 pub struct DescribedModule {
     pub row: ModuleRow,
-    /// What the module contains, as JSON.
+    /// What the module contains, as JSON. It is empty until the module has been decoded.
     pub description: String,
+}
+
+/// What decoding a module found.
+pub struct ModuleDescription {
+    pub kernel_count: usize,
+    /// As JSON.
+    pub contents: String,
+    /// Those of its kernels that have debug info.
+    pub identities: BTreeSet<String>,
+    pub image_index: Option<Vec<u8>>,
 }
 
 /// A position in the list of a project's modules, which is sorted by time and then by id.
@@ -46,17 +55,8 @@ fn module_row(row: &SqlRow) -> Result<ModuleRow> {
 }
 
 impl Store {
-    /// Stores a module. Adding it again marks it as used and refreshes its description.
-    ///
-    /// `identities` are those of its kernels that have debug info.
-    pub async fn add_module(
-        &self,
-        permit: &WritePermit,
-        blob: Blob,
-        kernel_count: usize,
-        description: &str,
-        identities: &[String],
-    ) -> Result<ModuleRow> {
+    /// Stores a module, or marks it as used if it is there. It has no description until [`Self::describe_module`].
+    pub async fn add_module(&self, permit: &WritePermit, blob: Blob, kernel_count: usize) -> Result<()> {
         let project = permit.project();
         let id = blob.id.clone();
         let size = blob.size;
@@ -65,17 +65,44 @@ impl Store {
         projects::create_if_missing(&mut tx, project).await?;
         let sql = "INSERT INTO modules \
             (project, id, size, kernel_count, description, resolver_version, created_at, used_at) \
-            VALUES ($1, $2, $3, $4, $5, $6, NOW_MS, NOW_MS) \
-            ON CONFLICT (project, id) DO UPDATE SET used_at = excluded.used_at, description = excluded.description, \
-            resolver_version = excluded.resolver_version \
-            RETURNING id, size, kernel_count, created_at";
-        let inserted = tx.run(sql, values![project, &id, size, kernel_count, description, RESOLVER_VERSION]).await?;
-        let stored = module_row(&inserted[0])?;
-        let rows = identities.iter().map(|identity| values![project, &id, identity, stored.created_at]).collect();
-        tx.insert("module_kernels (project, module, identity, created_at)", rows, "ON CONFLICT DO NOTHING").await?;
+            VALUES ($1, $2, $3, $4, '', '', NOW_MS, NOW_MS) \
+            ON CONFLICT (project, id) DO UPDATE SET used_at = excluded.used_at";
+        tx.run(sql, values![project, &id, size, kernel_count]).await?;
         hold.release(&mut tx).await?;
+        tx.commit().await
+    }
+
+    /// Stores what decoding found. That follows from the module alone, so it needs no right to write.
+    pub async fn describe_module(
+        &self,
+        permit: &ReadPermit,
+        id: &ContentId,
+        description: ModuleDescription,
+    ) -> Result<ModuleRow> {
+        let project = permit.project();
+        let ModuleDescription { kernel_count, contents, identities, image_index } = description;
+        let mut tx = self.db.begin().await?;
+        let sql = "UPDATE modules SET kernel_count = $3, description = $4, image_index = $5, resolver_version = $6 \
+            WHERE project = $1 AND id = $2 RETURNING id, size, kernel_count, created_at";
+        let updated = tx.run(sql, values![project, id, kernel_count, contents, image_index, RESOLVER_VERSION]).await?;
+        let stored = module_row(updated.first().ok_or_else(|| super::no_module(project, id))?)?;
+        let rows = identities.iter().map(|identity| values![project, id, identity, stored.created_at]).collect();
+        tx.insert("module_kernels (project, module, identity, created_at)", rows, "ON CONFLICT DO NOTHING").await?;
         tx.commit().await?;
         Ok(stored)
+    }
+
+    /// Whether this release has described the module.
+    pub async fn is_described(&self, permit: &ReadPermit, id: &ContentId) -> Result<bool> {
+        let sql = "SELECT size FROM modules WHERE project = $1 AND id = $2 AND resolver_version = $3";
+        Ok(self.db.read_one(sql, values![permit.project(), id, RESOLVER_VERSION]).await?.is_some())
+    }
+
+    /// The packed index of the module's images, if this release made one.
+    pub async fn image_index(&self, permit: &ReadPermit, id: &ContentId) -> Result<Option<Vec<u8>>> {
+        let sql = "SELECT image_index FROM modules WHERE project = $1 AND id = $2 AND resolver_version = $3";
+        let row = self.db.read_one(sql, values![permit.project(), id, RESOLVER_VERSION]).await?;
+        Ok(row.map(|row| row.get("image_index")).transpose()?.flatten())
     }
 
     pub async fn has_module(&self, permit: &ReadPermit, id: &ContentId) -> Result<bool> {
@@ -85,7 +112,7 @@ impl Store {
     }
 
     /// Opens the module's bytes.
-    pub async fn open_module(&self, permit: &ReadPermit, id: &ContentId) -> Result<File> {
+    pub async fn open_module(&self, permit: &ReadPermit, id: &ContentId) -> Result<StoredFile> {
         if !self.has_module(permit, id).await? {
             return Err(super::no_module(permit.project(), id));
         }
@@ -144,7 +171,9 @@ impl Store {
     ) -> Result<()> {
         let project = permit.project();
         let sql = "INSERT INTO recompilations (project, module, device, compiled, compiler) \
-            SELECT project, id, $3, $4, $5 FROM modules WHERE project = $1 AND id = $2 ON CONFLICT DO NOTHING";
+            SELECT project, id, $3, $4, $5 FROM modules WHERE project = $1 AND id = $2 \
+            ON CONFLICT (project, module, device) DO UPDATE \
+            SET compiled = excluded.compiled, compiler = excluded.compiler";
         let values = values![project, module, key, &compiled.module, &compiled.compiler];
         self.db.write(sql, values).await?;
         Ok(())

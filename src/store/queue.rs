@@ -10,7 +10,7 @@ use dpc_core::table::RESOLVER_VERSION;
 
 use super::jobs::job_row;
 use super::sql::{bind, bind_all, values};
-use super::{BuildOutcome, Capability, JobRow, JobStatus, Store, WorkerHandle, build_outcome};
+use super::{BuildOutcome, Capability, JobRow, JobStatus, KernelIndex, Store, WorkerHandle, build_outcome};
 use crate::ids::{JobId, LeaseId};
 
 /// A job that a worker is running, with the worker's lease on it.
@@ -26,6 +26,7 @@ pub struct JobOutput {
     pub result: String,
     /// Encoded kernel tables.
     pub tables: Vec<Vec<u8>>,
+    pub kernel_index: Option<KernelIndex>,
     pub build: Option<BuildOutcome>,
 }
 
@@ -101,6 +102,9 @@ impl Store {
         if let Ok(output) = outcome {
             let rows = output.tables.iter().enumerate().map(|(ordinal, table)| values![id, ordinal, table.clone()]);
             tx.insert("job_tables (job, ordinal, encoded)", rows.collect(), "").await?;
+            if let Some(index) = &output.kernel_index {
+                index.insert(&mut tx, id).await?;
+            }
             if let Some(build) = &output.build {
                 build_outcome::record(&mut tx, &claim.job.project, &id.build(), build).await?;
             }

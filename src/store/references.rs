@@ -3,7 +3,7 @@
 use dpc_core::Result;
 
 use super::sql::{Tx, bind_all, values};
-use super::{Blob, Store, projects};
+use super::{Blob, Store, StoredFile, projects};
 use crate::access::{ReadPermit, WritePermit};
 use crate::ids::{BuildId, ContentId, Project};
 
@@ -53,10 +53,16 @@ impl Store {
         let mut tx = self.db.begin().await?;
         projects::create_if_missing(&mut tx, project).await?;
         let sql = "INSERT INTO reference_files (project, id, blob, description, created_at) \
-            VALUES ($1, $2, $3, $4, NOW_MS) ON CONFLICT DO NOTHING";
+            VALUES ($1, $2, $3, $4, NOW_MS) ON CONFLICT (project, id) DO UPDATE SET used_at = NOW_MS";
         tx.run(sql, values![project, id, &hold.blob, description]).await?;
         hold.release(&mut tx).await?;
         tx.commit().await
+    }
+
+    /// Keeps retention from deleting a reference that is about to be used.
+    pub async fn mark_reference_used(&self, permit: &WritePermit, id: &ContentId) -> Result<()> {
+        let sql = "UPDATE reference_files SET used_at = NOW_MS WHERE project = $1 AND id = $2";
+        self.db.write(sql, values![permit.project(), id]).await.map(drop)
     }
 
     /// Returns a reference file's description, as JSON.
@@ -67,7 +73,7 @@ impl Store {
     }
 
     /// Opens a reference file's bytes.
-    pub async fn open_reference(&self, permit: &ReadPermit, id: &ContentId) -> Result<Option<std::fs::File>> {
+    pub async fn open_reference(&self, permit: &ReadPermit, id: &ContentId) -> Result<Option<StoredFile>> {
         let sql = "SELECT blob FROM reference_files WHERE project = $1 AND id = $2";
         let Some(row) = self.db.read_one(sql, values![permit.project(), id]).await? else { return Ok(None) };
         self.open_blob(&row.parse("blob")?).await.map(Some)

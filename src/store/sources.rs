@@ -26,7 +26,7 @@ impl Store {
         for (id, source) in contents {
             // The update locks the row, so that retention cannot delete it before it is linked.
             let sql = "INSERT INTO sources (project, id, content, used_at) VALUES ($1, $2, $3, NOW_MS) \
-                ON CONFLICT (project, id) DO UPDATE SET used_at = excluded.used_at";
+                ON CONFLICT (project, id) DO UPDATE SET used_at = excluded.used_at, content = excluded.content";
             tx.run(sql, values![project, id, source.compressed.clone()]).await?;
         }
         let links = sources.iter().map(|source| values![job, &source.path, project, &source.id]).collect();

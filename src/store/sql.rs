@@ -24,7 +24,7 @@ pub enum SqlValue {
     Text(Option<String>),
     Integer(Option<i64>),
     Real(Option<f64>),
-    Bytes(Vec<u8>),
+    Bytes(Option<Vec<u8>>),
 }
 
 /// Implements `From` for each type that can be a parameter.
@@ -52,7 +52,8 @@ value_from! {
     Time => |time| time.0.into();
     f64 => |number| Self::Real(Some(number));
     Option<f64> => |number| Self::Real(number);
-    Vec<u8> => |bytes| Self::Bytes(bytes);
+    Vec<u8> => |bytes| Self::Bytes(Some(bytes));
+    Option<Vec<u8>> => |bytes| Self::Bytes(bytes);
 }
 
 macro_rules! text_value_from {

@@ -36,12 +36,12 @@ pub async fn show(
     let build = app.services.builds.get(&caller.access, &id).await?;
     let job = app.services.jobs.get(&caller.access, &id.job()).await?;
     let comparisons = app.services.comparisons.of_job(&job).await?;
-    let kernel_list = match app.services.jobs.locations(&job).await {
+    let kernel_list = match app.services.locations.all(&job).await {
         Ok(locations) => {
             let render = || kernel_table(&job.id, &locations, &comparisons, &fields);
             app.services.context.cpu.for_request(render).await?
         }
-        Err(error) if error.kind == ErrorKind::Conflict => {
+        Err(error) if matches!(error.kind, ErrorKind::Conflict | ErrorKind::TooLarge) => {
             html! { p.quiet { "None can be shown: " (error.message) "." } }
         }
         Err(error) => return Err(error.into()),

@@ -18,6 +18,7 @@ use crate::api::routes::builds::BuildParams;
 use crate::api::state::App;
 use crate::api::upload;
 use crate::ids::Project;
+use crate::service::submission::Scan;
 
 /// How long a form waits for its job. Most jobs end in this time, which saves their page a reload.
 pub const JOB_WAIT: Duration = Duration::from_secs(5);
@@ -81,7 +82,7 @@ pub async fn add(State(app): State<App>, mut caller: Caller, request: Request) -
     // Drops the fields that were left empty.
     files.query = FormFields::from_encoded(&files.query)?.to_query();
     let submission = parse_query::<BuildParams>(&files.query)?.submission(files)?;
-    let submitted = app.services.submissions.submit(&permit, submission).await?;
+    let submitted = app.services.submissions.submit(&permit, submission, Scan::Whole).await?;
     app.services.builds.wait_for(&caller.access, &submitted.id, JOB_WAIT).await?;
     Ok(Redirect::to(&link::build(&submitted.id)))
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use dpc_core::symbolizer::Environment;
 use dpc_core::{Diagnostic, Resolution, ResolveRequest, Result, Symbolizer};
 
-use crate::alignment::{self, AlignOptions, Aligned};
-use crate::comparison::{self, CompareOptions, Comparison};
+use crate::alignment::{self, AlignOptions, Aligned, AlignedKernel, AlignedRow};
+use crate::comparison::{self, CompareOptions, Comparison, ComparisonEntry};
 use crate::hot::{self, HotLines};
 use crate::reference::Reference;
 use crate::sources::NamedSource;
@@ -22,6 +22,19 @@ impl Profile {
         let aligned = alignment::align(reference, &resolution.tables, options)
             .map_err(|error| error.with_left_out_code(&resolution.module_diagnostics))?;
         Ok(Self { resolution, aligned })
+    }
+
+    /// Roughly the bytes of heap that laying `reference` over some kernels takes.
+    pub fn memory_to_align(reference: &Reference) -> u64 {
+        let row_bytes = size_of::<AlignedRow>() + size_of::<(u32, u64)>() + reference.weights.len() * size_of::<f64>();
+        (reference.rows.len() * row_bytes) as u64
+    }
+
+    /// The same for a comparison or a report, which have an entry for each instruction of the profiled kernels.
+    pub fn memory_to_report(&self) -> u64 {
+        let entries = |kernel: &AlignedKernel| kernel.rows.len().max(self.resolution.tables[kernel.table].rows.len());
+        let entry_bytes = size_of::<ComparisonEntry>() + self.aligned.weights.len() * size_of::<f64>();
+        (self.aligned.kernels.iter().map(entries).sum::<usize>() * entry_bytes) as u64
     }
 
     /// The user's files that the profiled kernels have code from.

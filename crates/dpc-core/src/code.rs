@@ -156,6 +156,8 @@ codes! {
     TooManyParts = "too_many_parts",
     RateLimited = "rate_limited",
     QueueFull = "queue_full",
+    MemoryBusy = "memory_busy",
+    OverMemoryBudget = "over_memory_budget",
 
     // Jobs and builds
     Cancelled = "cancelled",
@@ -186,6 +188,9 @@ codes! {
     DiskFull = "disk_full",
     DatabaseUnavailable = "database_unavailable",
     BucketUnavailable = "bucket_unavailable",
+    DamagedFile = "damaged_file",
+    IncompleteBackup = "incomplete_backup",
+    TooManyOpenFiles = "too_many_open_files",
     Stopping = "stopping",
 }
 

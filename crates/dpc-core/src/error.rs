@@ -101,6 +101,14 @@ impl std::error::Error for Error {}
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
+        let error = match error.downcast::<Self>() {
+            Ok(wrapped) => return wrapped,
+            Err(error) => error,
+        };
+        if matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE)) {
+            let message = "too many files are open; try again, or raise the hard limit that `ulimit -Hn` shows";
+            return Self::new(ErrorKind::Unavailable, Code::TooManyOpenFiles, message);
+        }
         match error.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self::new(
                 ErrorKind::DiskFull,

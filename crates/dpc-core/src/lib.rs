@@ -29,6 +29,7 @@ mod address;
 mod code;
 mod diagnostic;
 mod error;
+mod memory;
 mod setting;
 mod spirv_debug;
 
@@ -57,6 +58,8 @@ pub use code::Code;
 pub use diagnostic::first_few;
 pub use diagnostic::{Diagnostic, Severity};
 pub use error::{Error, ErrorKind, Result};
+#[doc(hidden)]
+pub use memory::{MemoryMeter, Unmetered};
 #[doc(hidden)]
 pub use setting::Setting;
 #[doc(inline)]

@@ -20,7 +20,7 @@ use crate::api::upload::{self, Binary, Form, UploadedFiles};
 use crate::ids::{BuildId, Project};
 use crate::service::build_view::{Build, Rendering};
 use crate::service::job_spec::CheckOptions;
-use crate::service::submission::Submission;
+use crate::service::submission::{Scan, Submission};
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(120);
 
@@ -146,7 +146,8 @@ pub async fn add(
     if params.dry_run {
         return Ok(style.reply(app.services.submissions.dry_run(&permit, params.submission(files)?).await?, &server)?);
     }
-    let submitted = app.services.submissions.submit(&permit, params.submission(files)?).await?;
+    let scan = if patience.is_zero() { Scan::Quick } else { Scan::Whole };
+    let submitted = app.services.submissions.submit(&permit, params.submission(files)?, scan).await?;
     let build = app.services.builds.wait_for(&caller.access, &submitted.id, patience).await?;
     let status = match (build.status.has_ended(), submitted.is_new) {
         (false, _) => StatusCode::ACCEPTED,

@@ -12,7 +12,7 @@ use crate::api::extract::{Params, Path};
 use crate::api::listings::ListingStyle;
 use crate::api::params::{ModuleParams, SelectorParams};
 use crate::api::problem::ApiResult;
-use crate::api::reply::{BYTES, download, typed};
+use crate::api::reply::{BYTES, typed};
 use crate::api::state::App;
 use crate::api::upload::{self, Binary, Form};
 use crate::ids::ContentId;
@@ -60,7 +60,7 @@ pub async fn remove(State(app): State<App>, caller: Caller, Path(id): Path<Conte
 #[utoipa::path(get, path = "/v1/modules/{id}/content", tag = "modules", params(("id" = ContentId, Path), InProject),
     responses((status = 200, body = Binary, content_type = "application/octet-stream")))]
 pub async fn content(State(app): State<App>, caller: Caller, Path(id): Path<ContentId>) -> ApiResult<Response> {
-    Ok(download(app.services.modules.content(&caller.read()?, &id).await?)?)
+    Ok(typed(BYTES, app.services.modules.content(&caller.read()?, &id).await?))
 }
 
 /// Download one image as a plain ELF file, in which each kernel has a symbol and an address of its own

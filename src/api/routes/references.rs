@@ -11,7 +11,7 @@ use crate::access::Rights;
 use crate::api::caller::{Caller, InProject};
 use crate::api::extract::{Path, parse_query};
 use crate::api::problem::ApiResult;
-use crate::api::reply::download;
+use crate::api::reply::{BYTES, typed};
 use crate::api::state::App;
 use crate::api::upload::{self, Binary, Form};
 use crate::ids::ContentId;
@@ -49,5 +49,5 @@ pub async fn show(State(app): State<App>, caller: Caller, Path(id): Path<Content
 #[utoipa::path(get, path = "/v1/references/{id}/content", tag = "references", params(("id" = ContentId, Path), InProject),
     responses((status = 200, body = Binary, content_type = "application/octet-stream")))]
 pub async fn content(State(app): State<App>, caller: Caller, Path(id): Path<ContentId>) -> ApiResult<Response> {
-    Ok(download(app.services.references.content(&caller.read()?, &id).await?)?)
+    Ok(typed(BYTES, app.services.references.content(&caller.read()?, &id).await?))
 }

@@ -1,16 +1,16 @@
 //! Each of the server's limits, at its value and just above.
 
-use std::io::{Cursor, Read, Write};
-use std::net::TcpStream;
-use std::time::Duration;
+use std::io::{Cursor, Read};
 
+use reqwest::Method;
 use reqwest::blocking::Body;
 use serde_json::json;
 
 use crate::support::assertions::assert_contains;
-use crate::support::corpus::module_bytes;
+use crate::support::corpus::{module, module_bytes};
 use crate::support::files::read_text;
 use crate::support::generate::containers::zstd;
+use crate::support::http::send;
 use crate::support::references::reference_text;
 use crate::support::store::{Server, Store, on_both_databases};
 
@@ -18,6 +18,7 @@ on_both_databases!(
     sizes_are_refused_just_above_their_limits,
     addresses_are_counted_over_all_chosen_kernels,
     a_full_queue_refuses_a_job,
+    a_cancelled_build_that_is_sent_again_needs_room_in_the_queue,
 );
 
 fn sizes_are_refused_just_above_their_limits(store: Store) {
@@ -65,6 +66,41 @@ fn a_full_queue_refuses_a_job(store: Store) {
     server.post("/v1/jobs", request).assert_temporary_problem(429, "queue_full");
 }
 
+fn a_cancelled_build_that_is_sent_again_needs_room_in_the_queue(store: Store) {
+    let server = store.serve(&["--max-queue", "1", "--workers", "0"]);
+    let submit = |commit: u32| {
+        server.post_file(&format!("/v1/projects/p/builds?wait=0&commit={commit}"), &module("basic-bmg.zebin"))
+    };
+    server.delete(&format!("/v1/jobs/{}", submit(1).id())).json();
+    submit(2).assert_status(202);
+    submit(1).assert_temporary_problem(429, "queue_full");
+}
+
+#[test]
+fn a_form_without_a_length_is_refused_past_the_limit_like_any_body() {
+    let store = Store::sqlite();
+    let server = store.serve(&["--max-upload", "1000"]);
+    let form = format!(
+        "--b\r\nContent-Disposition: form-data; name=\"module\"; filename=\"m\"\r\n\r\n{}\r\n--b--\r\n",
+        "x".repeat(2000)
+    );
+    let request = server.request(Method::POST, "/v1/modules").header("content-type", "multipart/form-data; boundary=b");
+    send(request.body(Body::new(Cursor::new(form)))).assert_problem(413, "upload_too_large");
+}
+
+#[test]
+fn a_path_map_counts_as_one_rule() {
+    let store = Store::sqlite();
+    let server = store.serve(&[]);
+    let id = server.upload("basic-bmg.zebin");
+    let look_up = |count: usize| {
+        let maps: String = (0..count).map(|index| format!("&path_map=/{index}%3D/x")).collect();
+        server.get(&format!("/v1/modules/{id}/resolve?ip=0{maps}"))
+    };
+    look_up(1000).assert_status(200);
+    look_up(1001).assert_problem(413, "too_many_rules");
+}
+
 fn peak_memory_kib(server: &Server) -> u64 {
     let status = read_text(format!("/proc/{}/status", server.process.child.id()));
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
@@ -97,19 +133,11 @@ fn the_rate_is_limited_for_each_token() {
     server.get("/healthz").assert_status(200);
 }
 
-/// Opens a connection, sends `bytes`, and then sends nothing more.
-fn stalled_connection(server: &Server, bytes: &[u8]) -> TcpStream {
-    let mut stream = TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
-    stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
-    stream.write_all(bytes).unwrap();
-    stream
-}
-
 #[test]
 fn an_idle_connection_is_closed_and_its_place_is_given_to_the_next() {
     let store = Store::sqlite();
     let server = store.serve(&["--idle-timeout", "1s", "--max-connections", "1"]);
-    let mut idle = stalled_connection(&server, b"");
+    let mut idle = server.open_and_send(b"");
     server.get("/healthz").assert_status(200);
     // Only one connection is allowed, so the idle one must have been closed before that request was answered.
     idle.set_nonblocking(true).unwrap();
@@ -122,6 +150,6 @@ fn a_body_that_stops_arriving_is_refused() {
     let server = store.serve(&["--idle-timeout", "1s", "--max-connections", "1"]);
     let three_of_nine_bytes = b"POST /v1/modules HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\nabc";
     let mut reply = String::new();
-    stalled_connection(&server, three_of_nine_bytes).read_to_string(&mut reply).unwrap();
+    server.open_and_send(three_of_nine_bytes).read_to_string(&mut reply).unwrap();
     assert_contains(&reply, "the body stopped arriving");
 }

@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use crate::support::assertions::{assert_contains, eventually};
 use crate::support::corpus::module_bytes;
 use crate::support::json::JsonExt;
 use crate::support::postgres::psql;
@@ -43,4 +44,38 @@ fn a_backup_restores_everything(store: Store) {
     let content = api.get(&format!("/v1/modules/{}/content?project=p", build["modules"][0].string()));
     assert_eq!(content.body, module_bytes("gemm-bmg.so"));
     assert_eq!(api.submit_build("p", "commit=2", "gemm-bmg.so")["baseline"], build.id());
+}
+
+#[test]
+fn a_backup_that_was_killed_is_no_store_until_it_is_finished() {
+    let [store, copy] = [Store::sqlite(), Store::sqlite()];
+    let id = store.serve(&[]).upload("basic-bmg.zebin");
+    let back_up = ["backup", "--output", copy.folder.path().to_str().unwrap()];
+    // With a pipe in the module's place, the backup waits there until it is killed.
+    let blob = store.blob_path(&id);
+    std::fs::remove_file(&blob).unwrap();
+    run_command(Command::new("mkfifo").arg(&blob)).ok();
+    let backup = store.spawn(&back_up);
+    eventually("the backup has started", || copy.path("tmp").exists());
+    drop(backup);
+    assert_contains(&copy.run(&["verify"]).error(), "a backup that did not finish");
+    assert_contains(&copy.run(&["serve", "--listen", "127.0.0.1:0"]).error(), "a backup that did not finish");
+
+    std::fs::remove_file(&blob).unwrap();
+    std::fs::write(&blob, module_bytes("basic-bmg.zebin")).unwrap();
+    store.run(&back_up).ok();
+    assert_eq!(copy.serve(&[]).get(&format!("/v1/modules/{id}/content")).body, module_bytes("basic-bmg.zebin"));
+}
+
+#[test]
+fn a_backup_reports_what_the_store_has_lost_and_copies_the_rest() {
+    let [store, copy] = [Store::sqlite(), Store::sqlite()];
+    let server = store.serve(&[]);
+    let ids = ["basic-bmg.zebin", "twins-bmg.zebin", "gemm-bmg.zebin"].map(|name| server.upload(name));
+    std::fs::remove_file(store.blob_path(&ids[0])).unwrap();
+    std::fs::write(store.blob_path(&ids[1]), "other bytes").unwrap();
+    let backup = store.run(&["backup", "--output", copy.folder.path().to_str().unwrap()]);
+    assert_eq!(backup.status, 1);
+    assert_eq!(ids.each_ref().map(|id| backup.stdout.contains(id)), [true, true, false]);
+    assert_eq!(ids.each_ref().map(|id| copy.blob_path(id).exists()), [false, false, true]);
 }

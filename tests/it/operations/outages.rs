@@ -1,15 +1,12 @@
 //! While the database, the bucket or the disk fails, requests get a clear error. Afterwards the server works again.
 
-use std::path::Path;
-use std::process::Command;
-
 use serde_json::json;
 
 use crate::support::assertions::eventually;
 use crate::support::corpus::{module, module_bytes};
+use crate::support::disk::SmallDisk;
 use crate::support::json::JsonExt;
 use crate::support::postgres::Postgres;
-use crate::support::program::run_command;
 use crate::support::s3::S3;
 use crate::support::store::Store;
 
@@ -60,38 +57,20 @@ fn processes_share_one_bucket_and_survive_its_outage() {
     server.assert_job_has_expected_locations(&server.run_job("twins-bmg.zebin", json!({})), "twins-bmg.zebin");
 }
 
-/// A file system of 4 MiB, which is unmounted when dropped.
-struct SmallDisk<'a> {
-    mount_point: &'a Path,
-}
-
-impl<'a> SmallDisk<'a> {
-    fn mount(mount_point: &'a Path) -> Self {
-        run_command(Command::new("mount").args(["-t", "tmpfs", "-o", "size=4m", "tmpfs"]).arg(mount_point)).ok();
-        Self { mount_point }
-    }
-}
-
-impl Drop for SmallDisk<'_> {
-    fn drop(&mut self) {
-        run_command(Command::new("umount").arg("--lazy").arg(self.mount_point));
-    }
-}
-
 #[test]
 #[ignore = "needs root, to mount a small disk"]
 fn writes_get_507_until_the_disk_has_room() {
     let store = Store::sqlite();
-    let _disk = SmallDisk::mount(store.folder.path());
+    let disk = SmallDisk::mount(store.folder.path());
     let server = store.serve(&[]);
     let job = server.run_job("basic-bmg.zebin", json!({}));
     let request = json!({"module": server.upload("basic-bmg.zebin")});
 
-    std::fs::write(store.path("filler"), vec![0; 4 << 20]).expect_err("the disk should have filled up");
+    disk.fill();
     server.post_file("/v1/modules", &module("twins-bmg.zebin")).assert_problem(507, "disk_full");
     server.post("/v1/jobs", request).assert_problem(507, "disk_full");
     server.assert_job_has_expected_locations(&job, "basic-bmg.zebin");
 
-    std::fs::remove_file(store.path("filler")).unwrap();
+    disk.make_room();
     server.run_job("twins-bmg.zebin", json!({}));
 }

@@ -6,6 +6,7 @@ use crate::support::assertions::assert_contains;
 use crate::support::corpus::{module, module_bytes};
 use crate::support::http::{Api, Reply};
 use crate::support::json::JsonExt;
+use crate::support::references::reference;
 use crate::support::store::{Store, on_both_databases};
 
 on_both_databases!(
@@ -15,6 +16,7 @@ on_both_databases!(
     a_freed_build_cannot_be_pinned_but_can_be_sent_again,
     each_value_of_a_baseline_label_keeps_its_baseline,
     cleaning_up_never_takes_the_bytes_of_an_upload,
+    dead_branches_and_unused_references_are_freed_only_when_asked,
 );
 
 /// The ids of four builds of the project `p`, from oldest to newest. Each has a module of its own.
@@ -102,6 +104,27 @@ fn each_value_of_a_baseline_label_keeps_its_baseline(store: Store) {
     for build in builds {
         get_locations(&server, build.id()).assert_status(200);
     }
+}
+
+fn dead_branches_and_unused_references_are_freed_only_when_asked(store: Store) {
+    let server = store.serve(&[]);
+    let [main, dead] = ["main", "feature"].map(|branch| {
+        server.submit_build("p", &format!("commit={branch}&branch={branch}"), "gemm-bmg.zebin").id().to_owned()
+    });
+    let [used, unused] = ["activate.txt", "activate-vtune.csv"]
+        .map(|name| server.post_file("/v1/references?project=p", &reference(name)).id());
+    server.post("/v1/comparisons", json!({"job": main, "reference": used})).json();
+    let reference_status = |id: &str| server.get(&format!("/v1/references/{id}?project=p")).status;
+
+    clean(&store, "0s");
+    store.run(&["clean", "--retention", "1h", "--retention-all"]).ok();
+    get_locations(&server, &dead).assert_status(200);
+    assert_eq!(reference_status(&unused), 200);
+
+    assert_contains(&store.run(&["clean", "--retention", "0s", "--retention-all"]).ok(), "freed 1 references");
+    get_locations(&server, &main).assert_status(200);
+    get_locations(&server, &dead).assert_status(409);
+    assert_eq!([reference_status(&used), reference_status(&unused)], [200, 404]);
 }
 
 fn cleaning_up_never_takes_the_bytes_of_an_upload(store: Store) {

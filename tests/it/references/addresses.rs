@@ -55,3 +55,9 @@ fn a_reference_that_fits_several_kernels_needs_one_named() {
     assert_contains(&run_with_reference(GEMM, &three_rows, &[]).error(), "give the kernel");
     assert_eq!(compare(GEMM, &three_rows, &["--kernel", "app::Activate<float>"])["summary"]["matched"], 3);
 }
+
+#[test]
+fn rows_of_several_kernels_need_a_kernel_column() {
+    let export = vtune_export(&locations(&module(GEMM), &["--all-ips"]), 0, Innermost);
+    assert_contains(&run_with_reference(GEMM, export, &[]).error(), "export it with a kernel column");
+}

@@ -1,5 +1,7 @@
 //! An HTTP client for the service, and its replies.
 
+use std::io::Write;
+use std::net::TcpStream;
 use std::time::Duration;
 
 use reqwest::Method;
@@ -88,6 +90,22 @@ impl Api {
             let Some(cursor) = page["next"].as_str() else { return items };
             page = self.get(&format!("{path}&cursor={cursor}")).json();
         }
+    }
+
+    /// The value of a metric that has no labels.
+    #[track_caller]
+    pub fn metric(&self, name: &str) -> f64 {
+        let metrics = self.get("/metrics");
+        let value = metrics.text().lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+        value.unwrap_or_else(|| panic!("no {name}: {metrics}")).parse().unwrap()
+    }
+
+    /// Opens a connection, sends `bytes`, and then sends nothing more.
+    pub fn open_and_send(&self, bytes: &[u8]) -> TcpStream {
+        let mut stream = TcpStream::connect(self.url.trim_start_matches("http://")).unwrap();
+        stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        stream.write_all(bytes).unwrap();
+        stream
     }
 
     /// Stores a module of the corpus in the default project, and returns its id.

@@ -10,7 +10,7 @@ use super::program::run_command;
 use super::store::Store;
 
 /// The user id that Postgres gets when the tests run as root, which it refuses to run as.
-const NOBODY: u32 = 65534;
+pub const NOBODY: u32 = 65534;
 
 /// Runs SQL in the database at `url`, and returns the rows without headings.
 pub fn psql(url: &str, sql: &str) -> String {

@@ -7,7 +7,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::assertions::eventually;
-use super::http::{Api, try_send};
+use super::http::{Api, send, try_send};
 use super::process::{Process, free_port};
 
 /// The ports that SeaweedFS listens on besides that of its S3 API.
@@ -25,7 +25,7 @@ const INTERNAL_PORT_FLAGS: [&str; 8] = [
 pub struct S3 {
     process: Option<Process>,
     folder: TempDir,
-    url: String,
+    pub url: String,
     /// Kept so that the server comes back on the same ports.
     port_flags: Vec<String>,
 }
@@ -83,14 +83,30 @@ impl S3 {
         Api::at(&self.url).get("/modules?list-type=2&prefix=dpc/").text().matches("<Key>").count()
     }
 
+    /// How many multipart uploads were started, and neither completed nor aborted.
+    pub fn open_upload_count(&self) -> usize {
+        Api::at(&self.url).get("/modules?uploads").text().matches("<UploadId>").count()
+    }
+
+    /// Puts other bytes in the place of a stored module.
+    pub fn overwrite(&self, id: &str, bytes: Vec<u8>) {
+        let path = format!("/modules/dpc/{}/{id}", &id[..2]);
+        send(Api::at(&self.url).request(Method::PUT, &path).body(bytes)).assert_status(200);
+    }
+
     /// The environment variables that make the product use this server.
     pub fn env(&self) -> Vec<(&'static str, String)> {
+        Self::env_at(&self.url)
+    }
+
+    /// The same for a proxy before it.
+    pub fn env_at(url: &str) -> Vec<(&'static str, String)> {
         vec![
             ("DPC_BLOB_URL", "s3://modules/dpc".into()),
             ("AWS_ALLOW_HTTP", "true".into()),
             ("AWS_ACCESS_KEY_ID", "dpc".into()),
             ("AWS_SECRET_ACCESS_KEY", "test".into()),
-            ("AWS_ENDPOINT", self.url.clone()),
+            ("AWS_ENDPOINT", url.into()),
         ]
     }
 }

@@ -68,19 +68,28 @@ impl Store {
         self.folder.path().join(name)
     }
 
+    /// The file of a stored module or reference.
+    pub fn blob_path(&self, id: &str) -> PathBuf {
+        self.path(&format!("blobs/{}/{id}", &id[..2]))
+    }
+
     pub fn count_rows(&self, table: &str) -> i64 {
+        self.query(&format!("SELECT count(*) FROM {table}")).unwrap()
+    }
+
+    /// Runs SQL in the store's database, and returns the number that it gives, if any.
+    pub fn query(&self, sql: &str) -> Option<i64> {
         use sqlx::Connection;
-        let sql = format!("SELECT count(*) FROM {table}");
         if let Some(url) = &self.postgres_url {
-            return psql(url, &sql).parse().unwrap();
+            return psql(url, sql).parse().ok();
         }
         tokio::runtime::Runtime::new().unwrap().block_on(async {
             let mut file = sqlx::SqliteConnection::connect(self.path("dpc.sqlite").to_str().unwrap()).await.unwrap();
-            sqlx::query_scalar(sqlx::AssertSqlSafe(sql)).fetch_one(&mut file).await.unwrap()
+            sqlx::query_scalar(sqlx::AssertSqlSafe(sql)).fetch_optional(&mut file).await.unwrap()
         })
     }
 
-    fn command(&self, args: &[&str]) -> Command {
+    pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(BINARY);
         command.args(args).env("DPC_DATA_DIR", self.folder.path());
         if let Some(url) = &self.postgres_url {
@@ -112,7 +121,17 @@ impl Store {
     }
 
     pub fn serve_at(&self, address: &str, flags: &[&str]) -> Server {
-        let mut process = self.spawn(&[&["serve", "--listen", address], flags].concat());
+        self.wait_until_it_listens(self.spawn(&[&["serve", "--listen", address], flags].concat()))
+    }
+
+    /// Starts a server whose log goes to `log`.
+    pub fn serve_with_log(&self, log: impl Into<Stdio>, flags: &[&str]) -> Server {
+        let mut command = self.command(&[&["serve", "--listen", "127.0.0.1:0"], flags].concat());
+        self.wait_until_it_listens(Process::spawn(command.stdout(Stdio::piped()).stderr(log)))
+    }
+
+    /// `process` is a server whose standard output is a pipe.
+    pub fn wait_until_it_listens(&self, mut process: Process) -> Server {
         let mut line = String::new();
         BufReader::new(process.child.stdout.take().unwrap()).read_line(&mut line).unwrap();
         let url = line.trim().strip_prefix("listening on ").unwrap_or_else(|| panic!("{}", self.log()));

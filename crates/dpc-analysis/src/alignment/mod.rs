@@ -17,6 +17,7 @@ mod rows;
 mod scope;
 mod search;
 mod shift;
+mod unnamed;
 mod weighting;
 
 use std::sync::Arc;
@@ -107,6 +108,9 @@ pub fn align(reference: &Reference, tables: &[Arc<KernelTable>], options: &Align
     let mut notes = AlignmentNotes { diagnostics: reference.diagnostics.clone(), skipped: Vec::new() };
     let scope = KernelScope::new(tables, options)?;
     let groups = groups::group_rows(reference, &scope, &mut notes)?;
+    for group in &groups {
+        unnamed::refuse_several_kernels(reference, group, &scope)?;
+    }
     let search = MappingSearch::new(reference, &scope, options)?;
     let (address_space, mapped_groups) = search.map_groups(&groups, &mut notes)?;
     let kernels = rows::assign_to_kernels(reference, &mapped_groups, &scope, &mut notes)?;

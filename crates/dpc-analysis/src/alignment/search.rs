@@ -8,7 +8,7 @@ use super::doubt::{self, SettledKernels};
 use super::groups::RowGroup;
 use super::mapping::{self, AddressMapping, MappedKernel, MappingScore};
 use super::scope::KernelScope;
-use super::{AlignOptions, AlignmentNotes, LeftOutReason, describe, listed, shift, signed_hex};
+use super::{AlignOptions, AlignmentNotes, LeftOutReason, describe, listed, shift, signed_hex, unnamed};
 use crate::reference::Reference;
 
 const MAX_COMPARED: usize = 16;
@@ -98,7 +98,8 @@ impl<'a> MappingSearch<'a> {
         }
 
         let Some(first) = mapped.first() else {
-            return Err(first_doubt.unwrap_or_else(|| self.nothing_fits_error(groups)));
+            let of_several_kernels = || groups.iter().find_map(|group| unnamed::explain_misfit(group, self.scope));
+            return Err(first_doubt.or_else(of_several_kernels).unwrap_or_else(|| self.nothing_fits_error(groups)));
         };
         if !from_another_build.is_empty() {
             notes.diagnostics.push(another_build_warning(&from_another_build));

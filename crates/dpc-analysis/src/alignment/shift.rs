@@ -58,9 +58,13 @@ pub fn infer_base(
             continue;
         }
         for base in bases_to_try(table, &group.addresses, &expected_bases(index)) {
+            // This rules out most bases after a few addresses, however many rows repeat them.
+            if !addresses_fit_closely(table, base, &group.addresses) {
+                continue;
+            }
             let unexplained = rows.clone().filter(|row| !is_explained(table, row, offset_from(base, row.address)));
             let unexplained_rows = unexplained.take(max_unexplained + 1).count();
-            if unexplained_rows <= max_unexplained && addresses_fit_closely(table, base, &group.addresses) {
+            if unexplained_rows <= max_unexplained {
                 candidates.push(BaseCandidate { kernel: MappedKernel { table: index, base }, unexplained_rows });
             }
         }
@@ -126,7 +130,8 @@ fn bases_to_try(table: &KernelTable, addresses: &[u64], expected_bases: &[u64]) 
 /// This is strict because another build, with one more instruction at the top, nearly fits a shift.
 fn addresses_fit_closely(table: &KernelTable, base: u64, addresses: &[u64]) -> bool {
     let misses = addresses.iter().filter(|&&address| table.row_starting_at(offset_from(base, address)).is_none());
-    misses.count() <= addresses.len() / 50
+    let allowed = addresses.len() / 50;
+    misses.take(allowed + 1).count() <= allowed
 }
 
 fn offset_from(base: u64, address: u64) -> i64 {

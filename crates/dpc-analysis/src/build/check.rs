@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use dpc_core::source::SourceRules;
-use dpc_core::{Resolution, ResolveRequest, Result, Symbolizer};
+use dpc_core::{MemoryMeter, Resolution, ResolveRequest, Result, Symbolizer};
 
 use super::{Digest, GateSettings, Judgement, KernelReference, judge, upgrade};
 use crate::alignment::AlignOptions;
@@ -49,6 +49,7 @@ pub struct BuildCheck<'a> {
     pub inherited: Vec<KernelReference>,
     pub baseline: Option<Digest>,
     pub gates: &'a GateSettings,
+    pub memory: &'a dyn MemoryMeter,
 }
 
 pub struct BuildReference<'a> {
@@ -78,7 +79,10 @@ impl BuildCheck<'_> {
         let mut comparisons = Vec::new();
         let mut passed_on = Vec::new();
         for BuildReference { reference, options } in &self.references {
+            // The rows are copied once more, to be passed on.
+            self.memory.charge(2 * Profile::memory_to_align(reference))?;
             let profile = Profile::new(self.build.clone(), reference, options)?;
+            self.memory.charge(profile.memory_to_report())?;
             comparisons.push(profile.compare(&CompareOptions::default())?);
             for of_kernel in KernelReference::from_aligned(&profile.aligned, tables) {
                 passed_on.extend(of_kernel.roles().map(|(role, reference)| ReferencePart { role, reference }));

@@ -102,6 +102,13 @@ impl Reference {
         self.kernels.iter().map(|label| label.name.clone().unwrap_or_default()).collect()
     }
 
+    /// Roughly the bytes of heap that it holds.
+    pub fn weight(&self) -> u64 {
+        let names = self.kernels.iter().flat_map(|label| &label.name).chain(&self.files);
+        let texts: usize = names.map(|text| size_of::<KernelLabel>() + text.len()).sum();
+        (self.rows.len() * (size_of::<ReferenceRow>() + self.weights.len() * size_of::<f64>()) + texts) as u64
+    }
+
     /// The names that a user can choose as the weight.
     pub fn weight_names(&self) -> Vec<String> {
         weight_names(&self.weights)
@@ -117,6 +124,13 @@ pub fn weight_names(columns: &[WeightColumn]) -> Vec<String> {
         }
     }
     names
+}
+
+/// Roughly the most heap that [`parse`] takes for these bytes: their text, a row for each line, and its weights.
+pub fn memory_to_parse(bytes: &[u8]) -> u64 {
+    let lines = memchr::memchr_iter(b'\n', bytes).count().max(memchr::memchr_iter(b'\r', bytes).count());
+    let cells = memchr::memchr3_iter(b',', b';', b'\t', bytes).count();
+    (bytes.len() + lines * size_of::<ReferenceRow>() + cells * size_of::<f64>()) as u64
 }
 
 /// Parses a reference, whose format is detected from its content.

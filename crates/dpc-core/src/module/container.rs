@@ -3,6 +3,7 @@
 //! Archives, host ELF files and compressed streams are opened by their structure. Everything else, their contents
 //! included, is searched for magic numbers, which covers more producers than a list of section names would.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
@@ -14,7 +15,7 @@ use super::elf::{self, ElfFile};
 use super::file_set::{self, FileSet};
 use super::hint::{FileHint, explain};
 use super::unpack::{self, Codec, GZIP_MAGIC, Scratch, UnpackLimits, Unpacker, ZSTD_MAGIC};
-use super::{Image, Module, SpirvModule, legacy, malformed, spirv, sycl_descriptors, tarball, zebin};
+use super::{Image, ImagePart, Module, SpirvModule, legacy, malformed, spirv, sycl_descriptors, tarball, zebin};
 use crate::{Code, Diagnostic, Error, ErrorKind, Result, Setting, Severity};
 
 const BITCODE_MAGIC: &[u8] = b"BC\xc0\xde";
@@ -40,6 +41,14 @@ pub fn read(bytes: &Bytes, scratch: &dyn Scratch, limits: UnpackLimits) -> Resul
 /// Like [`read`], for a file that nobody named. Compressed data is unpacked only if it starts like a container.
 pub fn read_in_folder(bytes: &Bytes, scratch: &dyn Scratch, limits: UnpackLimits) -> Result<Module> {
     if is_other_compressed_data(bytes) { Ok(Module::default()) } else { read(bytes, scratch, limits) }
+}
+
+/// The images in one part of a file, which are those that [`read`] found there.
+pub fn read_part(bytes: &Bytes, part: Range<usize>, scratch: &dyn Scratch, limits: UnpackLimits) -> Result<Module> {
+    let part = bytes.get(part).ok_or_else(|| malformed("a part lies outside the file"))?;
+    let mut finder = ImageFinder::new(scratch, limits, bytes);
+    finder.read_at_start(&bytes.slice_ref(part), 0)?;
+    Ok(Module { unpacked: finder.unpacker.used, ..finder.found.module })
 }
 
 /// What was found in one file.
@@ -90,11 +99,18 @@ struct ImageFinder<'a> {
     found: Findings,
     /// How many magic numbers led to nothing.
     false_starts: usize,
+    /// The addresses of the outermost file's bytes.
+    file: Range<usize>,
 }
 
 impl<'a> ImageFinder<'a> {
     fn new(scratch: &'a dyn Scratch, limits: UnpackLimits, bytes: &Bytes) -> Self {
-        Self { unpacker: Unpacker::new(scratch, limits, bytes.len()), found: Findings::default(), false_starts: 0 }
+        Self {
+            unpacker: Unpacker::new(scratch, limits, bytes.len()),
+            found: Findings::default(),
+            false_starts: 0,
+            file: bytes.as_ptr().addr()..bytes.as_ptr().addr() + bytes.len(),
+        }
     }
 
     fn read_outermost(mut self, bytes: &Bytes) -> Result<Module> {
@@ -120,6 +136,18 @@ impl<'a> ImageFinder<'a> {
 
     /// Reads the container or image at the start of `bytes`. Returns its length, or 0 if there is none.
     fn read_at_start(&mut self, bytes: &Bytes, depth: u32) -> Result<usize> {
+        let images_before = self.found.module.images.len();
+        let length = self.read_by_magic(bytes, depth)?;
+        if self.file.contains(&bytes.as_ptr().addr()) {
+            let start = bytes.as_ptr().addr() - self.file.start;
+            for (ordinal, image) in self.found.module.images[images_before..].iter_mut().enumerate() {
+                image.part.get_or_insert(ImagePart { bytes: start..start + length, ordinal });
+            }
+        }
+        Ok(length)
+    }
+
+    fn read_by_magic(&mut self, bytes: &Bytes, depth: u32) -> Result<usize> {
         if let Some(codec) = codec_of(bytes) {
             return self.read_compressed(codec, bytes, depth);
         }

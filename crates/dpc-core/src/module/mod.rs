@@ -37,6 +37,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 pub use calls::{Calls, FunctionEntry};
+pub(crate) use container::read_part;
 pub use debug::{ADDRESS_MASK, DebugObject, DwarfReader};
 pub use device::Device;
 pub use device_choice::{DeviceChoice, DeviceFit};
@@ -95,6 +96,17 @@ pub struct Image {
     pub(crate) spirv: Arc<EmbeddedSpirv>,
     /// The options that the GPU compiler was given.
     build_options: Bytes,
+    /// Where it lies in the module's file.
+    pub(crate) part: Option<ImagePart>,
+}
+
+/// The least of a file that has to be read to get one image.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub(crate) struct ImagePart {
+    /// The image itself, or the outermost compressed stream around it.
+    pub bytes: std::ops::Range<usize>,
+    /// The image's position among those in `bytes`.
+    pub ordinal: usize,
 }
 
 impl Image {
@@ -109,6 +121,7 @@ impl Image {
             kernels,
             spirv: Arc::default(),
             build_options: Bytes::new(),
+            part: None,
         }
     }
 
@@ -193,6 +206,16 @@ impl Module {
             self.diagnostics.push(Diagnostic::warning(Code::SpirvNotCompiled, message));
         }
         self
+    }
+
+    /// Roughly the bytes of heap that it holds once its kernels have been decoded, without what was unpacked.
+    pub fn weight(&self) -> usize {
+        const FOR_EACH_IMAGE: usize = 4096;
+        const FOR_EACH_KERNEL: usize = 768;
+        let kernels = self.images.iter().flat_map(|image| &image.kernels);
+        let of_kernels: usize = kernels.map(|kernel| FOR_EACH_KERNEL + 4 * kernel.name.len()).sum();
+        let of_images: usize = self.images.iter().map(|image| FOR_EACH_IMAGE + image.spirv.size() / 4).sum();
+        of_kernels + of_images
     }
 
     /// Fails for a module that has to be compiled first.

@@ -6,12 +6,17 @@ use bytes::Bytes;
 
 use super::file_set::HEAD_SIZE;
 use super::malformed;
-use crate::{Code, Error, Result, Setting};
+use crate::{Code, Error, MemoryMeter, Result, Setting, Unmetered};
 
 /// Where unpacked bytes are kept.
 pub trait Scratch: Sync {
     /// Reads `source` to its end.
     fn store(&self, source: &mut dyn Read) -> io::Result<Bytes>;
+
+    /// What a decompressor's own memory is charged to.
+    fn meter(&self) -> &dyn MemoryMeter {
+        &Unmetered
+    }
 }
 
 /// A [`Scratch`] that keeps everything on the heap.
@@ -71,11 +76,12 @@ impl<'a> Unpacker<'a> {
     /// Unpacks the stream that `input` starts with, and moves `input` past it.
     pub fn unpack(&mut self, codec: Codec, input: &mut &[u8]) -> Result<Bytes> {
         let remaining = self.allowed - self.used;
+        let window = if codec == Codec::Zstd { zstd_window(input).min(remaining) } else { 0 };
         let mut stream = CompressedStream::new(codec, input);
         // One byte more than the budget is read, to tell a stream that just fits from one that is too long.
         let cap = remaining.saturating_add(1);
         let mut capped = (&mut stream).take(cap);
-        let stored = self.scratch.store(&mut capped);
+        let stored = self.scratch.meter().during(window, || Ok(self.scratch.store(&mut capped)?));
         let bytes_read = cap - capped.limit();
         // A stream that fails in the end has cost as much as one that does not.
         self.used += remaining.min(bytes_read);
@@ -122,6 +128,22 @@ pub const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 /// Whether `input` starts with a zstd frame, or with the skippable kind that parallel compressors put first.
 pub fn is_zstd(input: &[u8]) -> bool {
     input.starts_with(ZSTD_MAGIC) || matches!(input, [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..])
+}
+
+/// How many bytes of its output the decoder of a zstd frame keeps in memory. RFC 8878 describes the header.
+fn zstd_window(frame: &[u8]) -> u64 {
+    const LARGEST: u64 = 1 << WINDOW_LOG;
+    const SINGLE_SEGMENT: u8 = 0x20;
+    let content_size = zstd::zstd_safe::get_frame_content_size(frame).ok().flatten().unwrap_or(LARGEST);
+    let window = match frame.strip_prefix(ZSTD_MAGIC) {
+        Some(&[flags, descriptor, ..]) if flags & SINGLE_SEGMENT == 0 => {
+            let base = 1_u64 << (10 + (descriptor >> 3));
+            base + base / 8 * u64::from(descriptor & 7)
+        }
+        Some(_) => content_size,
+        None => LARGEST,
+    };
+    window.min(content_size).min(LARGEST)
 }
 
 /// The decoder of one compressed frame.

@@ -6,10 +6,12 @@ mod demangle;
 mod flat_key;
 mod index;
 mod key;
+mod search_keys;
 mod short;
 mod syntax;
 
 pub use demangle::{display_name, without_typeinfo};
 pub use flat_key::flat_key;
 pub use index::{NameIndex, NameMatch};
+pub use search_keys::{keys_of_kernel, keys_of_typed};
 pub use short::{ShortName, function_label, is_call_operator, short_name};

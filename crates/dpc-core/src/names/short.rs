@@ -66,6 +66,11 @@ impl ShortName {
         is_hash || self.to_string().chars().filter(is_visible).eq(wanted.chars().filter(is_visible))
     }
 
+    /// The function's or type's own word.
+    pub(super) fn last_word(&self) -> Option<&str> {
+        self.scope.last().map(String::as_str)
+    }
+
     /// Whether `wanted` is the whole name of the function or type, with any of the scopes around it.
     pub fn has_function_name(&self, wanted: &str) -> bool {
         let wanted: Vec<String> = wanted.split("::").map(|word| word.trim().to_owned()).collect();

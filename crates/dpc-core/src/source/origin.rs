@@ -148,6 +148,18 @@ pub struct SourceFile {
 }
 
 impl SourceRules {
+    /// Every root, pattern and side of a path map.
+    pub fn texts(&self) -> impl Iterator<Item = &String> {
+        let patterns = self.origin_rules.iter().map(|rule| &rule.pattern);
+        let maps = self.path_maps.iter().flat_map(|map| [&map.from, &map.to]);
+        self.project_roots.iter().chain(&self.excludes).chain(patterns).chain(maps)
+    }
+
+    /// How many roots, patterns and path maps there are.
+    pub fn count(&self) -> usize {
+        self.project_roots.len() + self.excludes.len() + self.origin_rules.len() + self.path_maps.len()
+    }
+
     /// These rules, followed by `other`'s.
     pub fn then(mut self, other: &Self) -> Self {
         self.project_roots.extend_from_slice(&other.project_roots);

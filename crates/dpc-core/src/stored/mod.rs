@@ -18,12 +18,13 @@ mod v2_convert;
 mod v2_effects;
 
 use std::io::Write;
+use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use crate::table::KernelTable;
-use crate::{Code, Error, ErrorKind, Result};
+use crate::{Code, Error, ErrorKind, MemoryMeter, Result, Unmetered};
 
 const VERSION: u8 = 2;
 const ZSTD_LEVEL: i32 = 3;
@@ -55,28 +56,59 @@ fn encode_group(tables: &[Arc<KernelTable>]) -> Result<Vec<Vec<u8>>> {
     Ok(records)
 }
 
+/// The positions of the records that must be read to get the table at `position`. Their checksum is in the last.
+pub fn group_of(position: usize) -> Range<usize> {
+    let first = position - position % GROUP;
+    first..first + GROUP
+}
+
 /// The tables of `records`, which start at the start of a group.
 pub fn decode(records: &[Vec<u8>]) -> Result<Vec<KernelTable>> {
+    decode_some(records, |_| true, &Unmetered)
+}
+
+/// The same, for only the positions in `records` that are wanted.
+pub fn decode_some(
+    records: &[Vec<u8>],
+    is_wanted: impl Fn(usize) -> bool,
+    memory: &dyn MemoryMeter,
+) -> Result<Vec<KernelTable>> {
     if records.iter().any(|record| record.first() > Some(&VERSION)) {
         let message = "a newer release stored these locations; upgrade to read them";
         return Err(Error::new(ErrorKind::Conflict, Code::NewerFormat, message));
     }
-    let mut tables = Vec::with_capacity(records.len());
-    for group in records.chunks(GROUP) {
+    let damaged = || {
+        Error::new(
+            ErrorKind::Conflict,
+            Code::DamagedFile,
+            "the stored locations are damaged; run a new job on the module",
+        )
+    };
+    let mut tables = Vec::new();
+    for (group, first) in records.chunks(GROUP).zip((0..).step_by(GROUP)) {
         let mut frame = zstd::stream::write::Decoder::new(Vec::new())?;
-        for record in group {
-            let table = decode_record(&mut frame, record);
-            tables.push(table.ok_or_else(|| Error::internal("stored locations are damaged"))?);
+        let mut wanted = Vec::new();
+        for (record, position) in group.iter().zip(first..) {
+            let unpacked = unpack_record(&mut frame, record).ok_or_else(damaged)?;
+            if is_wanted(position) {
+                wanted.push(unpacked);
+            }
+        }
+        for (version, bytes) in wanted {
+            let table = deserialize_version(version, &bytes).ok_or_else(damaged)?;
+            memory.charge(table.weight() as u64)?;
+            tables.push(table);
         }
     }
     Ok(tables)
 }
 
-fn decode_record(frame: &mut zstd::stream::write::Decoder<'_, Vec<u8>>, record: &[u8]) -> Option<KernelTable> {
+/// The record's version, and its table before compression.
+fn unpack_record(frame: &mut zstd::stream::write::Decoder<'_, Vec<u8>>, record: &[u8]) -> Option<(u8, Vec<u8>)> {
     let (&version, compressed) = record.split_first()?;
     frame.write_all(compressed).ok()?;
     frame.flush().ok()?;
-    deserialize_version(version, &std::mem::take(frame.get_mut()))
+    Some((version, std::mem::take(frame.get_mut())))
 }
 
 /// One table in the current version, before compression.

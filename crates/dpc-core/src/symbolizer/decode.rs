@@ -9,6 +9,15 @@ use crate::source::SourceRules;
 use crate::table::{self, KernelTable, LocatedAddress, Recovery, SingleKernelLookup};
 use crate::{Diagnostic, Error, Result};
 
+/// Kernels are decoded in batches with about this much code, which bounds the memory that decoding itself takes.
+const BATCH_BYTES: u64 = 4 << 20;
+/// The heap that decoding takes for each byte of code, with the tables that it makes.
+const HEAP_PER_CODE_BYTE: u64 = 6;
+/// The same for a backend that reads another program's text.
+const TOOL_HEAP_PER_CODE_BYTE: u64 = 32;
+/// However little code a kernel has, it counts as this much.
+const LEAST_CODE_BYTES: u64 = 1024;
+
 /// Decodes kernels with one request's backend and rules.
 pub(super) struct Decoder<'a> {
     environment: &'a Environment,
@@ -46,6 +55,7 @@ impl<'a> Decoder<'a> {
         let missing: Vec<usize> =
             kernels.iter().zip(&cached).filter(|(_, table)| table.is_none()).map(|(&kernel, _)| kernel).collect();
 
+        self.environment.memory.charge(weight_of(cached.iter().flatten()))?;
         let mut resolution = self.run_backend(loaded, &missing, None)?;
         cache.record_use(kernels.len() - missing.len(), missing.len());
         for (&kernel, table) in missing.iter().zip(&resolution.tables) {
@@ -66,7 +76,11 @@ impl<'a> Decoder<'a> {
     }
 
     fn cache(&self) -> Option<&dyn TableCache> {
-        self.environment.cache.as_deref().filter(|_| self.backend.eq_ignore_ascii_case(backend::DEFAULT))
+        self.environment.cache.as_deref().filter(|_| self.is_built_in())
+    }
+
+    fn is_built_in(&self) -> bool {
+        self.backend.eq_ignore_ascii_case(backend::DEFAULT)
     }
 
     fn key(&self, loaded: &LoadedModule, kernel: usize) -> TableKey {
@@ -80,11 +94,26 @@ impl<'a> Decoder<'a> {
         located: Option<&[LocatedAddress]>,
     ) -> Result<Resolution> {
         let backend = self.environment.backends.require(self.backend)?;
-        let wanted: Vec<KernelId> = kernels.iter().map(|&kernel| loaded.ids[kernel]).collect();
-        match &self.environment.threads {
-            Some(threads) => threads.install(|| self.make_tables(backend, loaded, &wanted, located)),
-            None => self.make_tables(backend, loaded, &wanted, located),
+        let memory = &*self.environment.memory;
+        let heap_per_byte = if self.is_built_in() { HEAP_PER_CODE_BYTE } else { TOOL_HEAP_PER_CODE_BYTE };
+        let decode_batch = |batch: &[usize]| {
+            let wanted = loaded.ids_of(batch)?;
+            let make = || self.make_tables(backend, loaded, &wanted, located.filter(|_| kernels.len() == 1));
+            let code_bytes: u64 = batch.iter().map(|&kernel| counted_size(loaded, kernel)).sum();
+            let decoded = memory.during(heap_per_byte * code_bytes, || match &self.environment.threads {
+                Some(threads) => threads.install(make),
+                None => make(),
+            })?;
+            memory.charge(weight_of(&decoded.tables))?;
+            Ok::<_, Error>(decoded)
+        };
+        // Another program reads a whole image whatever it is asked, so it is run once.
+        let mut batches = if self.is_built_in() { batches(loaded, kernels) } else { vec![kernels] }.into_iter();
+        let mut resolution = decode_batch(batches.next().unwrap_or_default())?;
+        for batch in batches {
+            resolution.tables.extend(decode_batch(batch)?.tables);
         }
+        Ok(resolution)
     }
 
     fn make_tables(
@@ -136,4 +165,28 @@ fn module_diagnostics(loaded: &LoadedModule, from_backend: Vec<Diagnostic>) -> V
     let mut diagnostics = loaded.module.diagnostics.clone();
     diagnostics.extend(from_backend);
     diagnostics
+}
+
+fn counted_size(loaded: &LoadedModule, kernel: usize) -> u64 {
+    loaded.kernels[kernel].size.max(LEAST_CODE_BYTES)
+}
+
+/// Cuts a list of kernels into runs that are decoded together.
+pub(super) fn batches<'k>(loaded: &LoadedModule, mut kernels: &'k [usize]) -> Vec<&'k [usize]> {
+    let mut batches = Vec::new();
+    while !kernels.is_empty() {
+        let mut bytes = 0;
+        let last = kernels.iter().position(|&kernel| {
+            bytes += counted_size(loaded, kernel);
+            bytes >= BATCH_BYTES
+        });
+        let (batch, rest) = kernels.split_at(last.map_or(kernels.len(), |last| last + 1));
+        batches.push(batch);
+        kernels = rest;
+    }
+    batches
+}
+
+pub(super) fn weight_of<'t>(tables: impl IntoIterator<Item = &'t Arc<KernelTable>>) -> u64 {
+    tables.into_iter().map(|table| table.weight() as u64).sum()
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{Compiler, ResolveRequest, TableCache, TwinSource};
 use crate::backend::{BackendSet, BuiltInBackends, CancelToken};
 use crate::source::SourceRules;
+use crate::{MemoryMeter, Unmetered};
 
 /// The default has the built-in backend and nothing else.
 #[derive(Clone)]
@@ -22,6 +23,8 @@ pub struct Environment {
     /// The most answers that one request's addresses may give.
     pub max_lookups: usize,
     pub cancel: CancelToken,
+    /// Is charged for decoding, and for the tables and addresses of each answer.
+    pub memory: Arc<dyn MemoryMeter>,
 }
 
 impl Default for Environment {
@@ -41,6 +44,7 @@ impl Environment {
             threads: None,
             max_lookups: usize::MAX,
             cancel: CancelToken::default(),
+            memory: Arc::new(Unmetered),
         }
     }
 

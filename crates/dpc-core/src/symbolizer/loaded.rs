@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::module::{KernelId, Module};
 use crate::table::KernelInfo;
+use crate::{Error, Result};
 
 pub struct LoadedModule {
     /// What answers call it, such as its path. Modules that share a cache must have different names.
@@ -11,14 +12,25 @@ pub struct LoadedModule {
     pub module: Module,
     /// The kernels of all images, in order.
     pub kernels: Vec<KernelInfo>,
-    /// One for each of `kernels`.
-    pub(super) ids: Vec<KernelId>,
+    /// One for each of `kernels`. `None` if its image was not read.
+    pub(super) ids: Vec<Option<KernelId>>,
 }
 
 impl LoadedModule {
     pub fn new(name: &str, module: Module) -> Arc<Self> {
-        let ids: Vec<KernelId> = module.kernel_ids().collect();
-        let kernels = ids.iter().map(|&id| KernelInfo::of(&module, id)).collect();
+        let ids = module.kernel_ids().map(Some).collect();
+        let kernels = module.kernel_ids().map(|id| KernelInfo::of(&module, id)).collect();
         Arc::new(Self { name: name.into(), module, kernels, ids })
+    }
+
+    /// Roughly the bytes of heap that it holds, without what was unpacked.
+    pub fn weight(&self) -> usize {
+        self.module.weight() + self.kernels.iter().map(KernelInfo::weight).sum::<usize>()
+    }
+
+    /// The ids of the kernels at these positions.
+    pub(super) fn ids_of(&self, positions: &[usize]) -> Result<Vec<KernelId>> {
+        let ids: Option<_> = positions.iter().map(|&position| self.ids[position]).collect();
+        ids.ok_or_else(|| Error::internal("a kernel's image was not read"))
     }
 }

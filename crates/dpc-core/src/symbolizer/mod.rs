@@ -6,6 +6,7 @@ mod cache;
 mod compile_options;
 mod decode;
 mod environment;
+mod image_index;
 mod loaded;
 mod plan;
 mod recompile;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 pub use cache::{SelectionKey, TableCache, TableKey};
 pub use environment::Environment;
+pub use image_index::{ImageIndex, StoredImageIndex};
 pub use loaded::LoadedModule;
 pub use recompile::{CompileInput, CompilePlan, CompiledCode, Compiler};
 pub use relink::{KernelAddress, RelinkedImage};
@@ -26,9 +28,9 @@ pub use resolution::{Resolution, Window};
 pub use twins::TwinSource;
 
 use self::decode::Decoder;
-use crate::Result;
 use crate::module::{InMemory, Module, UnpackLimits};
 use crate::source::SourceRules;
+use crate::{Diagnostic, KernelSummary, Result};
 
 /// Answers lookups in one module.
 ///
@@ -104,6 +106,23 @@ impl Symbolizer {
         Some(cached.with_addresses(plan).with_warnings_of(request))
     }
 
+    /// What [`Resolution::kernels`] and [`Resolution::diagnostics`] give for the whole module.
+    /// It holds only a few tables at a time.
+    pub fn summarize(&self) -> Result<(Vec<KernelSummary>, Vec<Diagnostic>)> {
+        let module = self.module()?;
+        let request = ResolveRequest::new();
+        let decoder = Decoder::new(&self.environment, &request);
+        let mut kernels = Vec::with_capacity(module.kernels.len());
+        let mut diagnostics = module.module.diagnostics.clone();
+        for batch in decode::batches(module, &Vec::from_iter(0..module.kernels.len())) {
+            let decoded = decoder.decode(module, batch, None)?;
+            kernels.extend(decoded.kernels());
+            diagnostics.extend(decoded.tables.iter().flat_map(|table| &table.diagnostics).cloned());
+            self.environment.memory.refund(decoded.weight());
+        }
+        Ok((kernels, diagnostics))
+    }
+
     /// Whether [`Self::compile_plan`] has anything to work out.
     pub fn may_need_compiling(&self, request: &ResolveRequest) -> bool {
         request.selector.device.is_some() && self.module().is_ok_and(|loaded| !loaded.module.spirv.is_empty())
@@ -145,7 +164,7 @@ impl Symbolizer {
     /// The chosen kernels' image as a plain ELF file.
     pub fn relink(&self, request: &ResolveRequest) -> Result<RelinkedImage> {
         let module = self.compiled_module(request)?;
-        relink::relink(&module, &plan::select(&module, request, &self.environment)?)
+        relink::relink(&module, &plan::select(&module, request, &self.environment)?, &*self.environment.memory)
     }
 
     pub fn module(&self) -> Result<&Arc<LoadedModule>> {

@@ -42,6 +42,24 @@ fn selection_key(module: &LoadedModule, request: &ResolveRequest) -> SelectionKe
     SelectionKey { module: module.name.clone(), selector: request.selector.clone() }
 }
 
+/// The same as [`for_module`], from a list of kernels alone. `None` if that does not settle it.
+pub(super) fn for_list(
+    module_name: &Arc<str>,
+    all: &[KernelInfo],
+    request: &ResolveRequest,
+    environment: &Environment,
+) -> Option<Plan> {
+    if request.selector.kernels.iter().any(|name| KernelFinder::is_line(name)) {
+        return None;
+    }
+    let key = SelectionKey { module: module_name.clone(), selector: request.selector.clone() };
+    let chosen = match environment.cache.as_ref().and_then(|cache| cache.selection(&key)) {
+        Some(chosen) => chosen,
+        None => request.selector.select_undecoded(&Vec::from_iter(all)).ok()?,
+    };
+    within(all, chosen, request, environment).ok()
+}
+
 /// The positions of the kernels that the request chooses.
 pub(super) fn select(module: &LoadedModule, request: &ResolveRequest, environment: &Environment) -> Result<Vec<usize>> {
     module.module.require_code()?;
@@ -86,6 +104,8 @@ fn within<K: Borrow<KernelInfo>>(
     } else {
         locate_in_named_kernels(all, &chosen, ips, request, environment)?
     };
+
+    environment.memory.charge(size_of_val(&located[..]) as u64)?;
 
     let mut kernels: Vec<usize> = located.iter().filter_map(|address| Some(address.found?.kernel)).collect();
     kernels.sort_unstable();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::LoadedModule;
 use crate::module::KernelId;
-use crate::{Code, Error, Result};
+use crate::{Code, Error, MemoryMeter, Result};
 
 pub struct RelinkedImage {
     pub elf: Vec<u8>,
@@ -18,9 +18,9 @@ pub struct KernelAddress {
     pub address: u64,
 }
 
-pub(super) fn relink(loaded: &LoadedModule, chosen: &[usize]) -> Result<RelinkedImage> {
+pub(super) fn relink(loaded: &LoadedModule, chosen: &[usize], memory: &dyn MemoryMeter) -> Result<RelinkedImage> {
     let module = &loaded.module;
-    let chosen: Vec<KernelId> = chosen.iter().map(|&kernel| loaded.ids[kernel]).collect();
+    let chosen = loaded.ids_of(chosen)?;
     let first = *chosen.first().ok_or_else(|| Error::unusable(Code::UnknownKernel, "the module has no kernels"))?;
     let shares_dwarf = |id: KernelId| Arc::ptr_eq(&module.kernel(id).debug, &module.kernel(first).debug);
 
@@ -34,8 +34,10 @@ pub(super) fn relink(loaded: &LoadedModule, chosen: &[usize]) -> Result<Relinked
         return Err(Error::unusable(Code::AmbiguousImage, message));
     }
 
+    // The sections are copied to be relocated, and again into the file.
+    memory.charge(2 * module.images[first.image].bytes.len() as u64)?;
     let relinked = module.kernel(first).relink()?;
-    let kernels = loaded.ids.iter().filter(|&&id| shares_dwarf(id)).map(|&id| module.kernel(id));
+    let kernels = module.kernel_ids().filter(|&id| shares_dwarf(id)).map(|id| module.kernel(id));
     let kernels =
         kernels.map(|kernel| KernelAddress { name: kernel.name.clone(), address: relinked.addresses[kernel.slot] });
     Ok(RelinkedImage { kernels: kernels.collect(), elf: relinked.elf })

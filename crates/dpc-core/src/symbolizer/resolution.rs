@@ -83,6 +83,11 @@ impl Resolution {
         self.tables.iter().map(|table| &table.kernel).collect()
     }
 
+    /// Roughly the bytes of heap that it holds.
+    pub fn weight(&self) -> u64 {
+        super::decode::weight_of(&self.tables) + self.located.as_deref().map_or(0, size_of_val) as u64
+    }
+
     /// How many locations there are.
     pub fn count(&self) -> usize {
         match &self.located {

@@ -64,7 +64,8 @@ fn borrow_lines(
     }
     let find_twin = |table: &KernelTable| {
         let has_same_code = |&position: &usize| {
-            let kernel = debug.module.kernel(debug.ids[position]);
+            let Some(id) = debug.ids[position] else { return false };
+            let kernel = debug.module.kernel(id);
             kernel.fingerprint() == table.fingerprint
                 || kernel.former_fingerprint(&kernel.instructions()).as_ref() == Some(&table.fingerprint)
         };

@@ -50,6 +50,9 @@ pub fn attribute(
     for DraftTable { mut table, .. } in drafts {
         table.definition = table.definition.or_else(|| kernel_definition(&table));
         diagnostics::complete(&mut table);
+        table.frames.shrink_to_fit();
+        table.functions.shrink_to_fit();
+        table.attributions.shrink_to_fit();
         tables.push(table);
     }
     tables

@@ -88,6 +88,13 @@ impl<'a> KernelFinder<'a> {
         self.by_first_rule(&rules, name)
     }
 
+    /// Whether `wanted` fits a kernel by one of the rules that [`crate::names::keys_of_typed`] covers.
+    /// Those come first, so no kernel without such a key could then be chosen.
+    pub fn fits_by_key(&self, wanted: &str) -> bool {
+        let is_called = |short: &ShortName| short.is_called(wanted) || short.has_function_name(wanted);
+        !self.index.spelled(wanted).is_empty() || !self.with_short_name(is_called).is_empty()
+    }
+
     /// The kernels that fit by the first rule that any fits.
     pub fn best_fits(&self, wanted: &str) -> Vec<&'a str> {
         let rules: [Rule<'a>; 7] = [

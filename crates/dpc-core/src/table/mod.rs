@@ -46,6 +46,9 @@ pub const MAX_CHAIN: usize = 512;
 /// Up to this many kernels are decoded on the calling thread, so a small lookup never waits for a thread pool.
 pub const FEW_KERNELS: usize = 4;
 
+/// What the allocator adds to each small allocation, with the rounding.
+const ALLOCATION: usize = 24;
+
 /// The checksum of a source file.
 pub type Md5 = [u8; 16];
 
@@ -62,6 +65,13 @@ pub struct KernelInfo {
     pub size: u64,
     pub file_offset: FileOffset,
     pub load_address: Option<RuntimeAddress>,
+}
+
+impl KernelInfo {
+    /// Roughly the bytes of heap that it takes in a list.
+    pub fn weight(&self) -> usize {
+        size_of::<Self>() + 4 * ALLOCATION + self.name.len()
+    }
 }
 
 /// One kernel's instructions and their answers.
@@ -313,15 +323,21 @@ impl KernelTable {
 
     /// Roughly the bytes of heap that it holds, for caches.
     pub fn weight(&self) -> usize {
-        let files = self.files.iter().map(|file| 64 + file.path.len() + file.raw.len());
-        let functions = self.functions.iter().map(Function::weight);
+        let files =
+            self.files.iter().map(|file| size_of::<SourceFile>() + 2 * ALLOCATION + file.path.len() + file.raw.len());
+        let functions = self.functions.iter().map(|function| function.weight() + ALLOCATION);
         let attributions = self.attributions.iter().map(|attribution| {
             size_of::<Attribution>() + size_of_val(&attribution.callers[..]) + size_of_val(&attribution.candidates[..])
         });
         let assembly = self.assembly.iter().map(|line| 48 + line.text.len());
-        let lists = size_of_val(&self.rows[..]) + size_of_val(&self.frames[..]);
+        let lists = size_of_val(&self.rows[..]) + self.frames.capacity() * size_of::<Frame>();
+        let diagnostics: usize = self.diagnostics.iter().map(|found| 256 + found.message.len()).sum();
         let effects = self.effects.as_ref().map_or(0, Effects::weight);
-        1024 + lists + effects + files.chain(functions).chain(attributions).chain(assembly).sum::<usize>()
+        1024 + self.kernel.weight()
+            + diagnostics
+            + lists
+            + effects
+            + files.chain(functions).chain(attributions).chain(assembly).sum::<usize>()
     }
 }
 
