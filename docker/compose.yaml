@@ -11,7 +11,9 @@ x-service: &service
   depends_on:
     postgres: { condition: service_healthy }
 x-store: &store
-  DPC_DATABASE_URL: postgres://dpc:${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}@postgres/dpc
+  DPC_DATABASE_URL: postgres://dpc@postgres/dpc
+  # In the URL, a password with `/`, `@` or `#` would have to be escaped.
+  PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}
   DPC_BLOB_URL: /blobs
 
 services:
@@ -44,13 +46,15 @@ services:
     image: ${POSTGRES_IMAGE:-postgres:17}
     restart: unless-stopped
     environment:
+      # The image's own data folder moved in Postgres 18, so the volume has a place that no version uses.
+      PGDATA: /pgdata
       POSTGRES_USER: dpc
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}
     healthcheck:
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, dpc]
       interval: 2s
       retries: 60
-    volumes: ["postgres:/var/lib/postgresql/data"]
+    volumes: ["postgres:/pgdata"]
     networks: [store]
 
 networks:
