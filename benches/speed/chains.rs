@@ -73,13 +73,11 @@ pub fn heap(large: &LargeModule) {
     print_row("The same", Bytes, ours, ("its heap alone", heap), Goal::None);
 }
 
-/// Compares the module with ten copies of it in an `ar` archive, which is how a fat binary holds its images.
+/// Compares the module with ten copies of it in an archive.
 pub fn scaling(large: &LargeModule) {
     let zebin = std::fs::read(&large.zebin).unwrap();
     let tenfold = large.path("tenfold.ar");
-    let header = format!("{:<48}{:<10}`\n", "image/", zebin.len());
-    let member = [header.as_bytes(), &zebin, &b"\n"[..zebin.len() % 2]].concat();
-    large::write_and_flush(&tenfold, [&b"!<arch>\n"[..], &member.repeat(10)].concat());
+    large::write_and_flush(&tenfold, large::archive(vec![zebin; 10]));
     let mut child = all_chains(&tenfold).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let count = output(Command::new("wc").arg("-l").stdin(child.stdout.take().unwrap()));
     assert!(child.wait().unwrap().success() && count.trim().parse() == Ok(10 * large.instructions.len()));

@@ -10,6 +10,8 @@ pub enum Engine {
     Postgres,
 }
 
+pub const ENGINES: [(Engine, &str); 2] = [(Engine::Sqlite, "SQLite"), (Engine::Postgres, "Postgres")];
+
 pub struct Database {
     pub engine: Engine,
     pub url: String,

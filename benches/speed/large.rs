@@ -10,6 +10,9 @@ use tempfile::TempDir;
 
 use crate::measure::{executable, output};
 
+/// The template that all of its kernels are instances of.
+const TEMPLATE: &str = "Stencil";
+
 pub struct LargeModule {
     /// Holds every file of the benchmark. It is in the build folder, since the system's temporary one may be in memory.
     pub folder: TempDir,
@@ -80,12 +83,38 @@ impl LargeModule {
         self.folder.path().join(name)
     }
 
+    /// A compressed copy whose kernels have names of their own, which [`renamed`] gives.
+    pub fn renamed_copy(&self, copy: usize) -> Vec<u8> {
+        let mut bytes = fs::read(&self.zebin).unwrap();
+        let name = renamed(TEMPLATE, copy);
+        for start in Vec::from_iter(memchr::memmem::find_iter(&bytes, TEMPLATE)) {
+            bytes[start..][..name.len()].copy_from_slice(name.as_bytes());
+        }
+        zstd::bulk::compress(&bytes, 6).unwrap()
+    }
+
     /// The instruction for single lookups: the one with the most inlined frames in the middle kernel.
     pub fn sample(&self) -> &Instruction {
         let kernel = &self.instructions[self.instructions.len() / 2].kernel;
         let in_kernel = self.instructions.iter().filter(|instruction| instruction.kernel == *kernel);
         in_kernel.max_by_key(|instruction| instruction.frames.len()).unwrap()
     }
+}
+
+/// What a kernel is called in [`LargeModule::renamed_copy`].
+pub fn renamed(kernel: &str, copy: usize) -> String {
+    kernel.replace(TEMPLATE, &format!("Copy{copy:03}"))
+}
+
+/// An `ar` archive, which is how a fat binary holds its images.
+pub fn archive(members: impl IntoIterator<Item = Vec<u8>>) -> Vec<u8> {
+    let mut bytes = b"!<arch>\n".to_vec();
+    for member in members {
+        bytes.extend(format!("{:<48}{:<10}`\n", "image/", member.len()).as_bytes());
+        bytes.extend(member);
+        bytes.resize(bytes.len().next_multiple_of(2), b'\n');
+    }
+    bytes
 }
 
 /// A command that prints the chain of inlined frames of every instruction in a module.

@@ -11,8 +11,10 @@ mod folder;
 mod history;
 mod host_library;
 mod large;
+mod large_build;
 mod load;
 mod measure;
+mod memory;
 mod peers;
 mod profile;
 mod recovery;
@@ -25,13 +27,15 @@ use large::LargeModule;
 /// A section's name on the command line, and the function that prints its rows.
 type Section = (&'static str, fn(&LargeModule));
 
-const DEFAULT_SECTIONS: [Section; 13] = [
+const DEFAULT_SECTIONS: [Section; 15] = [
     ("chains", chains::all_instructions),
     ("lookup", chains::one_instruction),
     ("tree", folder::build_tree),
     ("recovery", recovery::run),
     ("upload", upload::run),
     ("load", load::run),
+    ("memory", memory::run),
+    ("large-build", large_build::run),
     ("heap", chains::heap),
     ("scaling", chains::scaling),
     ("comparison", comparison::run),

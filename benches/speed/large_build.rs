@@ -1,0 +1,62 @@
+//! Measures a build of 20,000 kernels: how soon its sender gets a reply, and what a lookup in it costs.
+
+use bytes::Bytes;
+use serde_json::Value;
+
+use crate::database::ENGINES;
+use crate::large::{LargeModule, archive, renamed, write_and_flush};
+use crate::measure::{HEAP, median, medians_in_turns, peak_bytes_during, timed};
+use crate::server::Server;
+use crate::table::Goal::RatioAtMost;
+use crate::table::{Goal, Unit, print_figure, print_row};
+
+const COPIES: usize = 100;
+const AT_MOST_TWICE: Goal = RatioAtMost { reach: 2.0, aim: None };
+
+pub fn run(large: &LargeModule) {
+    let module = Bytes::from(archive((0..COPIES).map(|copy| large.renamed_copy(copy))));
+    for (engine, engine_name) in ENGINES {
+        let [reply, storing] = medians_in_turns(5, &[true, false], |&is_ours| {
+            if !is_ours {
+                let file = tempfile::NamedTempFile::new_in(&large.folder).unwrap();
+                return timed(|| write_and_flush(file.path(), &module));
+            }
+            let server = Server::start(large, engine);
+            timed(|| drop(server.post("/v1/projects/p/builds?wait=0", module.clone())))
+        });
+        let work = format!("20,000 kernels with `wait=0`, {engine_name}");
+        print_row(&work, Unit::Seconds, reply, ("writing and flushing the bytes", storing), AT_MOST_TWICE);
+        lookups_by_commit(large, &Server::start(large, engine), &module);
+    }
+}
+
+fn lookups_by_commit(large: &LargeModule, server: &Server, module: &Bytes) {
+    let submit = |project: &str, module: Bytes| {
+        let build = server.post(&format!("/v1/projects/{project}/builds?commit=1&wait=600"), module);
+        assert_eq!(build["status"], "succeeded", "{build}");
+    };
+    let mut seconds = 0.0;
+    let heap = peak_bytes_during(HEAP, server.process.id(), || seconds = timed(|| submit("large", module.clone())));
+    print_figure("Until its verdict", Unit::Seconds, seconds);
+    print_figure("Its peak heap", Unit::Bytes, heap);
+    submit("small", large.renamed_copy(COPIES / 2).into());
+
+    // Each kernel is asked for once, so that no answer comes from the cache.
+    let look_up = |project: &str, kernel: usize| {
+        let first = &large.instructions[kernel * large.instructions.len() / 41];
+        let query = format!("commit=1&kernel={}&ip={:#x}", renamed(&first.kernel, COPIES / 2), first.offset);
+        let mut reply = String::new();
+        let seconds = timed(|| reply = server.get(&format!("/v1/projects/{project}/resolve?{query}")));
+        let frames = serde_json::from_str::<Value>(&reply).unwrap()["locations"][0]["frames"].take();
+        assert_eq!(frames.as_array().unwrap().len(), first.frames.len());
+        seconds
+    };
+    let (in_large, in_small) = (0..41).map(|kernel| (look_up("large", kernel), look_up("small", kernel))).unzip();
+    print_row(
+        "A lookup by commit in it",
+        Unit::Seconds,
+        median(in_large),
+        ("200 kernels", median(in_small)),
+        AT_MOST_TWICE,
+    );
+}
