@@ -300,6 +300,11 @@ impl Kernel {
         calls::find(&self.code, instructions, &self.links)
     }
 
+    /// What [`Relinked::addresses`] will be.
+    pub fn relinked_addresses(&self) -> Vec<u64> {
+        relink::choose_addresses(&self.debug)
+    }
+
     /// Writes a plain ELF file with this kernel and all others that share its DWARF.
     pub fn relink(&self) -> Result<Relinked> {
         relink::write(&self.debug)

@@ -52,7 +52,7 @@ pub fn write(object: &DebugObject) -> Result<Relinked> {
 /// Gives each kernel an address, by slot.
 ///
 /// Code stays where it is if it was loaded, or if nothing relocates the unit's addresses, as in a legacy kernel.
-fn choose_addresses(object: &DebugObject) -> Vec<u64> {
+pub fn choose_addresses(object: &DebugObject) -> Vec<u64> {
     let mut relocations = [SectionId::DebugInfo, SectionId::DebugAddr]
         .into_iter()
         .filter_map(|id| object.section(id))

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::module::{KernelId, Module};
+use crate::module::{Kernel, KernelId, Module};
 use crate::table::KernelInfo;
 use crate::{Error, Result};
 
@@ -26,6 +26,14 @@ impl LoadedModule {
     /// Roughly the bytes of heap that it holds, without what was unpacked.
     pub fn weight(&self) -> usize {
         self.module.weight() + self.kernels.iter().map(KernelInfo::weight).sum::<usize>()
+    }
+
+    /// Where each of these kernels starts in the ELF file that `relink` writes. `None` if they are not in one file.
+    pub fn relinked_addresses(&self, positions: &[usize]) -> Option<Vec<u64>> {
+        let kernels: Vec<&Kernel> = self.ids_of(positions).ok()?.into_iter().map(|id| self.module.kernel(id)).collect();
+        let first = kernels.first()?;
+        let by_slot = first.relinked_addresses();
+        kernels.iter().map(|kernel| Arc::ptr_eq(&kernel.debug, &first.debug).then(|| by_slot[kernel.slot])).collect()
     }
 
     /// The ids of the kernels at these positions.

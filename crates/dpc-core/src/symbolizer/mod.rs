@@ -30,6 +30,7 @@ pub use twins::TwinSource;
 use self::decode::Decoder;
 use crate::module::{InMemory, Module, UnpackLimits};
 use crate::source::SourceRules;
+use crate::table::LocatedAddress;
 use crate::{Diagnostic, KernelSummary, Result};
 
 /// Answers lookups in one module.
@@ -104,6 +105,17 @@ impl Symbolizer {
         let plan = plan::cached(module, request, &self.environment)?;
         let cached = Decoder::new(&self.environment, request).cached_with_debug_info(module, &plan.kernels)?;
         Some(cached.with_addresses(plan).with_warnings_of(request))
+    }
+
+    /// Decodes the kernels at these positions in [`Self::module`], for a caller that finds them itself.
+    /// With `only_at`, the tables may lack what other addresses need.
+    pub fn decode(
+        &self,
+        kernels: &[usize],
+        only_at: Option<&[LocatedAddress]>,
+        request: &ResolveRequest,
+    ) -> Result<Resolution> {
+        Decoder::new(&self.environment, request).decode(self.module()?, kernels, only_at)
     }
 
     /// What [`Resolution::kernels`] and [`Resolution::diagnostics`] give for the whole module.
