@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use dpc_core::names::is_printable_ascii;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 use crate::reference::cells::looks_like_formula;
@@ -39,7 +40,7 @@ pub fn link_target(url: &str) -> String {
 
 /// Replaces control characters with visible escapes, such as `\n`.
 pub fn terminal(text: &str) -> Cow<'_, str> {
-    if !text.contains(char::is_control) {
+    if is_printable_ascii(text) || !text.contains(char::is_control) {
         return text.into();
     }
     let mut escaped = String::with_capacity(text.len());

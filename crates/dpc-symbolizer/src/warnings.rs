@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
+use dpc_core::names::is_printable_ascii;
 use dpc_core::{Code, Diagnostic, Severity};
 use rustc_hash::FxHashSet;
 
@@ -37,7 +38,5 @@ pub fn print_line(kind: &str, message: &str) {
 
 /// A module's text must neither end a line early nor command the terminal.
 pub fn on_one_line(text: &str) -> Cow<'_, str> {
-    // Without an early exit, this is compiled to vector instructions.
-    let is_plain = text.bytes().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(&byte));
-    if is_plain { text.into() } else { text.replace(char::is_control, "?").into() }
+    if is_printable_ascii(text) { text.into() } else { text.replace(char::is_control, "?").into() }
 }

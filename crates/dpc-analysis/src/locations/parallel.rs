@@ -9,10 +9,8 @@ use std::sync::{Arc, mpsc};
 
 use dpc_core::table::{InstructionRow, KernelTable, ResolvedAddress};
 
-use super::records::RecordWriter;
+use super::records::{PIECE, RecordWriter};
 
-/// Instructions that one thread formats before it takes its turn to write.
-const PIECE: usize = 2048;
 /// More would only wait for their turns.
 const MAX_THREADS: usize = 4;
 

@@ -8,12 +8,13 @@ use std::io::{self, Write};
 use dpc_core::Resolution;
 use dpc_core::table::{KernelTable, ResolvedAddress};
 
+use super::gather::{GatheredOutput, push_hex_digits};
 use crate::grid::csv_record;
 
 const CSV_HEADER: &str = "kernel,image,device,ip,offset,size,status,file,line,column,function,origin,via,backend,\
     innermost_file,innermost_line";
-/// Small enough to stay in the processor's cache between being filled and being written.
-const BUFFER_SIZE: usize = 128 << 10;
+/// Records that are held before they are written.
+pub(super) const PIECE: usize = 2048;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RecordFormat {
@@ -25,26 +26,34 @@ pub enum RecordFormat {
 
 #[derive(Clone)]
 pub struct RecordWriter<'a> {
+    style: RecordStyle<'a>,
+    output: GatheredOutput,
+    is_first: bool,
+}
+
+#[derive(Clone, Copy)]
+struct RecordStyle<'a> {
     format: RecordFormat,
     /// Adds each frame's path as the DWARF spells it.
     raw: bool,
     backend: &'a str,
     has_module_column: bool,
-    buffer: Vec<u8>,
-    is_first: bool,
 }
 
 impl<'a> RecordWriter<'a> {
     pub fn new(format: RecordFormat, raw: bool, resolution: &'a Resolution) -> Self {
         let has_module_column = resolution.has_several_files();
         let header_end = if has_module_column { ",module\n" } else { "\n" };
-        let buffer = if format == RecordFormat::Csv { [CSV_HEADER, header_end].concat().into() } else { Vec::new() };
-        Self { format, raw, backend: &resolution.backend, has_module_column, buffer, is_first: true }
+        let mut output = GatheredOutput::default();
+        if format == RecordFormat::Csv {
+            output.starts = [CSV_HEADER, header_end].concat().into();
+        }
+        Self { style: RecordStyle { format, raw, backend: &resolution.backend, has_module_column }, output, is_first: true }
     }
 
     /// For records that follow those which another writer wrote.
     pub fn continuing(self) -> Self {
-        Self { buffer: Vec::new(), is_first: false, ..self }
+        Self { output: GatheredOutput::default(), is_first: false, ..self }
     }
 
     pub fn write(&mut self, addresses: &[ResolvedAddress<'_>], out: &mut dyn Write) -> io::Result<()> {
@@ -56,7 +65,7 @@ impl<'a> RecordWriter<'a> {
         addresses: impl Iterator<Item = ResolvedAddress<'t>>,
         out: &mut dyn Write,
     ) -> io::Result<()> {
-        self.format_records(addresses, BUFFER_SIZE, out)?;
+        self.format_records(addresses, PIECE, out)?;
         self.flush(out)
     }
 
@@ -66,12 +75,10 @@ impl<'a> RecordWriter<'a> {
     }
 
     pub(super) fn flush(&mut self, out: &mut dyn Write) -> io::Result<()> {
-        out.write_all(&self.buffer)?;
-        self.buffer.clear();
-        Ok(())
+        self.output.flush(out)
     }
 
-    /// Adds to the buffer, which goes to `out` whenever it has `limit` bytes.
+    /// The records go to `out` whenever there are `limit` of them.
     fn format_records<'t>(
         &mut self,
         addresses: impl Iterator<Item = ResolvedAddress<'t>>,
@@ -80,36 +87,28 @@ impl<'a> RecordWriter<'a> {
     ) -> io::Result<()> {
         let mut current_table = None;
         let mut head = Vec::new();
-        // By the address's slot. An empty one has not been formatted yet.
-        let mut tails: Vec<Vec<u8>> = Vec::new();
+        let Self { style, output, is_first } = self;
         for address in addresses {
             if current_table != Some(address.table_identity()) {
                 current_table = Some(address.table_identity());
-                head = self.head(address.table)?;
-                tails.clear();
+                head = style.head(address.table)?;
+                output.change_table();
             }
-            let slot = address.answer_slot();
-            if tails.len() <= slot {
-                tails.resize(slot + 1, Vec::new());
+            if !std::mem::take(is_first) && style.format == RecordFormat::JsonItems {
+                output.starts.push(b',');
             }
-            if tails[slot].is_empty() {
-                tails[slot] = self.tail(&address)?;
-            }
-
-            if !self.is_first && self.format == RecordFormat::JsonItems {
-                self.buffer.push(b',');
-            }
-            self.is_first = false;
-            self.buffer.extend_from_slice(&head);
-            self.push_middle(&address);
-            self.buffer.extend_from_slice(&tails[slot]);
-            if self.buffer.len() >= limit {
-                self.flush(out)?;
+            output.starts.extend_from_slice(&head);
+            style.push_middle(&address, &mut output.starts);
+            output.end_record(address.answer_slot(), |out| style.push_tail(&address, out))?;
+            if output.record_count() >= limit {
+                output.flush(out)?;
             }
         }
         Ok(())
     }
+}
 
+impl RecordStyle<'_> {
     /// Everything before the digits of `ip`.
     fn head(&self, table: Option<&KernelTable>) -> io::Result<Vec<u8>> {
         let name = table.map(|table| table.kernel.name.as_str());
@@ -130,33 +129,22 @@ impl<'a> RecordWriter<'a> {
     }
 
     /// The digits of `ip`, then `offset` and `size`. This runs for every address, so it avoids `format!`.
-    fn push_middle(&mut self, address: &ResolvedAddress<'_>) {
-        let digits = address.ip.max(1).ilog2() / 4 + 1;
-        let hex_digit = |position: u32| b"0123456789abcdef"[(address.ip >> (4 * position)) as usize & 15];
-        self.buffer.extend((0..digits).rev().map(hex_digit));
-
+    #[inline]
+    fn push_middle(&self, address: &ResolvedAddress<'_>, out: &mut Vec<u8>) {
+        push_hex_digits(address.ip, out);
         let offset = address.row.map(|row| row.offset.0);
         let size = address.row.map(|_| address.size);
         if self.format == RecordFormat::Csv {
-            self.push_number(b",", offset, b"");
-            self.push_number(b",", size, b"");
+            push_number(b",", offset, b"", out);
+            push_number(b",", size, b"", out);
         } else {
-            self.push_number(b"\",\"offset\":", offset, b"null");
-            self.push_number(b",\"size\":", size, b"null");
-        }
-    }
-
-    #[inline]
-    fn push_number(&mut self, before: &[u8], value: Option<u32>, if_missing: &[u8]) {
-        self.buffer.extend_from_slice(before);
-        match value {
-            Some(value) => self.buffer.extend_from_slice(itoa::Buffer::new().format(value).as_bytes()),
-            None => self.buffer.extend_from_slice(if_missing),
+            push_number(b"\",\"offset\":", offset, b"null", out);
+            push_number(b",\"size\":", size, b"null", out);
         }
     }
 
     /// From the comma after `size` to the end.
-    fn tail(&self, address: &ResolvedAddress<'_>) -> io::Result<Vec<u8>> {
+    fn push_tail(&self, address: &ResolvedAddress<'_>, out: &mut Vec<u8>) -> io::Result<()> {
         let answer = address.answer(self.backend, self.raw);
         if self.format == RecordFormat::Csv {
             let innermost = answer.frames.first();
@@ -177,16 +165,25 @@ impl<'a> RecordWriter<'a> {
                 None if self.has_module_column => ",".into(),
                 None => String::new(),
             };
-            return Ok(format!(",{record}{module}\n").into());
+            return writeln!(out, ",{record}{module}");
         }
-        let mut tail = Vec::with_capacity(256 * (1 + answer.frames.len() + answer.recovered_frames.len()));
-        serde_json::to_writer(&mut tail, &answer)?;
+        let start = out.len();
+        serde_json::to_writer(&mut *out, &answer)?;
         // The answer's fields continue the object that the head opened.
-        tail[0] = b',';
+        out[start] = b',';
         if self.format == RecordFormat::Ndjson {
-            tail.push(b'\n');
+            out.push(b'\n');
         }
-        Ok(tail)
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn push_number(before: &[u8], value: Option<u32>, if_missing: &[u8], out: &mut Vec<u8>) {
+    out.extend_from_slice(before);
+    match value {
+        Some(value) => out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes()),
+        None => out.extend_from_slice(if_missing),
     }
 }
 

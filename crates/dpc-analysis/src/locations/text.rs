@@ -6,16 +6,19 @@ use std::io::{self, Write};
 use dpc_core::Resolution;
 use dpc_core::names::short_name;
 use dpc_core::source::Via;
-use dpc_core::table::{Answer, KernelTable, ResolvedAddress, Status};
-use rustc_hash::{FxHashMap, FxHashSet};
+use dpc_core::table::{Answer, CallerView, KernelTable, ResolvedAddress, Status};
+use rustc_hash::FxHashSet;
 use unicode_width::UnicodeWidthStr;
 
 use super::fold::fold;
+use super::gather::{GatheredOutput, hex_digit_count, push_hex_digits};
+use super::records::PIECE;
 use crate::escape::terminal;
-use crate::kernels::position;
 
 /// A longer position pushes its own line's note to the right, and no other's.
 const MAX_POSITION_WIDTH: usize = 100;
+/// What stands before each column.
+const GAP: &str = "  ";
 
 /// Writes the same text whether it gets the addresses at once or in pieces.
 pub struct TextWriter {
@@ -23,8 +26,7 @@ pub struct TextWriter {
     /// The kernels whose headings have not been written yet.
     upcoming: VecDeque<KernelSection>,
     current: Option<KernelSection>,
-    /// The current kernel's lines, by answer slot.
-    formatted: FxHashMap<usize, Vec<AnswerLine>>,
+    output: GatheredOutput,
 }
 
 /// The addresses of one kernel, which share their columns' widths.
@@ -35,9 +37,15 @@ struct KernelSection {
     position_width: usize,
 }
 
-struct AnswerLine {
-    position: String,
-    note: String,
+/// One line of an answer. Its first column is `link`, `place` and the numbers, and its second is `function` and `marks`.
+struct AnswerLine<'a> {
+    link: &'static str,
+    place: &'a str,
+    line: Option<u32>,
+    /// 0 for none.
+    column: u32,
+    function: &'a str,
+    marks: [&'static str; 2],
 }
 
 impl TextWriter {
@@ -45,20 +53,23 @@ impl TextWriter {
     pub fn new(resolution: &Resolution, folds_ranges: bool, raw: bool) -> Self {
         let mut sections: VecDeque<KernelSection> = VecDeque::new();
         let mut measured = FxHashSet::default();
+        let mut position = String::new();
         for address in fold(resolution.addresses(), folds_ranges) {
             let table_identity = address.table_identity();
             let mut section = sections.pop_back_if(|last| last.table_identity == table_identity).unwrap_or_else(|| {
                 measured.clear();
                 KernelSection { table_identity, address_width: 0, position_width: 0 }
             });
-            section.address_width = section.address_width.max(address_label(&address).len());
-            if measured.insert(address.answer_slot()) {
-                let widest = answer_lines(&address, raw).iter().map(|line| line.position.width()).max().unwrap_or(0);
-                section.position_width = section.position_width.max(widest).min(MAX_POSITION_WIDTH);
+            section.address_width = section.address_width.max(label_width(&address));
+            if section.position_width < MAX_POSITION_WIDTH && measured.insert(address.answer_slot()) {
+                for line in answer_lines(&address.answer("", raw), raw) {
+                    let width = line.format_position(&mut position);
+                    section.position_width = section.position_width.max(width).min(MAX_POSITION_WIDTH);
+                }
             }
             sections.push_back(section);
         }
-        Self { raw, upcoming: sections, current: None, formatted: FxHashMap::default() }
+        Self { raw, upcoming: sections, current: None, output: GatheredOutput::default() }
     }
 
     /// Writes the next of the addresses that were measured.
@@ -72,27 +83,26 @@ impl TextWriter {
         out: &mut dyn Write,
     ) -> io::Result<()> {
         for address in addresses {
-            let KernelSection { address_width, position_width, .. } = self.enter_section(&address, out)?;
-            let lines = self.formatted.entry(address.answer_slot()).or_insert_with(|| answer_lines(&address, self.raw));
-            let mut label = address_label(&address);
-            for AnswerLine { position, note } in lines {
-                let padding = " ".repeat(position_width.saturating_sub(position.width()));
-                writeln!(out, "{}", format!("  {label:address_width$}  {position}{padding}  {note}").trim_end())?;
-                label.clear();
+            let section = self.enter_section(&address)?;
+            push_label(&address, section.address_width, &mut self.output.starts);
+            self.output.end_record(address.answer_slot(), |out| push_answer(&address, section, self.raw, out))?;
+            if self.output.record_count() >= PIECE {
+                self.output.flush(out)?;
             }
         }
-        Ok(())
+        self.output.flush(out)
     }
 
     /// Writes a heading if `address` is the first of its kernel.
-    fn enter_section(&mut self, address: &ResolvedAddress<'_>, out: &mut dyn Write) -> io::Result<KernelSection> {
+    fn enter_section(&mut self, address: &ResolvedAddress<'_>) -> io::Result<KernelSection> {
+        let out = &mut self.output.starts;
         match self.current {
             Some(section) if section.table_identity == address.table_identity() => return Ok(section),
             Some(_) => writeln!(out)?,
             None => {}
         }
         writeln!(out, "{}", terminal(&address.table.map_or_else(|| "in no kernel".into(), heading)))?;
-        self.formatted.clear();
+        self.output.change_table();
         self.current = self.upcoming.pop_front();
         self.current.ok_or_else(|| io::Error::other("an address was written that was not measured"))
     }
@@ -116,64 +126,103 @@ fn heading(table: &KernelTable) -> String {
     heading
 }
 
-/// The address, or the range that it starts.
-fn address_label(address: &ResolvedAddress<'_>) -> String {
-    match address.row {
-        Some(row) if address.size > row.size.into() => {
-            format!("{:#x}..{:#x}", address.ip, u64::from(row.offset) + u64::from(address.size))
-        }
-        _ => format!("{:#x}", address.ip),
+/// Where the range that `address` starts ends, if it is more than one instruction.
+fn range_end(address: &ResolvedAddress<'_>) -> Option<u64> {
+    let row = address.row.filter(|row| address.size > row.size.into())?;
+    Some(u64::from(row.offset) + u64::from(address.size))
+}
+
+fn label_width(address: &ResolvedAddress<'_>) -> usize {
+    let end_width = range_end(address).map_or(0, |end| "..0x".len() + hex_digit_count(end) as usize);
+    "0x".len() + hex_digit_count(address.ip) as usize + end_width
+}
+
+/// Appends the address, or the range that it starts.
+fn push_label(address: &ResolvedAddress<'_>, width: usize, out: &mut Vec<u8>) {
+    let column_end = out.len() + GAP.len() + width;
+    out.extend_from_slice(b"  0x");
+    push_hex_digits(address.ip, out);
+    if let Some(end) = range_end(address) {
+        out.extend_from_slice(b"..0x");
+        push_hex_digits(end, out);
     }
+    out.resize(column_end, b' ');
+}
+
+/// Appends all that follows the label.
+fn push_answer(address: &ResolvedAddress<'_>, section: KernelSection, raw: bool, out: &mut Vec<u8>) -> io::Result<()> {
+    let mut text = String::with_capacity(256);
+    for (index, line) in answer_lines(&address.answer("", raw), raw).enumerate() {
+        let indent = if index == 0 { 0 } else { GAP.len() + section.address_width };
+        out.resize(out.len() + indent + GAP.len(), b' ');
+        let width = line.format_position(&mut text);
+        out.extend_from_slice(text.as_bytes());
+        text.clear();
+        text.extend([&terminal(line.function), line.marks[0], line.marks[1]]);
+        let note = text.trim_end();
+        if !note.is_empty() {
+            out.resize(out.len() + section.position_width.saturating_sub(width) + GAP.len(), b' ');
+            out.extend_from_slice(note.as_bytes());
+        }
+        out.push(b'\n');
+    }
+    Ok(())
 }
 
 /// The answer, then its frames where they say more, then its candidates and its callers.
-fn answer_lines(address: &ResolvedAddress<'_>, raw: bool) -> Vec<AnswerLine> {
-    let answer = address.answer("", raw);
-    let line =
-        |position: String, note: &str| AnswerLine { position: terminal(&position).into(), note: terminal(note).into() };
-    let mut lines = vec![line(summary(&answer), &note(&answer))];
-    if answer.whole_chain().len() > 1 || !matches!(answer.via, Via::Direct | Via::None) || raw {
-        for (depth, frame) in answer.whole_chain().iter().enumerate() {
-            let link = if depth == 0 { "at" } else { "inlined at" };
-            let position = with_column(frame.raw_file.unwrap_or(frame.file), frame.line, frame.column);
-            let mark = if frame.recovered { " [recovered]" } else { "" };
-            lines
-                .push(line(format!("  {link} {position}"), &format!("{}{mark}", frame.shown_function().unwrap_or(""))));
-        }
-    }
-    for candidate in &answer.candidates {
-        let position = with_column(candidate.file, candidate.line, candidate.column);
-        lines.push(line(format!("  may be {position}"), candidate.shown_function().unwrap_or("")));
-    }
-    for caller in &answer.callers {
-        let position = with_column(caller.file, caller.line, caller.column);
-        lines.push(line(format!("  called from {position}"), caller.shown_function().unwrap_or("")));
-    }
-    lines
-}
-
-fn with_column(file: &str, line: u32, column: u32) -> String {
-    let column = if column > 0 { format!(":{column}") } else { String::new() };
-    format!("{}{column}", position(Some(file), Some(line)))
-}
-
-fn summary(answer: &Answer<'_>) -> String {
-    match answer.status {
-        Status::Resolved => {
-            with_column(answer.file.unwrap_or(""), answer.line.unwrap_or(0), answer.column.unwrap_or(0))
-        }
-        Status::NoLine => "no line".into(),
-        Status::NoDebugInfo => "no debug info".into(),
-        Status::OutOfRange => "out of range".into(),
-    }
-}
-
-fn note(answer: &Answer<'_>) -> String {
-    let how = match answer.via {
-        Via::None if answer.status == Status::Resolved => "[no user line]".into(),
-        Via::Direct | Via::None => String::new(),
-        via => format!("[via {}]", via.as_str()),
+fn answer_lines<'a>(answer: &'a Answer<'_>, raw: bool) -> impl Iterator<Item = AnswerLine<'a>> {
+    let shows_chain = answer.whole_chain().len() > 1 || !matches!(answer.via, Via::Direct | Via::None) || raw;
+    let chain = if shows_chain { answer.whole_chain() } else { &[] };
+    let frames = chain.iter().enumerate().map(|(depth, frame)| AnswerLine {
+        link: if depth == 0 { "  at " } else { "  inlined at " },
+        place: frame.raw_file.unwrap_or(frame.file),
+        line: Some(frame.line),
+        column: frame.column,
+        function: frame.shown_function().unwrap_or(""),
+        marks: [if frame.recovered { " [recovered]" } else { "" }, ""],
+    });
+    let linked = |link: &'static str, lines: &'a [CallerView<'a>]| {
+        lines.iter().map(move |caller| AnswerLine {
+            link,
+            place: caller.file,
+            line: Some(caller.line),
+            column: caller.column,
+            function: caller.shown_function().unwrap_or(""),
+            marks: ["", ""],
+        })
     };
+    let others = linked("  may be ", &answer.candidates).chain(linked("  called from ", &answer.callers));
+    std::iter::once(first_line(answer)).chain(frames).chain(others)
+}
+
+fn first_line<'a>(answer: &Answer<'a>) -> AnswerLine<'a> {
+    let place = match answer.status {
+        Status::Resolved => answer.file.unwrap_or(""),
+        Status::NoLine => "no line",
+        Status::NoDebugInfo => "no debug info",
+        Status::OutOfRange => "out of range",
+    };
+    let how = match answer.via {
+        Via::None if answer.status == Status::Resolved => " [no user line]",
+        Via::Direct | Via::None => "",
+        Via::Inline => " [via inline]",
+        Via::Function => " [via function]",
+        Via::Call => " [via call]",
+    };
+    let function = answer.shown_function().unwrap_or("").trim();
     let doubt = if answer.candidates.is_empty() { "" } else { " [ambiguous]" };
-    format!("{}{doubt}", format!("{} {how}", answer.shown_function().unwrap_or("")).trim())
+    let marks = [if function.is_empty() { how.trim_start() } else { how }, doubt];
+    AnswerLine { link: "", place, line: answer.line, column: answer.column.unwrap_or(0), function, marks }
+}
+
+impl AnswerLine<'_> {
+    /// Puts the first column in the place of `text`, and gives its width.
+    fn format_position(&self, text: &mut String) -> usize {
+        text.clear();
+        text.extend([self.link, &terminal(self.place)]);
+        for number in self.line.into_iter().chain((self.column > 0).then_some(self.column)) {
+            text.extend([":", itoa::Buffer::new().format(number)]);
+        }
+        if text.is_ascii() { text.len() } else { text.width() }
+    }
 }

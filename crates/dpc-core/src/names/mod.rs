@@ -15,3 +15,9 @@ pub use flat_key::flat_key;
 pub use index::{NameIndex, NameMatch};
 pub use search_keys::{keys_of_kernel, keys_of_typed};
 pub use short::{ShortName, function_label, is_call_operator, short_name};
+
+/// A quick way to tell that a name or a path needs no escaping for a terminal.
+pub fn is_printable_ascii(text: &str) -> bool {
+    // Without an early exit, this is compiled to vector instructions.
+    text.bytes().fold(true, |is_printable, byte| is_printable & (b' '..=b'~').contains(&byte))
+}

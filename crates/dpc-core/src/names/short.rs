@@ -1,5 +1,9 @@
 //! Says what a person would call a kernel or a function.
 
+use std::cell::RefCell;
+
+use rustc_hash::FxHashMap;
+
 use sha2::{Digest, Sha256};
 
 use super::display_name;
@@ -10,6 +14,7 @@ use super::syntax::{ANONYMOUS_NAMESPACE, Component, ComponentName, Part, Term};
 const MAX_ARGUMENTS: usize = 32;
 /// A function's name up to this length is shown as it is, if it has no parameter list.
 const MAX_PLAIN_FUNCTION: usize = 60;
+const RECENT_LABELS: usize = 64;
 /// A longer name keeps only its last word.
 const MAX_NAME: usize = 48;
 /// A name that cannot be demangled is cut to this length.
@@ -99,7 +104,7 @@ pub fn is_call_operator(name: &str) -> bool {
 pub fn function_label(name: &str, linkage_name: impl FnOnce() -> Option<String>) -> Option<String> {
     let label = if is_call_operator(name) {
         match linkage_name() {
-            Some(linkage_name) => call_operator_label(&Term::of_name(&linkage_name))?,
+            Some(linkage_name) => recent_call_operator_label(linkage_name)?,
             None => CALL_OPERATOR.into(),
         }
     } else if name.len() > MAX_PLAIN_FUNCTION || name.contains(['(', '\'']) {
@@ -111,6 +116,19 @@ pub fn function_label(name: &str, linkage_name: impl FnOnce() -> Option<String>)
         return None;
     };
     (label != name).then_some(label)
+}
+
+/// Demangling is slow, and a module's kernels mostly call the same lambdas, so each thread keeps its latest labels.
+fn recent_call_operator_label(linkage_name: String) -> Option<String> {
+    thread_local! {
+        static LABELS: RefCell<FxHashMap<String, Option<String>>> = RefCell::default();
+    }
+    LABELS.with_borrow_mut(|labels| {
+        if labels.len() == RECENT_LABELS {
+            labels.clear();
+        }
+        labels.entry(linkage_name).or_insert_with_key(|name| call_operator_label(&Term::of_name(name))).clone()
+    })
 }
 
 /// `lambda in scale` or `Activate::operator()`. All instances of a template get one label, as they share their lines.
