@@ -10,6 +10,7 @@ use dpc_core::module::disk;
 use dpc_core::symbolizer::Environment;
 use dpc_core::{Code, Error, Resolution, ResolveRequest, Result, Symbolizer};
 
+use super::headings;
 use super::input::{RuleArgs, UnpackArgs};
 use super::local::{LocalCompiler, read_module, refuse_damage};
 use super::tools::ToolArgs;
@@ -28,13 +29,14 @@ pub struct DiffArgs {
     #[arg(long, value_name = "FILE")]
     settings: Option<PathBuf>,
     /// Only code for this device; SPIR-V is compiled for it
-    #[arg(long)]
+    #[arg(long, help_heading = headings::CODE)]
     device: Option<String>,
     /// What SPIR-V is compiled with, such as -cl-opt-disable [default: what the program records]
     #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true, requires = "device")]
+    #[arg(help_heading = headings::CODE)]
     compile_options: Option<String>,
     /// What decodes the modules
-    #[arg(long, default_value = backend::DEFAULT)]
+    #[arg(long, default_value = backend::DEFAULT, help_heading = headings::CODE)]
     backend: String,
     #[command(flatten)]
     report: VerdictArgs,

@@ -46,6 +46,7 @@ impl HotOutput {
 
 #[derive(clap::Args)]
 #[group(skip)]
+#[command(next_display_order = 2)]
 pub struct HotArgs {
     #[command(flatten)]
     input: LineArgs,

@@ -11,6 +11,7 @@ use dpc_core::table::{self, KernelSelector};
 use dpc_core::{AddressSpace, Code, Error, Resolution, ResolveRequest, Result, RuntimeAddress, Symbolizer};
 use dpc_tools::Backends;
 
+use super::headings;
 use super::local::{DebugFile, LocalCompiler, read_module};
 use super::tools::ToolArgs;
 use super::units::parse_size;
@@ -18,16 +19,16 @@ use super::{choices, output};
 
 #[derive(clap::Args)]
 pub struct InputArgs {
-    #[command(flatten)]
-    pub module: ModuleArgs,
     /// What decodes the module: gimli, ocloc, iga, llvm, libdw, libdwarf or command
-    #[arg(long, default_value = backend::DEFAULT)]
+    #[arg(long, default_value = backend::DEFAULT, help_heading = headings::CODE)]
     pub backend: String,
     /// Answer from the DWARF alone, without the frames that the compiler dropped and the SPIR-V still has
-    #[arg(long)]
+    #[arg(long, help_heading = headings::CODE)]
     no_recover: bool,
     #[command(flatten)]
     pub rules: RuleArgs,
+    #[command(flatten)]
+    pub module: ModuleArgs,
 }
 
 #[derive(clap::Args)]
@@ -35,7 +36,7 @@ pub struct LineArgs {
     #[command(flatten)]
     pub input: InputArgs,
     /// A -g build of the same code, or a folder of them, for kernels that have no debug info
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help_heading = headings::CODE)]
     debug_file: Option<PathBuf>,
 }
 
@@ -43,9 +44,11 @@ pub struct LineArgs {
 pub struct AddressSpaceArgs {
     /// What the addresses are relative to [default: kernel, or runtime with --kernel-base; a reference's is worked out]
     #[arg(long, value_name = "SPACE", ignore_case = true, value_parser = choices::address_space())]
+    #[arg(help_heading = headings::ADDRESSES)]
     pub address_space: Option<AddressSpace>,
     /// The run-time address of the kernel's first instruction
     #[arg(long, value_name = "ADDRESS", value_parser = table::parse_runtime_address)]
+    #[arg(help_heading = headings::ADDRESSES)]
     pub kernel_base: Option<RuntimeAddress>,
 }
 
@@ -53,19 +56,20 @@ pub struct AddressSpaceArgs {
 pub struct ModuleArgs {
     /// A zebin, executable, library or object, or a folder such as a build tree or the driver's cache. Repeat it for
     /// several (- for standard input)
-    #[arg(long, short = 'f', value_name = "FILE")]
+    #[arg(long, short = 'f', value_name = "FILE", display_order = 0)]
     pub dwarf_file: Vec<PathBuf>,
     /// A kernel's name in any spelling, its short name, FILE:LINE, or a part that only one has [default: all kernels]
-    #[arg(long, short)]
+    #[arg(long, short, display_order = 1)]
     pub kernel: Vec<String>,
     /// Only code for this device, such as bmg; SPIR-V is compiled for it
-    #[arg(long)]
+    #[arg(long, display_order = 50)]
     pub device: Option<String>,
     /// What SPIR-V is compiled with, such as -cl-opt-disable [default: what the program records]
     #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true, requires = "device")]
+    #[arg(help_heading = headings::CODE)]
     compile_options: Option<String>,
     /// Only the device image at this position
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", help_heading = headings::CODE)]
     pub image: Option<u32>,
     #[command(flatten)]
     pub limits: UnpackArgs,
@@ -78,16 +82,16 @@ pub struct ModuleArgs {
 #[derive(clap::Args)]
 pub struct RuleArgs {
     /// A folder of your own code, as the build saw it; frames under one are preferred
-    #[arg(long, value_name = "FOLDER")]
+    #[arg(long, value_name = "FOLDER", help_heading = headings::SOURCE_FILES)]
     pub project_root: Vec<String>,
     /// A folder or pattern that is not your code, such as third_party
-    #[arg(long, value_name = "PATTERN")]
+    #[arg(long, value_name = "PATTERN", help_heading = headings::SOURCE_FILES)]
     pub exclude: Vec<String>,
     /// Says whose the matching files are: user, system or generated
-    #[arg(long, value_name = "PATTERN=ORIGIN")]
+    #[arg(long, value_name = "PATTERN=ORIGIN", help_heading = headings::SOURCE_FILES)]
     pub origin_rule: Vec<OriginRule>,
     /// Rewrites a folder of the build machine
-    #[arg(long, value_name = "FROM=TO")]
+    #[arg(long, value_name = "FROM=TO", help_heading = headings::SOURCE_FILES)]
     pub path_map: Vec<PathMap>,
 }
 
@@ -116,12 +120,15 @@ impl RuleArgs {
 pub struct UnpackArgs {
     /// The most that one module may unpack to
     #[arg(long, env = "DPC_MAX_UNPACKED", value_name = "SIZE", default_value = "8GiB", value_parser = parse_size, hide_short_help = true)]
+    #[arg(help_heading = headings::LIMITS)]
     max_unpacked: u64,
     /// The most that a module may grow by unpacking, as a factor
     #[arg(long, env = "DPC_MAX_EXPANSION", value_name = "N", default_value_t = UnpackLimits::DEFAULT.expansion, hide_short_help = true)]
+    #[arg(help_heading = headings::LIMITS)]
     max_expansion: u64,
     /// The most containers inside each other
     #[arg(long, env = "DPC_MAX_NESTING", value_name = "N", default_value_t = UnpackLimits::DEFAULT.nesting, hide_short_help = true)]
+    #[arg(help_heading = headings::LIMITS)]
     max_nesting: u32,
 }
 

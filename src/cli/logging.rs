@@ -50,8 +50,9 @@ impl LogArgs {
     pub fn start(&self) -> Result<WorkerGuard> {
         let filter = EnvFilter::try_new(&self.log)
             .map_err(|error| Error::invalid(Code::BadSetting, format!("--log: {error}")))?;
-        let (writer, guard) =
-            NonBlockingBuilder::default().buffered_lines_limit(WAITING_LINES).finish(BatchedLog(BufWriter::with_capacity(64 << 10, io::stderr())));
+        let (writer, guard) = NonBlockingBuilder::default()
+            .buffered_lines_limit(WAITING_LINES)
+            .finish(BatchedLog(BufWriter::with_capacity(64 << 10, io::stderr())));
         let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(writer).log_internal_errors(false);
         let is_terminal = io::stderr().is_terminal();
         match self.log_format.unwrap_or(if is_terminal { LogFormat::Text } else { LogFormat::Json }) {

@@ -27,6 +27,7 @@ pub enum LookupOutput {
 
 #[derive(clap::Args)]
 #[group(skip)]
+#[command(next_display_order = 2)]
 pub struct LookupArgs {
     #[command(flatten)]
     input: LineArgs,

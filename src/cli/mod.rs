@@ -9,6 +9,7 @@ mod choices;
 mod client;
 mod compare;
 mod diff;
+mod headings;
 mod hot;
 mod input;
 mod inspect;
@@ -53,26 +54,26 @@ struct Cli {
 enum Command {
     /// List a module's kernels
     Kernels(inspect::ReportArgs<input::LineArgs>),
+    /// Add up a profile's samples by your source lines
+    Hot(hot::HotArgs),
+    /// Check one local build against another, with no server
+    Diff(diff::DiffArgs),
+    /// Send a build to a server, and exit by its verdict
+    Submit(submit::SubmitArgs),
+    /// Run the API, the dashboard and workers
+    Serve(serve::ServeArgs),
     /// Say how good a module's debug info is, and what to do about it
     Quality(inspect::ReportArgs<input::InputArgs>),
     /// Show assembly in basic blocks, headed by its source lines
     Listing(listing::ListingArgs),
-    /// Show which backends can run here, and how to get the others
-    Backends(backends::BackendsArgs),
-    /// Add up a profile's samples by your source lines
-    Hot(hot::HotArgs),
-    /// Run every available backend on one module, side by side
-    Scorecard(scorecard::ScorecardArgs),
     /// Write a plain ELF file that generic symbolizers read
     Relink(inspect::RelinkArgs),
-    /// Run the API, the dashboard and workers
-    Serve(serve::ServeArgs),
+    /// Show which backends can run here, and how to get the others
+    Backends(backends::BackendsArgs),
+    /// Run every available backend on one module, side by side
+    Scorecard(scorecard::ScorecardArgs),
     /// Run jobs for a server that has the same database
     Worker(serve::WorkerArgs),
-    /// Send a build to a server, and exit by its verdict
-    Submit(submit::SubmitArgs),
-    /// Check one local build against another, with no server
-    Diff(diff::DiffArgs),
     /// Make, list and revoke access tokens
     #[command(subcommand)]
     Token(admin::TokenCommand),

@@ -11,6 +11,7 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+use super::headings;
 use super::input::UnpackArgs;
 use super::logging::LogArgs;
 use super::store_args::StoreArgs;
@@ -40,6 +41,7 @@ pub struct ProcessArgs {
     workers: usize,
     /// Refuse to start without this backend
     #[arg(long, env = "DPC_REQUIRE_BACKEND", value_name = "NAME", value_delimiter = ',')]
+    #[arg(help_heading = headings::JOBS)]
     require_backend: Vec<String>,
     /// Free modules and locations that are unused for this long, such as 90d [default: keep them]
     #[arg(long, env = "DPC_RETENTION", value_name = "TIME", value_parser = parse_age)]
@@ -49,30 +51,39 @@ pub struct ProcessArgs {
     retention_all: bool,
     /// How long a silent worker keeps its job
     #[arg(long, env = "DPC_LEASE", value_name = "TIME", default_value = "30s", value_parser = parse_time)]
+    #[arg(help_heading = headings::JOBS)]
     lease: Duration,
     /// How many workers may die on a job before it fails
     #[arg(long, env = "DPC_MAX_ATTEMPTS", value_name = "N", default_value_t = 5)]
+    #[arg(help_heading = headings::JOBS)]
     max_attempts: u64,
     /// How long requests and jobs get to finish after SIGTERM
     #[arg(long, env = "DPC_DRAIN", value_name = "TIME", default_value = "25s", value_parser = parse_time)]
+    #[arg(help_heading = headings::JOBS)]
     drain: Duration,
     /// The largest request body
     #[arg(long, env = "DPC_MAX_UPLOAD", value_name = "SIZE", default_value = "4GiB", value_parser = parse_size)]
+    #[arg(help_heading = headings::LIMITS)]
     max_upload: u64,
     /// The largest reference or sample file
     #[arg(long, env = "DPC_MAX_REFERENCE", value_name = "SIZE", default_value = "256MiB", value_parser = parse_size)]
+    #[arg(help_heading = headings::LIMITS)]
     max_reference: u64,
     /// The most addresses in a request
     #[arg(long, env = "DPC_MAX_ADDRESSES", value_name = "N", default_value_t = 1_000_000)]
+    #[arg(help_heading = headings::LIMITS)]
     max_addresses: usize,
     /// The most jobs that may wait
     #[arg(long, env = "DPC_MAX_QUEUE", value_name = "N", default_value_t = 10_000)]
+    #[arg(help_heading = headings::LIMITS)]
     max_queue: u64,
     /// The memory for all unpacking, decoding, references and caches; further work waits [default: 2GiB]
     #[arg(long, env = "DPC_MEMORY", value_name = "SIZE", value_parser = parse_size)]
+    #[arg(help_heading = headings::LIMITS)]
     memory: Option<u64>,
     /// The part of that for decoded modules and tables [default: an eighth]
     #[arg(long, env = "DPC_CACHE", value_name = "SIZE", value_parser = parse_size)]
+    #[arg(help_heading = headings::LIMITS)]
     cache: Option<u64>,
     #[command(flatten)]
     unpack: UnpackArgs,
@@ -89,18 +100,22 @@ pub struct ServeArgs {
     listen: SocketAddr,
     /// Need no token on an address other than loopback, until the first token is made
     #[arg(long, env = "DPC_ALLOW_OPEN", value_parser = clap::builder::BoolishValueParser::new())]
+    #[arg(help_heading = headings::ACCESS)]
     allow_open: bool,
     /// A site whose pages may call the API, such as https://grafana.example.com
     #[arg(long, env = "DPC_CORS_ORIGIN", value_name = "ORIGIN", value_delimiter = ',')]
+    #[arg(help_heading = headings::ACCESS)]
     cors_origin: Vec<String>,
     /// Requests a second for each token or address; 0 for no limit [default: 500, and none when open on loopback]
-    #[arg(long, env = "DPC_RATE_LIMIT", value_name = "N")]
+    #[arg(long, env = "DPC_RATE_LIMIT", value_name = "N", help_heading = headings::LIMITS)]
     rate_limit: Option<u32>,
     /// How long a client may send or read nothing
     #[arg(long, env = "DPC_IDLE_TIMEOUT", value_name = "TIME", default_value = "60s", value_parser = parse_time)]
+    #[arg(help_heading = headings::LIMITS)]
     idle_timeout: Duration,
     /// The most open connections, besides those that only wait for a job; further ones wait
     #[arg(long, env = "DPC_MAX_CONNECTIONS", value_name = "N", default_value_t = 900, value_parser = clap::value_parser!(u32).range(1..1 << 20))]
+    #[arg(help_heading = headings::LIMITS)]
     max_connections: u32,
     /// Load the bundled example builds into the project `examples`
     #[arg(long, env = "DPC_EXAMPLES", value_parser = clap::builder::BoolishValueParser::new())]

@@ -14,6 +14,7 @@ use reqwest::multipart::{Form, Part};
 
 use super::checkout::Origin;
 use super::client::{ServerArgs, ServerClient, connection_error, public_url};
+use super::headings;
 use super::input::{RuleArgs, UnpackArgs};
 use super::verdict::VerdictArgs;
 use super::{ExitStatus, block_on, checkout, local, output, source_archive};
@@ -37,43 +38,44 @@ pub struct SubmitArgs {
     #[command(flatten)]
     remote: ServerArgs,
     /// The build's commit [default: from GitHub Actions, GitLab CI or git]
-    #[arg(long)]
+    #[arg(long, help_heading = headings::BUILD)]
     commit: Option<String>,
     /// The build's branch [default: from GitHub Actions, GitLab CI or git]
-    #[arg(long)]
+    #[arg(long, help_heading = headings::BUILD)]
     branch: Option<String>,
     /// For a pull request, the branch that it would be merged into [default: from GitHub Actions or GitLab CI]
-    #[arg(long, value_name = "BRANCH")]
+    #[arg(long, value_name = "BRANCH", help_heading = headings::BUILD)]
     target_branch: Option<String>,
     /// Such as compiler=icpx-2025.3
-    #[arg(long, value_name = "NAME=VALUE")]
+    #[arg(long, value_name = "NAME=VALUE", help_heading = headings::BUILD)]
     label: Vec<String>,
     /// A VTune export, unitrace samples or a plain reference for this build
     #[arg(long, short, value_name = "FILE")]
     reference: Vec<PathBuf>,
     /// The kernel that the references are for, where they name none
-    #[arg(long, short)]
+    #[arg(long, short, help_heading = headings::CODE)]
     kernel: Option<String>,
     /// Also send your source files that the modules name, from under the project root, for the profile's source view
     #[arg(long)]
     sources: bool,
     /// A branch or commit to compare with [default: the nearest ancestor with a good build]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", help_heading = headings::BUILD)]
     baseline: Option<String>,
     /// Only code for this device; SPIR-V is compiled for it
-    #[arg(long)]
+    #[arg(long, help_heading = headings::CODE)]
     device: Option<String>,
     /// What SPIR-V is compiled with, such as -cl-opt-disable [default: what the program records]
     #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true, requires = "device")]
+    #[arg(help_heading = headings::CODE)]
     compile_options: Option<String>,
     /// What decodes the modules on the server [default: gimli]
-    #[arg(long)]
+    #[arg(long, help_heading = headings::CODE)]
     backend: Option<String>,
     /// Get the verdict and store nothing
     #[arg(long)]
     dry_run: bool,
     /// Fail if there is no build to compare with
-    #[arg(long)]
+    #[arg(long, help_heading = headings::BUILD)]
     require_baseline: bool,
     #[command(flatten)]
     report: VerdictArgs,

@@ -31,3 +31,21 @@ fn each_subcommand_keeps_its_description_in_its_help_and_the_manual_page() {
         assert_contains(&unescaped_page, description.trim());
     }
 }
+
+/// The long flags that `--help` lists before its second heading of flags.
+fn first_flags(command: &[&str]) -> Vec<String> {
+    let help = run(&[command, &["-h"]].concat()).ok();
+    let options = help.lines().skip_while(|line| *line != "Options:").take_while(|line| !line.is_empty());
+    let flag_lines = options.filter(|line| line.trim_start().starts_with('-'));
+    flag_lines.filter_map(|line| line.split_whitespace().find(|word| word.starts_with("--"))).map(Into::into).collect()
+}
+
+#[test]
+fn help_shows_the_common_flags_first() {
+    assert_eq!(first_flags(&[])[..3], ["--dwarf-file", "--kernel", "--ip"]);
+    assert_eq!(first_flags(&["hot"])[..3], ["--dwarf-file", "--kernel", "--reference"]);
+    for command in [&[][..], &["hot"], &["diff"], &["submit"], &["serve"]] {
+        let flags = first_flags(command);
+        assert!((3..=14).contains(&flags.len()), "{command:?} starts with {flags:?}");
+    }
+}
