@@ -80,18 +80,21 @@ text_type!(
     ContentId, |text| is_hex(text, 64), "an id of a module or reference, which is 64 hex digits"
 );
 text_type!(
+    /// A job's id.
     #[schema(format = "uuid")]
     JobId,
     is_uuid,
     "a job's id, which is a UUID"
 );
 text_type!(
+    /// A build's id, which is also that of its job.
     #[schema(format = "uuid")]
     BuildId,
     is_uuid,
     "a build's id, which is a UUID"
 );
 text_type!(
+    /// A comparison's id.
     #[schema(format = "uuid")]
     ComparisonId,
     is_uuid,

@@ -9,6 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::reply::{PLAIN, typed};
 use crate::service::reports::Listings;
 
+/// The forms of a listing.
 #[derive(Clone, Copy, Default, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 enum ListingFormat {
@@ -21,6 +22,7 @@ enum ListingFormat {
 #[serde(default)]
 #[into_params(parameter_in = Query)]
 pub struct ListingStyle {
+    /// The form of the reply.
     #[param(inline)]
     format: ListingFormat,
 }

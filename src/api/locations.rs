@@ -19,21 +19,28 @@ const PIECE: usize = 1024;
 const JSON: &str = "application/json";
 pub const WARNING: HeaderName = HeaderName::from_static("x-warning");
 
+/// The answers to a lookup.
 #[derive(ToSchema)]
 #[expect(dead_code, reason = "it describes what this file writes")]
 pub struct Resolved<'a> {
+    /// One for each address, in each chosen kernel.
     locations: Vec<Location<'a>>,
+    /// Warnings and notes about the input.
     diagnostics: Vec<Diagnostic>,
 }
 
+/// A page of a job's locations.
 #[derive(ToSchema)]
 #[expect(dead_code, reason = "it describes what this file writes")]
 pub struct LocationPage<'a> {
+    /// The locations, kernel by kernel.
     items: Vec<Location<'a>>,
+    /// The `cursor` of the next page; null on the last.
     #[schema(required)]
     next: Option<String>,
 }
 
+/// The forms of a list of locations.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum LocationFormat {
@@ -48,6 +55,7 @@ pub enum LocationFormat {
 #[serde(default)]
 #[into_params(parameter_in = Query)]
 pub struct LocationStyle {
+    /// The form of the reply.
     #[param(inline)]
     pub format: LocationFormat,
     /// Adds each frame's `raw_file`.

@@ -145,7 +145,9 @@ pub struct SelectorParams {
     /// A kernel's name in any spelling.
     #[serde(default)]
     kernel: Vec<String>,
+    /// Only code for this device.
     device: Option<String>,
+    /// Only the device image at this position.
     image: Option<u32>,
 }
 
@@ -159,10 +161,15 @@ impl SelectorParams {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct AlignParams {
+    /// The kernel that the reference's rows are for, where it names none.
     kernel: Option<String>,
+    /// The device that the reference was taken on, where the kernels are there for several.
     device: Option<String>,
+    /// The position of the device image that the reference is for.
     image: Option<u32>,
+    /// What the reference's addresses are. It is worked out from them unless given.
     address_space: Option<AddressSpace>,
+    /// The run-time address of the kernel's first instruction.
     kernel_base: Option<String>,
 }
 

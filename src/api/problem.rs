@@ -9,12 +9,16 @@ use utoipa::ToSchema;
 
 pub const MEDIA_TYPE: &str = "application/problem+json";
 
+/// An error, as an RFC 9457 problem document.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct Problem {
+    /// A URN that ends in `code`.
     #[schema(example = "urn:dwarf-parser-check:unknown_kernel")]
     pub r#type: String,
+    /// The name of the HTTP status.
     #[schema(example = "Unprocessable Entity")]
     pub title: String,
+    /// The HTTP status.
     #[schema(example = 422)]
     pub status: u16,
     /// The cause, and what to do.

@@ -46,13 +46,19 @@ pub struct ResolveBody {
     compile_options: Option<String>,
     /// Only code for this device. A module that holds only SPIR-V is compiled for it.
     device: Option<String>,
+    /// Only the device image at this position.
     image: Option<u32>,
     /// `kernel` unless given, or `runtime` with a `kernel_base`.
     address_space: Option<AddressSpace>,
+    /// The run-time address of the kernel's first instruction.
     kernel_base: Option<Ip>,
+    /// Folders of the user's own code, as the build saw them.
     project_roots: Vec<String>,
+    /// Folders or patterns that are not the user's.
     excludes: Vec<String>,
+    /// Rules that say whose files are whose. They go before the built-in ones.
     origin_rules: Vec<OriginRule>,
+    /// Rewrites of the build machine's folders.
     path_maps: Vec<PathMap>,
     /// A `-g` build of the same code, for kernels that have no debug info.
     debug_module: Option<ContentId>,

@@ -28,7 +28,9 @@ pub struct Binary(Vec<u8>);
 #[derive(ToSchema)]
 #[expect(dead_code, reason = "it only describes a body")]
 pub struct Form {
+    /// Modules, or tar archives of them.
     module: Option<Vec<Binary>>,
+    /// References or profiles.
     reference: Option<Vec<Binary>>,
     /// For a build: a tar archive of source files, with paths below the project root, or single files.
     sources: Option<Vec<Binary>>,

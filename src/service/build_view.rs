@@ -12,40 +12,56 @@ use super::job_view::Failure;
 use crate::ids::{BuildId, ComparisonId, ContentId, Project, Time};
 use crate::store::{BuildRow, BuildRowOutcome, JobStatus, Labels};
 
+/// A build from CI, and its verdict.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Build {
     /// Null for a dry run. It is also the id of the job that holds the build's locations.
     #[schema(required)]
     pub id: Option<BuildId>,
+    /// The project that it belongs to.
     pub project: Project,
+    /// The commit that was built.
     pub commit: String,
+    /// The branch that it was built on.
     pub branch: String,
+    /// Names and values that tell a commit's builds apart, such as the compiler.
     #[schema(value_type = std::collections::BTreeMap<String, String>)]
     pub labels: Labels,
+    /// The backend that read its modules.
     pub backend: String,
+    /// When the server received it.
     pub created_at: Time,
     /// Of the check. The fields below are filled in once it has succeeded.
     pub status: JobStatus,
+    /// Why the check could not be done. A failed gate is no error.
     pub error: Option<Failure>,
+    /// Why its check cannot start yet.
     pub waiting_for: Option<String>,
+    /// Null until the check has succeeded.
     #[schema(required)]
     pub verdict: Option<Verdict>,
     /// Set if the build was compared with nothing, although the project has other builds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub notice: Option<String>,
+    /// Each gate's result.
     pub gates: Vec<Gate>,
+    /// The figures of all its kernels together.
     pub metrics: Option<Metrics>,
+    /// The figures of each kernel.
     #[serde(default)]
     pub kernels: Vec<BuildKernel>,
     /// The build that it was compared with.
     #[schema(required)]
     pub baseline: Option<BuildId>,
+    /// The commit of that build.
     pub baseline_commit: Option<String>,
+    /// How its kernels differ from the baseline's.
     pub changes: Option<Changes>,
     /// Someone allowed it to become the baseline although it failed.
     pub accepted: bool,
     /// Retention keeps its modules and locations.
     pub pinned: bool,
+    /// The ids of its modules.
     pub modules: Vec<ContentId>,
     /// One for each reference, newest first.
     pub comparisons: Vec<ComparisonId>,
@@ -56,8 +72,11 @@ pub struct Build {
 /// One kernel of a build, on one device.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct BuildKernel {
+    /// The kernel's name as the module has it.
     pub name: String,
+    /// The kernel's name as text and pages show it.
     pub short_name: String,
+    /// The device that the code was compiled for, such as `bmg`.
     pub device: String,
     #[serde(flatten)]
     #[schema(inline)]
@@ -177,15 +196,24 @@ impl Build {
 /// A checked build as history shows it.
 #[derive(Serialize, ToSchema)]
 pub struct BuildSummary {
+    /// The build's id.
     pub id: BuildId,
+    /// The commit that was built.
     pub commit: String,
+    /// The branch that it was built on.
     pub branch: String,
+    /// Names and values that tell a commit's builds apart, such as the compiler.
     #[schema(value_type = std::collections::BTreeMap<String, String>)]
     pub labels: Labels,
+    /// The backend that read its modules.
     pub backend: String,
+    /// When the server received it.
     pub created_at: Time,
+    /// Whether it passed its gates.
     pub verdict: Verdict,
+    /// Someone allowed it to become the baseline although it failed.
     pub accepted: bool,
+    /// Its figures, or those of the kernels that the filters choose.
     pub metrics: Metrics,
 }
 

@@ -37,15 +37,22 @@ pub enum Counterpart {
     Job(JobId),
 }
 
+/// A job's lines, compared with a reference or with another job.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct StoredComparison {
+    /// The comparison's id.
     pub id: ComparisonId,
+    /// The project that it belongs to.
     pub project: Project,
+    /// The job whose locations were judged.
     pub job: JobId,
+    /// The reference that it was compared with; null if that was a job.
     pub reference: Option<ContentId>,
+    /// The job that it was compared with; null if that was a reference.
     pub baseline_job: Option<JobId>,
     /// Whether the agreement reached `min_agreement`, if that was given.
     pub passed: Option<bool>,
+    /// When the server received it.
     pub created_at: Time,
     /// Without its entries, which are served in pages.
     #[serde(flatten)]

@@ -15,9 +15,12 @@ use crate::access::{Access, ReadPermit};
 use crate::ids::Project;
 use crate::store::{BuildKey, HistoryFilter};
 
+/// A project and its latest build.
 #[derive(Serialize, ToSchema)]
 pub struct ProjectSummary {
+    /// The project's name.
     pub name: Project,
+    /// The branch whose builds are the usual baseline.
     pub default_branch: String,
     /// The latest checked build of the default branch, or else of any.
     pub latest_build: Option<BuildSummary>,

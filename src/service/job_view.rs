@@ -12,44 +12,63 @@ use crate::access::ReadPermit;
 use crate::ids::{ContentId, JobId, Project, Time};
 use crate::store::{JobKind, JobRow, JobStatus, from_json};
 
+/// What a job that succeeded has made.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct JobResult {
     /// How many locations are stored.
     pub locations: u64,
+    /// What supplied the kernels, the instructions and the lines.
     pub provenance: Option<Provenance>,
+    /// Warnings and notes about the input.
     pub diagnostics: Vec<Diagnostic>,
+    /// Only for a scorecard's job that has succeeded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scorecard: Option<Scorecard>,
 }
 
+/// Why a job failed.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct Failure {
+    /// Stable, for programs to match on.
     pub code: String,
+    /// The cause, and what to do.
     pub message: String,
 }
 
+/// Work that the server queues and runs, and its result.
 #[derive(Serialize, ToSchema)]
 pub struct Job {
+    /// The job's id.
     pub id: JobId,
+    /// The project that it belongs to.
     pub project: Project,
+    /// What it does.
     pub kind: JobKind,
+    /// How far it has come.
     pub status: JobStatus,
     /// The first of `modules`. Only a build can have several.
     pub module: Option<ContentId>,
+    /// The ids of the modules that it reads.
     pub modules: Vec<ContentId>,
+    /// The backend that reads them.
     pub backend: String,
+    /// How many times a worker has started it.
     pub attempts: u64,
     /// Why a queued job cannot start.
     pub waiting_for: Option<String>,
+    /// Why it failed; null unless it did.
     pub error: Option<Failure>,
     #[serde(flatten)]
     #[schema(inline)]
     pub result: JobResult,
     /// Names the code that made the result.
     pub resolver_version: Option<String>,
+    /// When the server received it.
     pub created_at: Time,
+    /// When a worker started it.
     pub started_at: Option<Time>,
+    /// When it ended.
     pub finished_at: Option<Time>,
     /// When retention removed its locations.
     pub freed_at: Option<Time>,

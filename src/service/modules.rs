@@ -20,16 +20,22 @@ use crate::store::{
     Blob, DescribedModule, ModuleCursor, ModuleDescription, ModuleRow, from_json, no_module, pack, to_json,
 };
 
+/// A stored module, as lists show it.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct ModuleSummary {
     /// The SHA-256 of its bytes.
     pub id: ContentId,
+    /// The project that it belongs to.
     pub project: Project,
+    /// Its length in bytes, as it was sent.
     pub size: u64,
+    /// How many kernels its device images have.
     pub kernel_count: u64,
+    /// When the server received it.
     pub created_at: Time,
 }
 
+/// A stored module, with its kernels.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = Module)]
 pub struct ModuleView {
@@ -41,10 +47,12 @@ pub struct ModuleView {
     pub contents: ModuleContents,
 }
 
+/// What a module holds.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct ModuleContents {
     /// Empty for a module that holds only SPIR-V.
     pub kernels: Vec<KernelSummary>,
+    /// Warnings and notes about the input.
     pub diagnostics: Vec<Diagnostic>,
 }
 

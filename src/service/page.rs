@@ -10,8 +10,10 @@ pub const SENT_AT_ONCE: usize = 64;
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 10_000;
 
+/// A page of a list.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Page<T> {
+    /// This page's part of the list.
     pub items: Vec<T>,
     /// Pass it as `cursor` for the next page. Null on the last.
     #[schema(required)]

@@ -15,19 +15,24 @@ use crate::access::{ReadPermit, WritePermit};
 use crate::ids::{ContentId, Project};
 use crate::store::{Blob, from_json, to_json};
 
+/// A stored reference or profile.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[schema(as = Reference)]
 pub struct ReferenceView {
     /// The SHA-256 of its bytes, or of that and `kernel` where one was given.
     pub id: ContentId,
+    /// The project that it belongs to.
     pub project: Project,
+    /// The layout that it was read as, such as `vtune_csv` or `unitrace`.
     #[schema(example = "vtune_csv")]
     pub format: String,
+    /// How many rows were read.
     pub rows: u64,
     /// The kernel that its rows are for, where the file itself names none.
     pub kernel: Option<String>,
     /// Its columns of counts, which a comparison can use as `weight`.
     pub weights: Vec<String>,
+    /// Warnings and notes about the input.
     pub diagnostics: Vec<Diagnostic>,
 }
 

@@ -30,10 +30,12 @@ const LISTING_WAIT: Duration = Duration::from_secs(120);
 /// A listing is held as a value, and as the text of the reply.
 const LISTING_BYTES_PER_INSTRUCTION: u64 = 512;
 
+/// The listings of the chosen kernels.
 #[derive(Serialize, ToSchema)]
 pub struct Listings {
     /// One for each kernel and device.
     pub listings: Vec<Listing>,
+    /// Warnings and notes about the input.
     pub diagnostics: Vec<Diagnostic>,
 }
 

@@ -31,8 +31,11 @@ pub struct Settings {
     pub project_roots: Vec<String>,
     /// Folders or patterns that are not the user's.
     pub excludes: Vec<String>,
+    /// Rules that say whose files are whose. They go before the built-in ones.
     pub origin_rules: Vec<OriginRule>,
+    /// Rewrites of the build machine's folders.
     pub path_maps: Vec<PathMap>,
+    /// What fails a build.
     pub gates: GateSettings,
     /// Links each line to the forge. `{path}` is the file's path below the project root.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -13,6 +13,7 @@ use crate::ids::{ContentId, JobId, Project, Time};
 
 const IDS_PER_QUERY: usize = 200;
 
+/// How far a job has come. It has ended unless it is `queued` or `running`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum JobStatus {
@@ -39,6 +40,7 @@ impl JobStatus {
     }
 }
 
+/// What a job does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum JobKind {

@@ -14,27 +14,35 @@ use crate::{percent, share};
 const FIGURE_COLUMNS: [&str; 7] = ["device", "instructions", "with line", "line 0", "user", "user lines", "depth"];
 const RECOVERY_COLUMNS: [&str; 2] = ["statement", "recovered"];
 
+/// How good a module's debug info is.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Quality {
     /// Over all kernels.
     pub summary: QualityFigures,
+    /// The figures of each kernel.
     pub kernels: Vec<KernelQuality>,
     /// The module's diagnostics, then each kernel's.
     pub diagnostics: Vec<Diagnostic>,
 }
 
+/// How good one kernel's debug info is.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct KernelQuality {
     #[serde(flatten)]
     #[schema(inline)]
     pub kernel: KernelSummary,
+    /// The compiler, as the DWARF names it.
     pub producer: Option<String>,
+    /// The version of its DWARF; null if it has none.
     pub dwarf_version: Option<u16>,
+    /// How many of its instructions have lines.
     pub figures: QualityFigures,
 }
 
+/// Counts of instructions, by what their debug info gives them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct QualityFigures {
+    /// How many instructions there are, without padding.
     pub instructions: u64,
     /// Instructions whose own row has a line.
     pub with_line: u64,
@@ -53,6 +61,7 @@ pub struct QualityFigures {
     pub with_callers: u64,
     /// Distinct user lines among the answers.
     pub user_lines: u64,
+    /// The most frames that one chain has.
     pub max_chain_depth: u64,
     /// Over the instructions that have a chain.
     pub mean_chain_depth: Option<f64>,

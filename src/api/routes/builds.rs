@@ -28,6 +28,7 @@ const DEFAULT_WAIT: Duration = Duration::from_secs(120);
 #[serde(default)]
 #[into_params(parameter_in = Query)]
 pub struct BuildParams {
+    /// The commit that was built.
     #[param(example = "4f2a9c1")]
     commit: String,
     /// The project's default branch unless given.
@@ -86,6 +87,7 @@ impl BuildParams {
     }
 }
 
+/// The forms of a build's report.
 #[derive(Clone, Copy, Default, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 enum BuildFormat {
@@ -124,13 +126,40 @@ impl BuildStyle {
 ///
 /// It waits for the verdict, for 120 seconds unless `wait` says otherwise. The verdict is in the `X-Verdict` header too.
 /// `kernel` names the kernel that the references are for; the build covers all kernels.
-#[utoipa::path(post, path = "/v1/projects/{project}/builds", tag = "builds", params(("project" = Project, Path), BuildParams, ModuleParams, Wait, BuildStyle),
+#[utoipa::path(
+    post, path = "/v1/projects/{project}/builds", tag = "builds",
+    params(
+        ("project" = Project, Path, description = "The project's name."),
+        BuildParams,
+        ModuleParams,
+        Wait,
+        BuildStyle
+    ),
     request_body(content((Binary = "application/octet-stream"), (Form = "multipart/form-data"))),
     responses(
-        (status = 200, description = "A dry run, or the build that the same request made before",
-            content((Build = "application/json"), (String = "text/plain"), (String = "text/markdown"), (String = "application/xml"))),
-        (status = 201, description = "A new build", content((Build = "application/json"), (String = "text/plain"), (String = "text/markdown"), (String = "application/xml"))),
-        (status = 202, description = "It is stored, but outlasted the wait: poll its id", body = Build)))]
+        (
+            status = 200,
+            description = "A dry run, or the build that the same request made before",
+            content(
+                (Build = "application/json"),
+                (String = "text/plain"),
+                (String = "text/markdown"),
+                (String = "application/xml")
+            )
+        ),
+        (
+            status = 201,
+            description = "A new build",
+            content(
+                (Build = "application/json"),
+                (String = "text/plain"),
+                (String = "text/markdown"),
+                (String = "application/xml")
+            )
+        ),
+        (status = 202, description = "It is stored, but outlasted the wait: poll its id", body = Build)
+    )
+)]
 pub async fn add(
     State(app): State<App>,
     caller: Caller,
@@ -158,8 +187,22 @@ pub async fn add(
 }
 
 /// Read a build and its verdict
-#[utoipa::path(get, path = "/v1/builds/{id}", tag = "builds", params(("id" = BuildId, Path), InProject, Wait, BuildStyle),
-    responses((status = 200, content((Build = "application/json"), (String = "text/plain"), (String = "text/markdown"), (String = "application/xml")))))]
+#[utoipa::path(
+    get, path = "/v1/builds/{id}", tag = "builds",
+    params(("id" = BuildId, Path, description = "The build's id."), InProject, Wait, BuildStyle),
+    responses(
+        (
+            status = 200,
+            description = "The build, with its verdict once it is checked",
+            content(
+                (Build = "application/json"),
+                (String = "text/plain"),
+                (String = "text/markdown"),
+                (String = "application/xml")
+            )
+        )
+    )
+)]
 pub async fn show(
     State(app): State<App>,
     caller: Caller,
@@ -183,7 +226,12 @@ pub struct BuildMarks {
 }
 
 /// Accept or pin a build, or undo that
-#[utoipa::path(patch, path = "/v1/builds/{id}", tag = "builds", params(("id" = BuildId, Path), InProject), request_body = BuildMarks, responses((status = 200, body = Build)))]
+#[utoipa::path(
+    patch, path = "/v1/builds/{id}", tag = "builds",
+    params(("id" = BuildId, Path, description = "The build's id."), InProject),
+    request_body = BuildMarks,
+    responses((status = 200, description = "The build as it now is", body = Build))
+)]
 pub async fn mark(
     State(app): State<App>,
     caller: Caller,
@@ -194,7 +242,11 @@ pub async fn mark(
 }
 
 /// Let a failed build become the baseline
-#[utoipa::path(post, path = "/v1/builds/{id}/accept", tag = "builds", params(("id" = BuildId, Path), InProject), responses((status = 200, body = Build)))]
+#[utoipa::path(
+    post, path = "/v1/builds/{id}/accept", tag = "builds",
+    params(("id" = BuildId, Path, description = "The build's id."), InProject),
+    responses((status = 200, description = "The accepted build", body = Build))
+)]
 pub async fn accept(State(app): State<App>, caller: Caller, Path(id): Path<BuildId>) -> ApiResult<Json<Build>> {
     Ok(Json(app.services.builds.mark(&caller.access, &id, Some(true), None).await?))
 }
@@ -202,8 +254,12 @@ pub async fn accept(State(app): State<App>, caller: Caller, Path(id): Path<Build
 /// Add a profile that was taken later
 ///
 /// The build's figures change, and later builds use the reference while a kernel's code stays the same. The verdict stays.
-#[utoipa::path(post, path = "/v1/builds/{id}/references", tag = "builds", params(("id" = BuildId, Path), InProject, AlignParams),
-    request_body(content((Binary = "application/octet-stream"), (Form = "multipart/form-data"))), responses((status = 201, body = Build)))]
+#[utoipa::path(
+    post, path = "/v1/builds/{id}/references", tag = "builds",
+    params(("id" = BuildId, Path, description = "The build's id."), InProject, AlignParams),
+    request_body(content((Binary = "application/octet-stream"), (Form = "multipart/form-data"))),
+    responses((status = 201, description = "The build, with its new figures", body = Build))
+)]
 pub async fn add_reference(
     State(app): State<App>,
     caller: Caller,

@@ -23,13 +23,16 @@ use crate::ids::{ComparisonId, ContentId, JobId, Project};
 use crate::service::comparisons::{ComparisonSpec, Counterpart, StoredComparison};
 use crate::service::page::{Page, Paging};
 
+/// What to compare, and how.
 #[derive(Deserialize, ToSchema)]
 pub struct ComparisonRequest {
+    /// The job whose locations are judged.
     job: JobId,
     /// The same as the query parameter.
     project: Option<Project>,
     /// Give this or `baseline_job`.
     reference: Option<ContentId>,
+    /// Another job to compare with. Give this or `reference`.
     baseline_job: Option<JobId>,
     /// `innermost` unless given.
     frame: Option<FrameChoice>,
@@ -37,10 +40,13 @@ pub struct ComparisonRequest {
     weight: Option<String>,
     /// The kernel that the reference's rows are for, where it names none.
     kernel: Option<String>,
+    /// The device that the reference was taken on, where the kernels are there for several.
     device: Option<String>,
+    /// The position of the device image that the reference is for.
     image: Option<u32>,
     /// Worked out from the addresses unless given.
     address_space: Option<AddressSpace>,
+    /// The run-time address of the kernel's first instruction.
     kernel_base: Option<Ip>,
     /// A share from 0 to 1. It sets `passed`.
     #[schema(minimum = 0, maximum = 1)]
@@ -72,7 +78,12 @@ impl ComparisonRequest {
 }
 
 /// Compare a job with a reference or with another job
-#[utoipa::path(post, path = "/v1/comparisons", tag = "comparisons", params(InProject), request_body = ComparisonRequest, responses((status = 201, body = StoredComparison)))]
+#[utoipa::path(
+    post, path = "/v1/comparisons", tag = "comparisons",
+    params(InProject),
+    request_body = ComparisonRequest,
+    responses((status = 201, description = "The stored comparison", body = StoredComparison))
+)]
 pub async fn add(
     State(app): State<App>,
     mut caller: Caller,
@@ -85,6 +96,7 @@ pub async fn add(
     Ok((StatusCode::CREATED, Json(comparison)))
 }
 
+/// The forms of a comparison's report.
 #[derive(Clone, Copy, Default, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 enum ReportFormat {
@@ -99,14 +111,29 @@ enum ReportFormat {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct ReportStyle {
+    /// The form of the reply.
     #[serde(default)]
     #[param(inline)]
     format: ReportFormat,
 }
 
 /// Read a comparison's summaries and its mismatches, grouped by explanation and line
-#[utoipa::path(get, path = "/v1/comparisons/{id}", tag = "comparisons", params(("id" = ComparisonId, Path), InProject, ReportStyle),
-    responses((status = 200, content((StoredComparison = "application/json"), (String = "text/plain"), (String = "text/markdown"), (String = "text/csv")))))]
+#[utoipa::path(
+    get, path = "/v1/comparisons/{id}", tag = "comparisons",
+    params(("id" = ComparisonId, Path, description = "The comparison's id."), InProject, ReportStyle),
+    responses(
+        (
+            status = 200,
+            description = "The comparison; as CSV, every entry",
+            content(
+                (StoredComparison = "application/json"),
+                (String = "text/plain"),
+                (String = "text/markdown"),
+                (String = "text/csv")
+            )
+        )
+    )
+)]
 pub async fn show(
     State(app): State<App>,
     caller: Caller,
@@ -137,14 +164,18 @@ fn all_entries_as_csv(app: App, access: Access, stored: StoredComparison) -> Bod
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct EntryFilter {
+    /// Only entries of this category.
     pub category: Option<Category>,
     /// A kernel's name in any spelling.
     pub kernel: Option<String>,
 }
 
 /// Read a comparison's entries, one for each address
-#[utoipa::path(get, path = "/v1/comparisons/{id}/entries", tag = "comparisons", params(("id" = ComparisonId, Path), InProject, EntryFilter, Paging),
-    responses((status = 200, body = Page<ComparisonEntry>)))]
+#[utoipa::path(
+    get, path = "/v1/comparisons/{id}/entries", tag = "comparisons",
+    params(("id" = ComparisonId, Path, description = "The comparison's id."), InProject, EntryFilter, Paging),
+    responses((status = 200, description = "A page of entries", body = Page<ComparisonEntry>))
+)]
 pub async fn entries(
     State(app): State<App>,
     caller: Caller,

@@ -26,8 +26,10 @@ use crate::service::page::{Page, Paging};
 use crate::service::reports::Listings;
 use crate::store::{JobKind, JobStatus};
 
+/// A stored module, and what to resolve in it.
 #[derive(Deserialize, ToSchema)]
 pub struct JobRequest {
+    /// The id of a stored module.
     module: ContentId,
     /// The same as the query parameter.
     project: Option<Project>,
@@ -63,8 +65,15 @@ async fn queue(app: &App, mut caller: Caller, kind: JobKind, wait: &Wait, body: 
 }
 
 /// Queue a job that resolves a stored module and keeps the locations
-#[utoipa::path(post, path = "/v1/jobs", tag = "jobs", params(InProject, Wait), request_body = JobRequest,
-    responses((status = 201, description = "It ended within the wait", body = Job), (status = 202, description = "It is stored, and will run", body = Job)))]
+#[utoipa::path(
+    post, path = "/v1/jobs", tag = "jobs",
+    params(InProject, Wait),
+    request_body = JobRequest,
+    responses(
+        (status = 201, description = "It ended within the wait", body = Job),
+        (status = 202, description = "It is stored, and will run", body = Job)
+    )
+)]
 pub async fn add(
     State(app): State<App>,
     caller: Caller,
@@ -75,8 +84,15 @@ pub async fn add(
 }
 
 /// Queue a job that runs every available backend on one module
-#[utoipa::path(post, path = "/v1/scorecards", tag = "backends", params(InProject, Wait), request_body = JobRequest,
-    responses((status = 201, description = "It ended within the wait", body = Job), (status = 202, description = "It is stored, and will run", body = Job)))]
+#[utoipa::path(
+    post, path = "/v1/scorecards", tag = "backends",
+    params(InProject, Wait),
+    request_body = JobRequest,
+    responses(
+        (status = 201, description = "It ended within the wait", body = Job),
+        (status = 202, description = "It is stored, and will run", body = Job)
+    )
+)]
 pub async fn score(
     State(app): State<App>,
     caller: Caller,
@@ -87,14 +103,21 @@ pub async fn score(
 }
 
 /// Read a scorecard's job
-#[utoipa::path(get, path = "/v1/scorecards/{id}", tag = "backends", params(("id" = JobId, Path), InProject, Wait), responses((status = 200, body = Job)))]
+#[utoipa::path(
+    get, path = "/v1/scorecards/{id}", tag = "backends",
+    params(("id" = JobId, Path, description = "The job's id."), InProject, Wait),
+    responses((status = 200, description = "The job, with its `scorecard` once it has succeeded", body = Job))
+)]
 pub async fn scorecard(app: State<App>, caller: Caller, id: Path<JobId>, wait: Params<Wait>) -> ApiResult<Json<Job>> {
     let job = show(app, caller, id, wait).await?;
     if job.kind == JobKind::Scorecard { Ok(job) } else { Err(Error::not_found("that job is not a scorecard").into()) }
 }
 
 /// Say which backends this server or a living worker has
-#[utoipa::path(get, path = "/v1/backends", tag = "backends", responses((status = 200, body = Page<BackendInfo>)))]
+#[utoipa::path(
+    get, path = "/v1/backends", tag = "backends",
+    responses((status = 200, description = "Every backend, available or not", body = Page<BackendInfo>))
+)]
 pub async fn backends(State(app): State<App>) -> ApiResult<Json<Page<BackendInfo>>> {
     Ok(Json(Page { items: app.services.workers.backends().await?, next: None }))
 }
@@ -102,11 +125,16 @@ pub async fn backends(State(app): State<App>) -> ApiResult<Json<Page<BackendInfo
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct JobFilter {
+    /// Only jobs with this status.
     status: Option<JobStatus>,
 }
 
 /// List a project's jobs, newest first
-#[utoipa::path(get, path = "/v1/jobs", tag = "jobs", params(InProject, JobFilter, Paging), responses((status = 200, body = Page<Job>)))]
+#[utoipa::path(
+    get, path = "/v1/jobs", tag = "jobs",
+    params(InProject, JobFilter, Paging),
+    responses((status = 200, description = "A page of jobs", body = Page<Job>))
+)]
 pub async fn list(
     State(app): State<App>,
     caller: Caller,
@@ -117,7 +145,11 @@ pub async fn list(
 }
 
 /// Read a job's state
-#[utoipa::path(get, path = "/v1/jobs/{id}", tag = "jobs", params(("id" = JobId, Path), InProject, Wait), responses((status = 200, body = Job)))]
+#[utoipa::path(
+    get, path = "/v1/jobs/{id}", tag = "jobs",
+    params(("id" = JobId, Path, description = "The job's id."), InProject, Wait),
+    responses((status = 200, description = "The job", body = Job))
+)]
 pub async fn show(
     State(app): State<App>,
     caller: Caller,
@@ -128,14 +160,32 @@ pub async fn show(
 }
 
 /// Cancel a job. One that has ended stays as it is
-#[utoipa::path(delete, path = "/v1/jobs/{id}", tag = "jobs", params(("id" = JobId, Path), InProject), responses((status = 200, body = Job)))]
+#[utoipa::path(
+    delete, path = "/v1/jobs/{id}", tag = "jobs",
+    params(("id" = JobId, Path, description = "The job's id."), InProject),
+    responses((status = 200, description = "The job as it now is", body = Job))
+)]
 pub async fn cancel(State(app): State<App>, caller: Caller, Path(id): Path<JobId>) -> ApiResult<Json<Job>> {
     Ok(Json(app.services.jobs.cancel(&caller.access, &id).await?))
 }
 
 /// Read a job's locations: in pages as JSON, or all at once in another format
-#[utoipa::path(get, path = "/v1/jobs/{id}/locations", tag = "jobs", params(("id" = JobId, Path), InProject, SelectorParams, LocationStyle, Paging),
-    responses((status = 200, content((LocationPage = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"), (String = "text/plain")))))]
+#[utoipa::path(
+    get, path = "/v1/jobs/{id}/locations", tag = "jobs",
+    params(("id" = JobId, Path, description = "The job's id."), InProject, SelectorParams, LocationStyle, Paging),
+    responses(
+        (
+            status = 200,
+            description = "The locations",
+            content(
+                (LocationPage = "application/json"),
+                (String = "application/x-ndjson"),
+                (String = "text/csv"),
+                (String = "text/plain")
+            )
+        )
+    )
+)]
 pub async fn locations(
     State(app): State<App>,
     caller: Caller,
@@ -162,8 +212,17 @@ pub struct ListingParams {
 }
 
 /// Show a job's annotated listing, with the assembly that its backend stored
-#[utoipa::path(get, path = "/v1/jobs/{id}/listing", tag = "jobs", params(("id" = JobId, Path), InProject, SelectorParams, ListingParams, ListingStyle),
-    responses((status = 200, content((Listings = "application/json"), (String = "text/plain")))))]
+#[utoipa::path(
+    get, path = "/v1/jobs/{id}/listing", tag = "jobs",
+    params(("id" = JobId, Path, description = "The job's id."), InProject, SelectorParams, ListingParams, ListingStyle),
+    responses(
+        (
+            status = 200,
+            description = "A listing for each chosen kernel",
+            content((Listings = "application/json"), (String = "text/plain"))
+        )
+    )
+)]
 pub async fn listing(
     State(app): State<App>,
     caller: Caller,

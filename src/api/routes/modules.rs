@@ -21,8 +21,12 @@ use crate::service::page::{Page, Paging};
 use crate::service::reports::Listings;
 
 /// Store a module. Repeating this is harmless
-#[utoipa::path(post, path = "/v1/modules", tag = "modules", params(InProject),
-    request_body(content((Binary = "application/octet-stream"), (Form = "multipart/form-data"))), responses((status = 201, body = ModuleView)))]
+#[utoipa::path(
+    post, path = "/v1/modules", tag = "modules",
+    params(InProject),
+    request_body(content((Binary = "application/octet-stream"), (Form = "multipart/form-data"))),
+    responses((status = 201, description = "The stored module", body = ModuleView))
+)]
 pub async fn add(
     State(app): State<App>,
     mut caller: Caller,
@@ -34,7 +38,11 @@ pub async fn add(
 }
 
 /// List a project's modules, newest first
-#[utoipa::path(get, path = "/v1/modules", tag = "modules", params(InProject, Paging), responses((status = 200, body = Page<ModuleSummary>)))]
+#[utoipa::path(
+    get, path = "/v1/modules", tag = "modules",
+    params(InProject, Paging),
+    responses((status = 200, description = "A page of modules", body = Page<ModuleSummary>))
+)]
 pub async fn list(
     State(app): State<App>,
     caller: Caller,
@@ -44,28 +52,44 @@ pub async fn list(
 }
 
 /// Describe a module
-#[utoipa::path(get, path = "/v1/modules/{id}", tag = "modules", params(("id" = ContentId, Path), InProject), responses((status = 200, body = ModuleView)))]
+#[utoipa::path(
+    get, path = "/v1/modules/{id}", tag = "modules",
+    params(("id" = ContentId, Path, description = "The module's id, which is its SHA-256."), InProject),
+    responses((status = 200, description = "The module, with its kernels", body = ModuleView))
+)]
 pub async fn show(State(app): State<App>, caller: Caller, Path(id): Path<ContentId>) -> ApiResult<Json<ModuleView>> {
     Ok(Json(app.services.modules.get(&caller.read()?, &id).await?))
 }
 
 /// Remove a module from a project. Its jobs keep their locations
-#[utoipa::path(delete, path = "/v1/modules/{id}", tag = "modules", params(("id" = ContentId, Path), InProject), responses((status = 204)))]
+#[utoipa::path(
+    delete, path = "/v1/modules/{id}", tag = "modules",
+    params(("id" = ContentId, Path, description = "The module's id, which is its SHA-256."), InProject),
+    responses((status = 204, description = "It is removed"))
+)]
 pub async fn remove(State(app): State<App>, caller: Caller, Path(id): Path<ContentId>) -> ApiResult<StatusCode> {
     app.services.modules.remove(&caller.admin()?, &id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// Download a module as it was sent
-#[utoipa::path(get, path = "/v1/modules/{id}/content", tag = "modules", params(("id" = ContentId, Path), InProject),
-    responses((status = 200, body = Binary, content_type = "application/octet-stream")))]
+#[utoipa::path(
+    get, path = "/v1/modules/{id}/content", tag = "modules",
+    params(("id" = ContentId, Path, description = "The module's id, which is its SHA-256."), InProject),
+    responses(
+        (status = 200, description = "The module's bytes", body = Binary, content_type = "application/octet-stream")
+    )
+)]
 pub async fn content(State(app): State<App>, caller: Caller, Path(id): Path<ContentId>) -> ApiResult<Response> {
     Ok(typed(BYTES, app.services.modules.content(&caller.read()?, &id).await?))
 }
 
 /// Download one image as a plain ELF file, in which each kernel has a symbol and an address of its own
-#[utoipa::path(get, path = "/v1/modules/{id}/elf", tag = "modules", params(("id" = ContentId, Path), InProject, SelectorParams),
-    responses((status = 200, body = Binary, content_type = "application/octet-stream")))]
+#[utoipa::path(
+    get, path = "/v1/modules/{id}/elf", tag = "modules",
+    params(("id" = ContentId, Path, description = "The module's id, which is its SHA-256."), InProject, SelectorParams),
+    responses((status = 200, description = "The ELF file", body = Binary, content_type = "application/octet-stream"))
+)]
 pub async fn elf(
     State(app): State<App>,
     caller: Caller,
@@ -76,7 +100,11 @@ pub async fn elf(
 }
 
 /// Say how good a module's debug info is
-#[utoipa::path(get, path = "/v1/modules/{id}/quality", tag = "modules", params(("id" = ContentId, Path), InProject, ModuleParams), responses((status = 200, body = Quality)))]
+#[utoipa::path(
+    get, path = "/v1/modules/{id}/quality", tag = "modules",
+    params(("id" = ContentId, Path, description = "The module's id, which is its SHA-256."), InProject, ModuleParams),
+    responses((status = 200, description = "The figures of the module and of each kernel", body = Quality))
+)]
 pub async fn quality(
     State(app): State<App>,
     caller: Caller,
@@ -87,8 +115,22 @@ pub async fn quality(
 }
 
 /// Show assembly in basic blocks, headed by its source lines
-#[utoipa::path(get, path = "/v1/modules/{id}/listing", tag = "modules", params(("id" = ContentId, Path), InProject, ModuleParams, ListingStyle),
-    responses((status = 200, content((Listings = "application/json"), (String = "text/plain")))))]
+#[utoipa::path(
+    get, path = "/v1/modules/{id}/listing", tag = "modules",
+    params(
+        ("id" = ContentId, Path, description = "The module's id, which is its SHA-256."),
+        InProject,
+        ModuleParams,
+        ListingStyle
+    ),
+    responses(
+        (
+            status = 200,
+            description = "A listing for each chosen kernel",
+            content((Listings = "application/json"), (String = "text/plain"))
+        )
+    )
+)]
 pub async fn listing(
     State(app): State<App>,
     caller: Caller,

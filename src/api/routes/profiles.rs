@@ -38,6 +38,7 @@ pub struct ProfileParams {
     /// Gives the source in text a terminal's colours.
     #[serde(default)]
     color: bool,
+    /// The form of the reply.
     #[serde(default)]
     #[param(inline)]
     format: ProfileFormat,
@@ -78,8 +79,24 @@ async fn reply(
 }
 
 /// Add up a profile's samples by kernel, loop, function and source line
-#[utoipa::path(get, path = "/v1/jobs/{id}/hot-lines", tag = "references", params(("id" = JobId, Path), InProject, ProfileParams, AlignParams),
-    responses((status = 200, description = "The report", content((HotLines = "application/json"), (String = "text/plain"), (String = "text/csv"), (String = "text/markdown"), (String = "image/svg+xml"), (String = "text/html")))))]
+#[utoipa::path(
+    get, path = "/v1/jobs/{id}/hot-lines", tag = "references",
+    params(("id" = JobId, Path, description = "The job's id."), InProject, ProfileParams, AlignParams),
+    responses(
+        (
+            status = 200,
+            description = "The report",
+            content(
+                (HotLines = "application/json"),
+                (String = "text/plain"),
+                (String = "text/csv"),
+                (String = "text/markdown"),
+                (String = "image/svg+xml"),
+                (String = "text/html")
+            )
+        )
+    )
+)]
 pub async fn hot_lines(
     State(app): State<App>,
     caller: Caller,
@@ -91,9 +108,25 @@ pub async fn hot_lines(
 }
 
 /// Read a build's profile
-#[utoipa::path(get, path = "/v1/builds/{id}/profile", tag = "builds", params(("id" = BuildId, Path), InProject, ProfileParams, AlignParams),
-    responses((status = 200, description = "The report", content((HotLines = "application/json"), (String = "text/plain"), (String = "text/csv"), (String = "text/markdown"), (String = "image/svg+xml"), (String = "text/html")))))]
-pub async fn of_build(
+#[utoipa::path(
+    get, path = "/v1/builds/{id}/profile", tag = "builds",
+    params(("id" = BuildId, Path, description = "The build's id."), InProject, ProfileParams, AlignParams),
+    responses(
+        (
+            status = 200,
+            description = "The report",
+            content(
+                (HotLines = "application/json"),
+                (String = "text/plain"),
+                (String = "text/csv"),
+                (String = "text/markdown"),
+                (String = "image/svg+xml"),
+                (String = "text/html")
+            )
+        )
+    )
+)]
+pub async fn profile(
     State(app): State<App>,
     caller: Caller,
     Path(id): Path<BuildId>,
@@ -104,9 +137,30 @@ pub async fn of_build(
 }
 
 /// Read the profile of a commit's build, or of the latest build
-#[utoipa::path(get, path = "/v1/projects/{project}/profile", tag = "builds", params(("project" = Project, Path), BuildKeyParams, ProfileParams, AlignParams),
-    responses((status = 200, description = "The report", content((HotLines = "application/json"), (String = "text/plain"), (String = "text/csv"), (String = "text/markdown"), (String = "image/svg+xml"), (String = "text/html")))))]
-pub async fn of_commit(
+#[utoipa::path(
+    get, path = "/v1/projects/{project}/profile", tag = "builds",
+    params(
+        ("project" = Project, Path, description = "The project's name."),
+        BuildKeyParams,
+        ProfileParams,
+        AlignParams
+    ),
+    responses(
+        (
+            status = 200,
+            description = "The report",
+            content(
+                (HotLines = "application/json"),
+                (String = "text/plain"),
+                (String = "text/csv"),
+                (String = "text/markdown"),
+                (String = "image/svg+xml"),
+                (String = "text/html")
+            )
+        )
+    )
+)]
+pub async fn profile_by_commit(
     State(app): State<App>,
     caller: Caller,
     Path(project): Path<Project>,

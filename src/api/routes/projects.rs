@@ -23,7 +23,11 @@ use crate::service::settings::Settings;
 use crate::store::HistoryFilter;
 
 /// List the projects, each with its latest build
-#[utoipa::path(get, path = "/v1/projects", tag = "projects", params(Paging), responses((status = 200, body = Page<ProjectSummary>)))]
+#[utoipa::path(
+    get, path = "/v1/projects", tag = "projects",
+    params(Paging),
+    responses((status = 200, description = "A page of projects", body = Page<ProjectSummary>))
+)]
 pub async fn list(
     State(app): State<App>,
     caller: Caller,
@@ -32,6 +36,7 @@ pub async fn list(
     Ok(Json(app.services.history.projects(&caller.access, &paging).await?))
 }
 
+/// The forms of a page of history.
 #[derive(Clone, Copy, Default, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 enum HistoryFormat {
@@ -44,10 +49,13 @@ enum HistoryFormat {
 #[serde(default)]
 #[into_params(parameter_in = Query)]
 pub struct HistoryQuery {
+    /// Only builds of this branch.
     branch: Option<String>,
     /// A kernel's name in any spelling, or a part that only one recent kernel has. With this or `device`, the figures are those of the kernels that fit.
     kernel: Option<String>,
+    /// Only builds that have code for this device.
     device: Option<String>,
+    /// Only builds that this backend read.
     backend: Option<String>,
     /// `name=value`. Repeat it for builds that have several.
     label: Vec<String>,
@@ -112,8 +120,17 @@ fn csv(builds: &[BuildSummary]) -> String {
 }
 
 /// Read a project's figures over time: an item for each build, newest first
-#[utoipa::path(get, path = "/v1/projects/{project}/history", tag = "projects", params(("project" = Project, Path), HistoryQuery, Paging),
-    responses((status = 200, content((Page<BuildSummary> = "application/json"), (String = "text/csv")))))]
+#[utoipa::path(
+    get, path = "/v1/projects/{project}/history", tag = "projects",
+    params(("project" = Project, Path, description = "The project's name."), HistoryQuery, Paging),
+    responses(
+        (
+            status = 200,
+            description = "A page of builds",
+            content((Page<BuildSummary> = "application/json"), (String = "text/csv"))
+        )
+    )
+)]
 pub async fn history(
     State(app): State<App>,
     caller: Caller,
@@ -134,7 +151,11 @@ pub async fn history(
 }
 
 /// Read a project's settings and gates: the defaults, until they are set
-#[utoipa::path(get, path = "/v1/projects/{project}/settings", tag = "projects", params(("project" = Project, Path)), responses((status = 200, body = Settings)))]
+#[utoipa::path(
+    get, path = "/v1/projects/{project}/settings", tag = "projects",
+    params(("project" = Project, Path, description = "The project's name.")),
+    responses((status = 200, description = "The settings", body = Settings))
+)]
 pub async fn settings(
     State(app): State<App>,
     caller: Caller,
@@ -144,7 +165,12 @@ pub async fn settings(
 }
 
 /// Replace a project's settings and gates
-#[utoipa::path(put, path = "/v1/projects/{project}/settings", tag = "projects", params(("project" = Project, Path)), request_body = Settings, responses((status = 200, body = Settings)))]
+#[utoipa::path(
+    put, path = "/v1/projects/{project}/settings", tag = "projects",
+    params(("project" = Project, Path, description = "The project's name.")),
+    request_body = Settings,
+    responses((status = 200, description = "The settings, with the defaults filled in", body = Settings))
+)]
 pub async fn set_settings(
     State(app): State<App>,
     caller: Caller,

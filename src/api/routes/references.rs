@@ -25,8 +25,12 @@ pub struct ReferenceParams {
 }
 
 /// Store a VTune export, unitrace samples or a plain reference
-#[utoipa::path(post, path = "/v1/references", tag = "references", params(InProject, ReferenceParams),
-    request_body(content((Binary = "application/octet-stream"), (Form = "multipart/form-data"))), responses((status = 201, body = ReferenceView)))]
+#[utoipa::path(
+    post, path = "/v1/references", tag = "references",
+    params(InProject, ReferenceParams),
+    request_body(content((Binary = "application/octet-stream"), (Form = "multipart/form-data"))),
+    responses((status = 201, description = "The stored reference", body = ReferenceView))
+)]
 pub async fn add(
     State(app): State<App>,
     mut caller: Caller,
@@ -40,14 +44,23 @@ pub async fn add(
 }
 
 /// Describe a reference
-#[utoipa::path(get, path = "/v1/references/{id}", tag = "references", params(("id" = ContentId, Path), InProject), responses((status = 200, body = ReferenceView)))]
+#[utoipa::path(
+    get, path = "/v1/references/{id}", tag = "references",
+    params(("id" = ContentId, Path, description = "The reference's id, which is its SHA-256."), InProject),
+    responses((status = 200, description = "The reference", body = ReferenceView))
+)]
 pub async fn show(State(app): State<App>, caller: Caller, Path(id): Path<ContentId>) -> ApiResult<Json<ReferenceView>> {
     Ok(Json(app.services.references.get(&caller.read()?, &id).await?))
 }
 
 /// Download a reference as it was sent
-#[utoipa::path(get, path = "/v1/references/{id}/content", tag = "references", params(("id" = ContentId, Path), InProject),
-    responses((status = 200, body = Binary, content_type = "application/octet-stream")))]
+#[utoipa::path(
+    get, path = "/v1/references/{id}/content", tag = "references",
+    params(("id" = ContentId, Path, description = "The reference's id, which is its SHA-256."), InProject),
+    responses(
+        (status = 200, description = "The reference's bytes", body = Binary, content_type = "application/octet-stream")
+    )
+)]
 pub async fn content(State(app): State<App>, caller: Caller, Path(id): Path<ContentId>) -> ApiResult<Response> {
     Ok(typed(BYTES, app.services.references.content(&caller.read()?, &id).await?))
 }

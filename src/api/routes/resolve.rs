@@ -18,8 +18,28 @@ use crate::ids::{ContentId, Project};
 use crate::store::BuildKey;
 
 /// Look addresses up in a stored module
-#[utoipa::path(get, path = "/v1/modules/{id}/resolve", tag = "resolve", params(("id" = ContentId, Path), InProject, ModuleParams, AddressParams, LocationStyle),
-    responses((status = 200, content((Resolved = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"), (String = "text/plain")))))]
+#[utoipa::path(
+    get, path = "/v1/modules/{id}/resolve", tag = "resolve",
+    params(
+        ("id" = ContentId, Path, description = "The module's id, which is its SHA-256."),
+        InProject,
+        ModuleParams,
+        AddressParams,
+        LocationStyle
+    ),
+    responses(
+        (
+            status = 200,
+            description = "A location for each address",
+            content(
+                (Resolved = "application/json"),
+                (String = "application/x-ndjson"),
+                (String = "text/csv"),
+                (String = "text/plain")
+            )
+        )
+    )
+)]
 pub async fn stored(
     State(app): State<App>,
     caller: Caller,
@@ -35,9 +55,33 @@ pub async fn stored(
 }
 
 /// Look many addresses up in a stored module
-#[utoipa::path(post, path = "/v1/modules/{id}/resolve", tag = "resolve", params(("id" = ContentId, Path), InProject, ModuleParams, AddressParams, LocationStyle),
-    request_body(content = Option<ResolveBody>, description = "Adds to the query's lists, and goes before its other values.", example = json!({"kernels": ["Activate"], "ips": ["0x9b0", 16]})),
-    responses((status = 200, content((Resolved = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"), (String = "text/plain")))))]
+#[utoipa::path(
+    post, path = "/v1/modules/{id}/resolve", tag = "resolve",
+    params(
+        ("id" = ContentId, Path, description = "The module's id, which is its SHA-256."),
+        InProject,
+        ModuleParams,
+        AddressParams,
+        LocationStyle
+    ),
+    request_body(
+        content = Option<ResolveBody>,
+        description = "Adds to the query's lists, and goes before its other values.",
+        example = json!({"kernels": ["Activate"], "ips": ["0x9b0", 16]})
+    ),
+    responses(
+        (
+            status = 200,
+            description = "A location for each address",
+            content(
+                (Resolved = "application/json"),
+                (String = "application/x-ndjson"),
+                (String = "text/csv"),
+                (String = "text/plain")
+            )
+        )
+    )
+)]
 pub async fn stored_many(
     State(app): State<App>,
     caller: Caller,
@@ -57,9 +101,23 @@ pub async fn stored_many(
 }
 
 /// Look addresses up in the module that is the body, and keep nothing
-#[utoipa::path(post, path = "/v1/resolve", tag = "resolve", params(InProject, ModuleParams, AddressParams, LocationStyle),
+#[utoipa::path(
+    post, path = "/v1/resolve", tag = "resolve",
+    params(InProject, ModuleParams, AddressParams, LocationStyle),
     request_body(content((Binary = "application/octet-stream"), (Form = "multipart/form-data"))),
-    responses((status = 200, content((Resolved = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"), (String = "text/plain")))))]
+    responses(
+        (
+            status = 200,
+            description = "A location for each address",
+            content(
+                (Resolved = "application/json"),
+                (String = "application/x-ndjson"),
+                (String = "text/csv"),
+                (String = "text/plain")
+            )
+        )
+    )
+)]
 pub async fn posted(State(app): State<App>, mut caller: Caller, request: Request) -> ApiResult<Response> {
     let files = upload::receive_for(&app, &mut caller, Rights::Read, request).await?;
     let permit = caller.read()?;
@@ -74,6 +132,7 @@ pub async fn posted(State(app): State<App>, mut caller: Caller, request: Request
 pub struct BuildKeyParams {
     /// Its id, or at least the first seven hex digits. The latest build unless given.
     commit: Option<String>,
+    /// Only a build of this branch.
     branch: Option<String>,
     /// `name=value`, where a commit has several builds.
     #[serde(default)]
@@ -92,8 +151,28 @@ impl BuildKeyParams {
 }
 
 /// Look addresses up in a build, by what a bug report gives
-#[utoipa::path(get, path = "/v1/projects/{project}/resolve", tag = "resolve", params(("project" = Project, Path), BuildKeyParams, ModuleParams, AddressParams, LocationStyle),
-    responses((status = 200, content((Resolved = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"), (String = "text/plain")))))]
+#[utoipa::path(
+    get, path = "/v1/projects/{project}/resolve", tag = "resolve",
+    params(
+        ("project" = Project, Path, description = "The project's name."),
+        BuildKeyParams,
+        ModuleParams,
+        AddressParams,
+        LocationStyle
+    ),
+    responses(
+        (
+            status = 200,
+            description = "A location for each address",
+            content(
+                (Resolved = "application/json"),
+                (String = "application/x-ndjson"),
+                (String = "text/csv"),
+                (String = "text/plain")
+            )
+        )
+    )
+)]
 pub async fn by_commit(
     State(app): State<App>,
     caller: Caller,

@@ -13,6 +13,7 @@ const MAX_KERNELS: usize = 100;
 /// The rows and the weight that no kernel took.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct LeftOut {
+    /// How many of the file's rows were left out.
     pub rows: u64,
     /// 0 for a reference without weights.
     pub weight: f64,
@@ -24,15 +25,20 @@ pub struct LeftOut {
     pub summary: Option<String>,
 }
 
+/// The rows of one kernel that a report does not cover.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct LeftOutKernel {
     /// The short form of the reference's name for it; null for rows that name no kernel.
     pub short_name: Option<String>,
+    /// Why they were left out.
     pub reason: LeftOutReason,
+    /// How many rows there are.
     pub rows: u64,
+    /// The sum of their weights.
     pub weight: f64,
 }
 
+/// Why a reference's rows were left out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum LeftOutReason {

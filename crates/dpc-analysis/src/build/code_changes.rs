@@ -15,13 +15,17 @@ use crate::line_pairs::{align_lines, likeness_of_columns};
 /// A kernel whose resources, SIMD width or instruction count changed, or a new one that spills.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct CodeChange {
+    /// The kernel's name as the module has it.
     pub kernel: String,
+    /// The kernel's name as text and pages show it.
     pub short_name: String,
+    /// The device that the code was compiled for, such as `bmg`.
     pub device: String,
     /// Where the kernel is written, as `file:line`.
     pub position: Option<String>,
     /// Null for a new kernel.
     pub old: Option<CodeFigures>,
+    /// Its figures in this build.
     pub new: CodeFigures,
     /// The few lines that gained most: scratch accesses first, then instructions.
     pub lines: Vec<LineGain>,
@@ -30,19 +34,24 @@ pub struct CodeChange {
 /// A figure is null where the module, or a baseline from release 1, does not say.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct CodeFigures {
+    /// How many instructions there are, without padding.
     pub instructions: u64,
+    /// How many work-items one instruction runs for; null if the module does not say.
     pub simd_width: Option<u32>,
     /// Instructions that read or write scratch memory, which holds spills and some private arrays.
     pub scratch_accesses: Option<u64>,
+    /// The compiler's figures for memory and registers.
     pub resources: Resources,
 }
 
+/// A source line that has more instructions than in the baseline.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct LineGain {
     /// As `file:line`.
     pub line: String,
     /// How many more it has than in the baseline.
     pub instructions: i64,
+    /// The change in its instructions that read or write scratch memory.
     pub scratch_accesses: i64,
 }
 

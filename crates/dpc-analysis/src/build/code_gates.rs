@@ -22,6 +22,7 @@ const OLD_BASELINE: &str = "release 1 checked the baseline, and stored no resour
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields, expecting = "an object such as {\"max_increase\": 64}")]
 pub struct SpillGate {
+    /// With `false`, the gate is skipped.
     pub enabled: bool,
     /// The bytes that a kernel's spills may grow by. A new kernel counts from 0. Null turns the limit off.
     pub max_increase: Option<u64>,
@@ -35,6 +36,7 @@ pub struct SpillGate {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields, expecting = "an object such as {\"max_growth\": 0.5}")]
 pub struct CodeSizeGate {
+    /// With `false`, the gate is skipped.
     pub enabled: bool,
     /// As a share of the old count: 1 lets a kernel double.
     pub max_growth: f64,
@@ -48,6 +50,7 @@ pub struct CodeSizeGate {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields, expecting = "an object such as {\"max_drop\": 0.1}")]
 pub struct KernelsGate {
+    /// With `false`, the gate is skipped.
     pub enabled: bool,
     /// The share of the baseline's kernels that may be gone.
     pub max_drop: f64,

@@ -9,6 +9,7 @@ use crate::{share, weighted_share};
 /// Counts that can be added up over kernels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Figures {
+    /// How many instructions there are, without padding.
     pub instructions: u64,
     /// Instructions whose own row has a line.
     pub with_line: u64,
@@ -22,9 +23,11 @@ pub struct Figures {
     pub matched: u64,
     /// The weight of `reference_with_line`.
     pub weight: f64,
+    /// The part of `weight` whose lines match.
     pub matched_weight: f64,
     /// Instructions whose DWARF chain lost frames that the SPIR-V has; `None` in a build that release 1 checked.
     pub recovered: Option<u64>,
+    /// The compiler's figures for memory and registers.
     pub resources: Resources,
 }
 
@@ -33,6 +36,7 @@ pub struct Figures {
 pub struct Metrics {
     /// Counted once for each device. The shared-function section is not one.
     pub kernels: u64,
+    /// How many instructions there are, without padding.
     pub instructions: u64,
     /// The share of instructions that have a line.
     pub line_coverage: Option<f64>,
@@ -40,7 +44,9 @@ pub struct Metrics {
     pub user_attribution: Option<f64>,
     /// Distinct user lines among the answers.
     pub user_lines: u64,
+    /// The share of the references' lines that match the build's.
     pub agreement: Option<f64>,
+    /// The same share by weight.
     pub weighted_agreement: Option<f64>,
     /// Diagnostics that are warnings or errors.
     pub warnings: u64,

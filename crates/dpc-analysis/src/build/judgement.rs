@@ -10,13 +10,18 @@ use super::digest::{Digest, KernelDigest};
 /// The most kernels that a gate lists. It counts the rest.
 const MAX_BLAMED_KERNELS: usize = 50;
 
+/// What the gates say of a build.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Judgement {
+    /// It fails if any gate does.
     pub verdict: Verdict,
+    /// Each gate's result.
     pub gates: Vec<Gate>,
+    /// How the kernels differ from the baseline's.
     pub changes: Changes,
 }
 
+/// A build fails if any of its gates does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
@@ -24,6 +29,7 @@ pub enum Verdict {
     Fail,
 }
 
+/// A gate passed, failed or was skipped. It is skipped if it is off, or has nothing to judge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum GateStatus {
@@ -33,10 +39,13 @@ pub enum GateStatus {
     Skipped,
 }
 
+/// One check of a build, and its result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Gate {
+    /// Its key in a project's `gates`.
     #[schema(example = "user_attribution")]
     pub name: String,
+    /// Whether it passed.
     pub status: GateStatus,
     /// Whether the figures are shares from 0 to 1, rather than counts.
     pub is_share: bool,
@@ -49,6 +58,7 @@ pub struct Gate {
     /// The old and the new figure of the kernels that `reason` is about, where that is not the whole build.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub compared: Option<ComparedFigures>,
+    /// Why it has that status, in words.
     pub reason: String,
     /// The worst first: at most 50.
     pub blame: Vec<Blame>,
@@ -56,20 +66,27 @@ pub struct Gate {
     pub blamed: u64,
 }
 
+/// A gate's figure for some kernels, in both builds.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ComparedFigures {
+    /// In the baseline.
     pub old: f64,
+    /// In this build.
     pub new: f64,
 }
 
 /// A kernel that made a gate fail.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Blame {
+    /// The kernel's name as the module has it.
     pub kernel: String,
+    /// The kernel's name, demangled.
     pub display_name: String,
+    /// The device that the code was compiled for, such as `bmg`.
     pub device: String,
     /// The kernel's own figures.
     pub old: Option<f64>,
+    /// The kernel's figure in this build.
     pub new: Option<f64>,
     /// As `file:line`: the lines that lost or gained most, or else where the kernel is written.
     pub lines: Vec<String>,
@@ -78,19 +95,27 @@ pub struct Blame {
 /// How the kernels differ from the baseline's. Only a gate makes any of it a failure.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Changes {
+    /// Kernels that the baseline lacks.
     pub added: Vec<KernelChange>,
+    /// Kernels that only the baseline has.
     pub removed: Vec<KernelChange>,
+    /// Kernels that are now written at another place.
     pub moved: Vec<KernelChange>,
+    /// Kernels that now have another name.
     pub renamed: Vec<KernelChange>,
     /// New and larger spills first, then by how far the size changed.
     #[serde(default)]
     pub code: Vec<CodeChange>,
 }
 
+/// A kernel that was added, removed, moved or renamed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct KernelChange {
+    /// The kernel's name as the module has it.
     pub kernel: String,
+    /// The kernel's name, demangled.
     pub display_name: String,
+    /// The device that the code was compiled for, such as `bmg`.
     pub device: String,
     /// Where the kernel is written, as `file:line`.
     pub position: Option<String>,

@@ -17,17 +17,22 @@ pub struct GateSettings {
     pub kernel_lines: Switch,
     /// Fails a build that lacks a device of the baseline.
     pub devices: Switch,
+    /// Limits on the share of instructions whose own row has a line.
     #[serde(deserialize_with = "deserialize_line_coverage")]
     pub line_coverage: GateThresholds,
+    /// Limits on the share of instructions that answer with a user line.
     #[serde(deserialize_with = "deserialize_user_attribution")]
     pub user_attribution: GateThresholds,
     /// Its floor is a count, and its drops are shares of the old count.
     #[serde(deserialize_with = "deserialize_user_lines")]
     pub user_lines: GateThresholds,
+    /// Limits on the share of a reference's lines that match the build's.
     #[serde(deserialize_with = "deserialize_agreement")]
     pub agreement: GateThresholds,
+    /// Limits on that share by weight.
     #[serde(deserialize_with = "deserialize_weighted_agreement")]
     pub weighted_agreement: GateThresholds,
+    /// Fails a build that has a new kind of warning.
     pub warnings: WarningGate,
     /// Off unless it is given.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -40,16 +45,19 @@ pub struct GateSettings {
     pub kernels: Option<KernelsGate>,
 }
 
+/// A gate that has no limits to set.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields, expecting = "an object such as {\"enabled\": false}")]
 #[schema(as = GateSwitch)]
 pub struct Switch {
+    /// With `false`, the gate is skipped.
     pub enabled: bool,
 }
 
 /// Shares are from 0 to 1. Null turns one limit off.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
 pub struct GateThresholds {
+    /// With `false`, the gate is skipped.
     #[schema(required = false)]
     pub enabled: bool,
     /// The least for the whole build.
@@ -64,6 +72,7 @@ pub struct GateThresholds {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct WarningGate {
+    /// With `false`, the gate is skipped.
     pub enabled: bool,
     /// Codes that never fail a build.
     pub ignore: Vec<String>,

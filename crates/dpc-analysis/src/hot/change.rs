@@ -19,19 +19,25 @@ pub struct ProfileChange {
     pub before: f64,
     /// What `before` does not cover.
     pub left_out_before: LeftOut,
+    /// Each kernel's weight in both profiles.
     pub kernels: Vec<KernelWeightChange>,
+    /// Each line's weight in both profiles.
     pub lines: Vec<LineWeightChange>,
 }
 
+/// A kernel's weight in two profiles.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct KernelWeightChange {
     #[serde(flatten)]
     #[schema(inline)]
     pub kernel: KernelName,
+    /// The weight in the earlier profile.
     pub before: f64,
+    /// The weight in this profile.
     pub after: f64,
 }
 
+/// A source line's weight in two profiles.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct LineWeightChange {
     #[serde(flatten)]
@@ -43,7 +49,9 @@ pub struct LineWeightChange {
     pub line: Option<u32>,
     /// Its number in the earlier build; null for a new line.
     pub line_before: Option<u32>,
+    /// The weight in the earlier profile.
     pub before: f64,
+    /// The weight in this profile.
     pub after: f64,
 }
 

@@ -25,17 +25,20 @@ pub struct KernelName {
     /// The short name and where it was written, as in `histogram (app.cpp:30)`. No two kernels of a report share one.
     #[schema(value_type = String)]
     pub label: Arc<str>,
+    /// The position of the kernel's device image in the module, from 0.
     pub image: u32,
     /// Another kernel of the report has the same short name.
     #[serde(skip)]
     is_short_name_shared: bool,
 }
 
+/// A kernel and the weight that was sampled in it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct HotKernel {
     #[serde(flatten)]
     #[schema(inline)]
     pub name: KernelName,
+    /// The device that the code was compiled for, such as `bmg`.
     pub device: String,
     /// The file that holds it, where there are several.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -52,10 +55,14 @@ pub struct HotKernel {
     pub(super) position: usize,
 }
 
+/// A source line's weight within one kernel.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct KernelLine {
+    /// The source file.
     pub file: String,
+    /// The line in it.
     pub line: u32,
+    /// What was sampled on the line in this kernel.
     pub weight: f64,
 }
 

@@ -8,6 +8,7 @@ use super::samples::KernelSamples;
 use super::weights::{Cost, CostScale, WeightSum};
 use crate::flow::{FlowGraph, Loop};
 
+/// A loop and its weight, with the loops inside it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct HotLoop {
     #[serde(flatten)]
@@ -15,6 +16,7 @@ pub struct HotLoop {
     pub kernel: KernelName,
     /// The answer for its backward branch, or for its first statement if the branch has no line. It is a library's line if no line of the user's leads there.
     pub file: Option<String>,
+    /// The line of its backward branch, or of its first statement if the branch has none.
     pub line: Option<u32>,
     /// As text and pages show it.
     pub function: Option<String>,
@@ -24,6 +26,7 @@ pub struct HotLoop {
     pub offset: u32,
     /// The offset of its backward branch.
     pub branch_offset: u32,
+    /// How many instructions the loop has.
     pub instructions: u64,
     /// The part of `weight` that is in none of the loops inside it.
     pub own_weight: f64,

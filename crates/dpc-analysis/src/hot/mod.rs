@@ -54,16 +54,19 @@ pub struct HotLines {
     pub reason_meanings: BTreeMap<String, String>,
     /// How the reference's addresses were read.
     pub address_space: AddressSpace,
+    /// The weight of all samples that the report covers.
     pub total: Cost,
     /// What no user line explains, with the addresses that are on no instruction.
     pub unattributed: Cost,
     /// What is known only to be in a function of the user's. `lines` has it at the line where that function is declared.
     pub on_declarations: Cost,
+    /// The kernels that have weight. They add up to `total`.
     pub kernels: Vec<HotKernel>,
     /// The lines that have weight of their own. With `unattributed` they add up to `total`.
     pub lines: Vec<HotLine>,
     /// The lines whose whole weight is in the functions that they call.
     pub calling_lines: Vec<HotLine>,
+    /// The user's functions that have weight of their own.
     pub functions: Vec<HotFunction>,
     /// The functions whose whole weight is in the functions that they call.
     pub calling_functions: Vec<HotFunction>,
@@ -76,6 +79,7 @@ pub struct HotLines {
     /// The difference from an earlier profile, if one was given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub change: Option<ProfileChange>,
+    /// Warnings and notes about the input.
     pub diagnostics: Vec<Diagnostic>,
     /// Frames from the kernel inwards, joined by semicolons.
     #[serde(skip)]

@@ -10,9 +10,12 @@ use super::totals::{CallerKey, ProfileTotals};
 use super::waits::HotWait;
 use super::weights::{Cost, CostScale};
 
+/// A line of the user's and its weight.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct HotLine {
+    /// The source file.
     pub file: String,
+    /// The line in it.
     pub line: u32,
     /// The function that has most of the line's cost.
     pub function: Option<String>,
@@ -40,12 +43,15 @@ pub struct HotLine {
     pub callers: Vec<HotCaller>,
 }
 
+/// A function of the user's and its weight.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct HotFunction {
+    /// The function's name, as the debug info has it.
     pub function: Option<String>,
     /// The function as text and pages show it, where that differs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub function_label: Option<String>,
+    /// The source file that declares it.
     pub file: String,
     /// Where it is declared, which tells lambdas apart.
     pub line: Option<u32>,
@@ -64,10 +70,13 @@ pub struct HotCaller {
     #[serde(flatten)]
     #[schema(inline)]
     pub kernel: KernelName,
+    /// The source file of the call.
     pub file: Option<String>,
+    /// The line of the call.
     pub line: Option<u32>,
     /// As text and pages show it.
     pub function: Option<String>,
+    /// The weight that comes through this call.
     pub weight: f64,
 }
 

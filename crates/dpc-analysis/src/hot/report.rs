@@ -18,6 +18,7 @@ use crate::sources::SourceTexts;
 /// How many kernels get a source view.
 const KERNELS_VIEWED: usize = 8;
 
+/// The forms of a profile's report.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = HotFormat)]

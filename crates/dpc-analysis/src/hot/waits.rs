@@ -19,15 +19,19 @@ pub struct HotWait {
     pub kernel: KernelName,
     /// Where the stalls were sampled. `lines` has their weight there.
     pub file: Option<String>,
+    /// The line where the stalls were sampled.
     pub line: Option<u32>,
     /// Those instructions have no line of their own, so `line` is where their function is declared.
     pub is_declaration: bool,
+    /// The kind of operation that they wait for.
     pub operation: OperationKind,
     /// The operation is on scratch memory, as for a spilled register.
     pub is_scratch: bool,
     /// Where the operation started.
     pub cause_file: Option<String>,
+    /// The line where the operation started.
     pub cause_line: Option<u32>,
+    /// The sum of these stalls.
     pub weight: f64,
     /// Of the total; null if that is 0.
     pub share: Option<f64>,
@@ -37,12 +41,14 @@ pub struct HotWait {
     pub instructions: Vec<InstructionWait>,
 }
 
+/// The stalls of one instruction that wait for one other.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct InstructionWait {
     /// The instruction that waits.
     pub offset: u32,
     /// The instruction that started the operation.
     pub cause_offset: u32,
+    /// The sum of these stalls.
     pub weight: f64,
 }
 

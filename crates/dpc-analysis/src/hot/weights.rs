@@ -8,11 +8,14 @@ use utoipa::ToSchema;
 use crate::alignment::{Aligned, AlignedRow, Weighting};
 use crate::weighted_share;
 
+/// A weight, with its share of the total and its parts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Cost {
+    /// The sum of the samples, in the profile's measure.
     pub weight: f64,
     /// Of the total; null if that is 0.
     pub share: Option<f64>,
+    /// The weight of each part of the measure, such as a stall reason.
     pub by_reason: BTreeMap<String, f64>,
 }
 

@@ -14,48 +14,64 @@ use utoipa::ToSchema;
 
 const NO_ASSEMBLY: &str = "this backend gives no assembly, so there are no blocks; use the iga or ocloc backend";
 
+/// One kernel's instructions, under their source lines.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Listing {
+    /// The kernel's name as the module has it.
     pub kernel: String,
+    /// The kernel's name, demangled.
     pub display_name: String,
     /// What people are shown: the short name, and where the kernel is written.
     pub label: String,
     /// The file that holds the kernel, where the input is a folder or has several files.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub module: Option<String>,
+    /// The position of the kernel's device image in the module, from 0.
     pub image: u32,
+    /// The device that the code was compiled for, such as `bmg`.
     pub device: String,
+    /// The backend that read the kernel.
     pub backend: String,
     /// Without assembly, the whole kernel is one block.
     pub has_assembly: bool,
     /// The sum of all instructions' weights, if any has one.
     pub weight: Option<f64>,
+    /// The basic blocks, by offset.
     pub blocks: Vec<Block>,
     /// The kernel's diagnostics.
     pub diagnostics: Vec<Diagnostic>,
 }
 
+/// A basic block: instructions that are entered only at the first.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = ListingBlock)]
 pub struct Block {
     /// The kernel offset of its first instruction, which also identifies it.
     pub offset: u32,
+    /// The offsets of the blocks that lead here.
     pub predecessors: Vec<u32>,
     /// A call has both its target and the instruction after it. Jumps through a register have no known target.
     pub successors: Vec<u32>,
+    /// The sum of its instructions' weights, if any has one.
     pub weight: Option<f64>,
+    /// Its instructions, in order.
     pub instructions: Vec<ListingLine>,
 }
 
+/// One instruction of a listing.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ListingLine {
+    /// Its distance in bytes from the kernel's first instruction.
     pub offset: u32,
+    /// Its length in bytes.
     pub size: u8,
     /// Given at the start of a block, and wherever the answer or the chain changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<ListingHeading>,
+    /// Its text, where the backend disassembles.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub assembly: Option<String>,
+    /// Its weight in the profile, if it has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub weight: Option<f64>,
     /// How a comparison's other side differs here.
@@ -63,14 +79,19 @@ pub struct ListingLine {
     pub mismatch: Option<String>,
 }
 
+/// The source of an instruction, and of those that follow it without a heading.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ListingHeading {
+    /// The answer's source file.
     pub file: Option<String>,
+    /// The answer's line.
     pub line: Option<u32>,
+    /// The answer's function.
     pub function: Option<String>,
     /// The function as text and pages show it, where that differs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub function_label: Option<String>,
+    /// How the answer was found.
     pub via: Via,
     /// The DWARF's chain, innermost first.
     pub frames: Vec<ListingFrame>,
@@ -87,11 +108,16 @@ pub struct ListingHeading {
     pub text: Option<String>,
 }
 
+/// One frame of a heading's inline chain.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ListingFrame {
+    /// The source file.
     pub file: String,
+    /// The line in it.
     pub line: u32,
+    /// The function's name, as the debug info has it.
     pub function: Option<String>,
+    /// Whose the file is.
     pub origin: Origin,
     /// True for a frame of `recovered_frames` that the DWARF lacks; otherwise left out.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -48,7 +48,11 @@ impl<'a> RecordWriter<'a> {
         if format == RecordFormat::Csv {
             output.starts = [CSV_HEADER, header_end].concat().into();
         }
-        Self { style: RecordStyle { format, raw, backend: &resolution.backend, has_module_column }, output, is_first: true }
+        Self {
+            style: RecordStyle { format, raw, backend: &resolution.backend, has_module_column },
+            output,
+            is_first: true,
+        }
     }
 
     /// For records that follow those which another writer wrote.

@@ -16,6 +16,7 @@ use utoipa::ToSchema;
 use crate::comparison::AgreementByFrame;
 use crate::quality::QualityFigures;
 
+/// The results of every backend on one module.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Scorecard {
     /// Whether any of the input was compressed. This program unpacks it for every backend.
@@ -28,6 +29,7 @@ pub struct Scorecard {
     pub diagnostics: Vec<Diagnostic>,
 }
 
+/// One backend's part of a scorecard.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Score {
     #[serde(flatten)]
@@ -35,15 +37,20 @@ pub struct Score {
     pub backend: BackendInfo,
     /// Why an available backend gave no result.
     pub error: Option<String>,
+    /// What it gave; null if it is unavailable or failed.
     pub result: Option<ScoreResult>,
 }
 
+/// What one backend made of a module.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ScoreResult {
+    /// How many kernels it found.
     pub kernels: u64,
+    /// How many of their instructions have lines.
     pub figures: QualityFigures,
     /// Instructions whose chain has more than one frame.
     pub inlined: u64,
+    /// Whether it gave the instructions' text.
     pub has_assembly: bool,
     /// Agreement with the reference, if one was given.
     pub reference: Option<AgreementByFrame>,
@@ -51,14 +58,18 @@ pub struct ScoreResult {
     pub seconds: f64,
     /// The size of the tables in memory. The tools' own memory is in `provenance`.
     pub table_bytes: u64,
+    /// What supplied the kernels, the instructions and the lines.
     pub provenance: Provenance,
     /// What the tools said, and where they differ from the built-in reader.
     pub diagnostics: Vec<Diagnostic>,
 }
 
+/// How far two backends agree.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ScorePair {
+    /// The backend that is judged.
     pub backend: String,
+    /// The backend that it is compared with.
     pub baseline: String,
     /// False where both have the same line decoder, so that their agreement confirms no line.
     pub independent: bool,
@@ -68,16 +79,22 @@ pub struct ScorePair {
     pub chain_agreement: Option<f64>,
     /// Instructions whose chains differ, or that only one has.
     pub differing: u64,
+    /// The first instruction whose chains differ; null if there is none.
     pub first_difference: Option<ScoreDifference>,
 }
 
+/// An instruction for which two backends give different chains.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ScoreDifference {
+    /// The kernel's name as the module has it.
     pub kernel: String,
+    /// The position of the kernel's device image in the module, from 0.
     pub image: u32,
+    /// The instruction's distance in bytes from the kernel's first.
     pub offset: u32,
     /// Each side's frames as `file:line:column`, innermost first; null if it has no such instruction.
     pub backend: Option<Vec<String>>,
+    /// The baseline's chain, in the same form.
     pub baseline: Option<Vec<String>>,
 }
 

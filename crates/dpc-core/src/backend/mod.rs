@@ -70,13 +70,18 @@ pub struct BackendRun {
     pub diagnostics: Vec<Diagnostic>,
 }
 
+/// A backend, and whether it can run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct BackendInfo {
+    /// What `backend` takes to choose it.
     #[cfg_attr(feature = "openapi", schema(example = "gimli"))]
     pub name: String,
+    /// How it gets its lines.
     pub description: String,
+    /// Whether its tools were found.
     pub available: bool,
+    /// The version of its tools, where it is available.
     pub version: Option<String>,
     /// Why it is not available, and how to get it.
     pub reason: Option<String>,
@@ -99,8 +104,11 @@ impl BackendInfo {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Provenance {
+    /// What found the kernels.
     pub kernels: Supplier,
+    /// What found the instructions' offsets.
     pub instructions: Supplier,
+    /// What decoded the source lines.
     pub lines: Supplier,
     /// Time inside outside tools.
     pub tool_seconds: f64,
@@ -129,11 +137,14 @@ impl Provenance {
     }
 }
 
+/// A tool or a library that supplied a part of a result.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Supplier {
+    /// Its name.
     #[cfg_attr(feature = "openapi", schema(example = "gimli"))]
     pub name: String,
+    /// Its version.
     pub version: String,
 }
 

@@ -49,6 +49,7 @@ pub struct AsyncOperation {
     pub is_scratch: bool,
 }
 
+/// A kind of operation that other instructions can wait for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]

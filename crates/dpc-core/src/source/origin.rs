@@ -8,6 +8,7 @@ use wildmatch::WildMatch;
 
 use super::path;
 
+/// Whose a source file is: the user's, a toolchain's or library's, or one that a tool generated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
@@ -87,6 +88,7 @@ pub struct OriginRule {
     /// A folder, or a pattern in which `*` stands for any text. One that is not absolute may start at any folder.
     #[cfg_attr(feature = "openapi", schema(example = "third_party"))]
     pub pattern: String,
+    /// Whose the files are that fit the pattern.
     pub origin: Origin,
 }
 
@@ -107,8 +109,10 @@ impl FromStr for OriginRule {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 pub struct PathMap {
+    /// The folder as the module names it.
     #[cfg_attr(feature = "openapi", schema(example = "/home/ci/app"))]
     pub from: String,
+    /// What answers show in its place.
     #[cfg_attr(feature = "openapi", schema(example = "src"))]
     pub to: String,
 }
@@ -131,7 +135,9 @@ pub struct SourceRules {
     pub project_roots: Vec<String>,
     /// Folders or patterns that are not the user's: short for an origin rule that says `system`.
     pub excludes: Vec<String>,
+    /// Rules that say whose files are whose. They go before the built-in ones.
     pub origin_rules: Vec<OriginRule>,
+    /// Rewrites of the build machine's folders.
     pub path_maps: Vec<PathMap>,
 }
 

@@ -143,6 +143,7 @@ pub struct Location<'a> {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Answer<'a> {
+    /// Whether a line was found, or else why not.
     pub status: Status,
     /// The answer's source file.
     #[cfg_attr(feature = "openapi", schema(example = "/home/ci/app/include/numerics.hpp", required))]
@@ -159,8 +160,10 @@ pub struct Answer<'a> {
     /// The function as text and pages show it, such as `lambda in histogram`. Left out where that is `function`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub function_label: Option<&'a str>,
+    /// Whose `file` is.
     #[cfg_attr(feature = "openapi", schema(required))]
     pub origin: Option<Origin>,
+    /// How the answer was found.
     pub via: Via,
     /// What decoded the kernel.
     #[cfg_attr(feature = "openapi", schema(example = "gimli"))]
@@ -207,6 +210,7 @@ pub struct FrameView<'a> {
     /// Its label is worked out only if it is shown.
     #[serde(skip)]
     whole_function: Option<&'a Function>,
+    /// Whose the file is.
     pub origin: Origin,
     /// The path as the DWARF has it, with `raw=true`.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -162,8 +162,10 @@ pub struct KernelSummary {
     pub module: Option<String>,
     /// The device image's position in the module.
     pub image: u32,
+    /// The device that the code was compiled for, such as `bmg`.
     #[cfg_attr(feature = "openapi", schema(example = "bmg"))]
     pub device: String,
+    /// How many work-items one instruction runs for; null if the module does not say.
     pub simd_width: Option<u32>,
     /// What it needs of the GPU.
     #[cfg_attr(feature = "openapi", schema(required))]
@@ -171,12 +173,15 @@ pub struct KernelSummary {
     pub resources: Resources,
     /// Bytes of code, with the padding.
     pub size: u64,
+    /// How many instructions there are, without padding.
     pub instructions: u64,
     /// Equal for two kernels whose code is equal.
     pub fingerprint: String,
+    /// Whether it has DWARF.
     pub has_debug_info: bool,
     /// Where the user wrote the kernel.
     pub file: Option<String>,
+    /// The line where it is written.
     pub line: Option<u32>,
     /// Where the code starts in its image, in hex.
     pub file_offset: String,
