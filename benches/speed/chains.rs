@@ -1,17 +1,14 @@
-//! Measures the command line on the large module: its time, its heap, and how its time grows with the input.
+//! Measures the command line on a large module: its time, its heap, and how its time grows with the input.
 
-use std::fs::File;
 use std::process::{Command, Stdio};
 
-use crate::large::{self, LargeModule, all_chains, parse_ndjson};
-use crate::measure::{HEAP, RESIDENT, executable, medians_in_turns, output, peak_bytes_of, time_command};
+use crate::large::{self, LargeModule, all_chains, all_chains_as, parse_ndjson};
+use crate::measure::{HEAP, MakeCommand, RESIDENT, executable, medians_in_turns, output, peak_bytes_of, time_command};
 use crate::peers::{self, GIMLI, LLVM};
+use crate::symbolizer;
 use crate::table::Goal::{self, Faster, RatioAtMost};
 use crate::table::Unit::{Bytes, Seconds};
 use crate::table::print_row;
-
-/// Makes a new command for each run of a program.
-type MakeCommand<'a> = &'a dyn Fn() -> Command;
 
 pub fn all_instructions(large: &LargeModule) {
     let printed = parse_ndjson(&output(&mut all_chains(&large.zebin)));
@@ -20,26 +17,15 @@ pub fn all_instructions(large: &LargeModule) {
 
     let ranking = peers::ranking(large);
     let fastest = ranking[0].0;
-    let programs: [MakeCommand<'_>; 2] = [&|| all_chains(&large.zebin), &|| fastest.all_chains(large)];
-    let [ours, theirs] = medians_in_turns(7, &programs, |program| time_command(program(), Stdio::null()));
-    print_row(
-        "All chains, to `/dev/null`",
-        Seconds,
-        ours,
-        (&fastest.name, theirs),
-        Faster { reach: 10.0, aim: Some(25.0) },
-    );
+    let programs: [MakeCommand<'_>; 3] =
+        [&|| all_chains(&large.zebin), &|| all_chains_as(&large.zebin, "text"), &|| fastest.all_chains(large)];
+    let [ours, text, theirs] = medians_in_turns(7, &programs, |program| time_command(program(), Stdio::null()));
+    let goal = Faster { reach: 25.0, aim: Some(50.0) };
+    print_row("All chains, to `/dev/null`", Seconds, ours, (&fastest.name, theirs), goal);
     for (peer, theirs) in &ranking[1..] {
         print_row("The same", Seconds, ours, (&peer.name, *theirs), Goal::None);
     }
-    // Each run gets a new file, since some file systems flush a truncated file as soon as it is closed.
-    let new_file = || -> File { tempfile::tempfile_in(&large.folder).unwrap() };
-    let [ours, theirs] = medians_in_turns(5, &programs, |program| {
-        // This handle outlives the run, so that freeing the file is not timed.
-        let file = new_file();
-        time_command(program(), file.try_clone().unwrap())
-    });
-    print_row("All chains, to a file", Seconds, ours, (&fastest.name, theirs), Faster { reach: 10.0, aim: Some(25.0) });
+    print_row("All chains as text", Seconds, text, ("our NDJSON", ours), RatioAtMost { reach: 3.0, aim: Some(1.5) });
 }
 
 pub fn one_instruction(large: &LargeModule) {
@@ -52,12 +38,18 @@ pub fn one_instruction(large: &LargeModule) {
     };
     assert!(parse_ndjson(&output(&mut lookup()))[0].frames == sample.frames, "our chain is not the expected one");
     for peer in [&LLVM, &GIMLI] {
-        peer.check(&output(&mut peer.one_chain(large)), std::slice::from_ref(sample));
+        peers::check(&peer.name, &output(&mut peer.one_chain(large)), std::slice::from_ref(sample));
     }
-    let programs: [MakeCommand<'_>; 3] = [&lookup, &|| LLVM.one_chain(large), &|| GIMLI.one_chain(large)];
-    let [ours, llvm, gimli] = medians_in_turns(41, &programs, |program| time_command(program(), Stdio::null()));
-    print_row("One lookup", Seconds, ours, (&LLVM.name, llvm), Faster { reach: 5.0, aim: Some(10.0) });
-    print_row("The same", Seconds, ours, (&GIMLI.name, gimli), Goal::None);
+    let small = || symbolizer::one_chain(large);
+    let printed = output(small().arg("--no-recover"));
+    assert_eq!(printed.lines().count() / 2, sample.frames.len(), "{printed}");
+
+    let programs: [MakeCommand<'_>; 4] = [&small, &lookup, &|| LLVM.one_chain(large), &|| GIMLI.one_chain(large)];
+    let [small, whole, llvm, gimli] = medians_in_turns(41, &programs, |program| time_command(program(), Stdio::null()));
+    let goal = Faster { reach: 10.0, aim: Some(20.0) };
+    print_row("One cold lookup, `dpc-symbolizer`", Seconds, small, (&LLVM.name, llvm), goal);
+    print_row("The same", Seconds, small, (&GIMLI.name, gimli), Goal::None);
+    print_row("One cold lookup, `dwarf-parser-check`", Seconds, whole, (&LLVM.name, llvm), Goal::None);
 }
 
 pub fn heap(large: &LargeModule) {

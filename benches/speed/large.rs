@@ -1,19 +1,23 @@
-//! Unpacks the large module that most sections measure, and prepares the other symbolizers' inputs from it.
+//! Unpacks a large module to measure, and prepares the other symbolizers' inputs from it.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 
 use serde::Deserialize;
 use tempfile::TempDir;
 
 use crate::measure::{executable, output};
+use crate::peers::Peer;
 
-/// The template that all of its kernels are instances of.
+/// The template that all kernels of [`LargeModule::stencils`] are instances of.
 const TEMPLATE: &str = "Stencil";
 
 pub struct LargeModule {
+    /// What the table calls it.
+    pub name: &'static str,
     /// Holds every file of the benchmark. It is in the build folder, since the system's temporary one may be in memory.
     pub folder: TempDir,
     pub zebin: PathBuf,
@@ -25,6 +29,8 @@ pub struct LargeModule {
     pub instructions: Vec<Instruction>,
     /// The size of the expected answers as text.
     pub expected_bytes: usize,
+    /// See [`crate::peers::ranking`].
+    pub ranking: OnceLock<Vec<(&'static Peer, f64)>>,
 }
 
 #[derive(Deserialize)]
@@ -57,11 +63,21 @@ pub fn write_and_flush(path: &Path, contents: impl AsRef<[u8]>) {
 }
 
 impl LargeModule {
-    pub fn prepare() -> Self {
+    /// 200 kernels of one template. Every section measures it.
+    pub fn stencils() -> Self {
+        Self::prepare("stencils", "modules/large-bmg.zebin.zst", "expected/large-bmg.zebin.zst.jsonl.zst")
+    }
+
+    /// Unlike kernels from a real library.
+    pub fn onedpl() -> Self {
+        Self::prepare("oneDPL", "library/onedpl-bmg.zebin.zst", "library/onedpl-bmg.jsonl.zst")
+    }
+
+    fn prepare(name: &'static str, module: &str, expected: &str) -> Self {
         let folder = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let [zebin, elf, addresses] = ["large.zebin", "large.elf", "addresses"].map(|name| folder.path().join(name));
         let unpack = |path: &str| zstd::decode_all(File::open(testdata(path)).unwrap()).unwrap();
-        write_and_flush(&zebin, unpack("modules/large-bmg.zebin.zst"));
+        write_and_flush(&zebin, unpack(module));
         let relink_output = output(executable().args(["relink", "--dwarf-file"]).arg(&zebin).arg("--output").arg(&elf));
         // `relink` prints a line for each kernel, with its address and its name.
         let parse_line = |line| {
@@ -69,14 +85,23 @@ impl LargeModule {
             Some((kernel.trim(), u64::from_str_radix(address, 16).ok()?))
         };
         let kernel_addresses: HashMap<&str, u64> = relink_output.lines().filter_map(parse_line).collect();
-        let expected = String::from_utf8(unpack("expected/large-bmg.zebin.zst.jsonl.zst")).unwrap();
+        let expected = String::from_utf8(unpack(expected)).unwrap();
         let mut instructions = parse_ndjson(&expected);
         for instruction in &mut instructions {
             instruction.address = kernel_addresses[&*instruction.kernel] + instruction.offset;
         }
         let address_lines = instructions.iter().map(|instruction| format!("{:#x}\n", instruction.address));
         write_and_flush(&addresses, address_lines.collect::<String>());
-        Self { folder, zebin, elf, addresses, instructions, expected_bytes: expected.len() }
+        Self {
+            name,
+            folder,
+            zebin,
+            elf,
+            addresses,
+            instructions,
+            expected_bytes: expected.len(),
+            ranking: OnceLock::new(),
+        }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -91,6 +116,12 @@ impl LargeModule {
             bytes[start..][..name.len()].copy_from_slice(name.as_bytes());
         }
         zstd::bulk::compress(&bytes, 6).unwrap()
+    }
+
+    /// `count` instructions from all over the module, in an order that jumps between kernels.
+    pub fn scattered(&self, count: usize) -> impl Iterator<Item = &Instruction> {
+        const LARGE_PRIME: usize = 1_000_003;
+        (0..count).map(|index| &self.instructions[index * LARGE_PRIME % self.instructions.len()])
     }
 
     /// The instruction for single lookups: the one with the most inlined frames in the middle kernel.
@@ -119,7 +150,11 @@ pub fn archive(members: impl IntoIterator<Item = Vec<u8>>) -> Vec<u8> {
 
 /// A command that prints the chain of inlined frames of every instruction in a module.
 pub fn all_chains(module: &Path) -> Command {
+    all_chains_as(module, "ndjson")
+}
+
+pub fn all_chains_as(module: &Path, format: &str) -> Command {
     let mut command = executable();
-    command.arg("--dwarf-file").arg(module).args(["--all-ips", "--format", "ndjson"]);
+    command.arg("--dwarf-file").arg(module).args(["--all-ips", "--format", format]);
     command
 }

@@ -1,7 +1,11 @@
 //! Measures a build of 20,000 kernels: how soon its sender gets a reply, and what a lookup in it costs.
 
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+
 use bytes::Bytes;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use crate::database::ENGINES;
 use crate::large::{LargeModule, archive, renamed, write_and_flush};
@@ -16,18 +20,42 @@ const AT_MOST_TWICE: Goal = RatioAtMost { reach: 2.0, aim: None };
 pub fn run(large: &LargeModule) {
     let module = Bytes::from(archive((0..COPIES).map(|copy| large.renamed_copy(copy))));
     for (engine, engine_name) in ENGINES {
-        let [reply, storing] = medians_in_turns(5, &[true, false], |&is_ours| {
-            if !is_ours {
-                let file = tempfile::NamedTempFile::new_in(&large.folder).unwrap();
-                return timed(|| write_and_flush(file.path(), &module));
-            }
+        let submit = || {
             let server = Server::start(large, engine);
             timed(|| drop(server.post("/v1/projects/p/builds?wait=0", module.clone())))
-        });
+        };
+        let write = || {
+            let file = tempfile::NamedTempFile::new_in(&large.folder).unwrap();
+            timed(|| write_and_flush(file.path(), &module))
+        };
+        let cases: [&dyn Fn() -> f64; 3] = [&submit, &|| time_to_store(large, &module), &write];
+        let [reply, storing, writing] = medians_in_turns(5, &cases, |measure| measure());
         let work = format!("20,000 kernels with `wait=0`, {engine_name}");
-        print_row(&work, Unit::Seconds, reply, ("writing and flushing the bytes", storing), AT_MOST_TWICE);
+        print_row(&work, Unit::Seconds, reply, ("receiving, hashing and flushing the bytes", storing), AT_MOST_TWICE);
+        print_row("The same", Unit::Seconds, reply, ("writing and flushing them alone", writing), Goal::None);
         lookups_by_commit(large, &Server::start(large, engine), &module);
     }
+}
+
+/// The least that storing an upload takes: its bytes cross a socket, get their id, and reach the disk.
+fn time_to_store(large: &LargeModule, module: &[u8]) -> f64 {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let mut file = tempfile::tempfile_in(&large.folder).unwrap();
+    timed(|| {
+        std::thread::scope(|scope| {
+            scope.spawn(|| TcpStream::connect(address).unwrap().write_all(module).unwrap());
+            let mut socket = listener.accept().unwrap().0;
+            let mut hash = Sha256::new();
+            let mut buffer = vec![0; 1 << 20];
+            while let length @ 1.. = socket.read(&mut buffer).unwrap() {
+                hash.update(&buffer[..length]);
+                file.write_all(&buffer[..length]).unwrap();
+            }
+            std::hint::black_box(hash.finalize());
+            file.sync_all().unwrap();
+        })
+    })
 }
 
 fn lookups_by_commit(large: &LargeModule, server: &Server, module: &Bytes) {

@@ -1,4 +1,4 @@
-//! Measures the executable against other symbolizers, and prints one Markdown table.
+//! Measures the executable against other symbolizers, and prints Markdown tables.
 //!
 //! `cargo bench` runs every section but `libdw` and `release-1`. `cargo bench -- chains load` runs those that are named.
 //! `docs/performance.md` gives the method.
@@ -19,6 +19,7 @@ mod peers;
 mod profile;
 mod recovery;
 mod server;
+mod symbolizer;
 mod table;
 mod upload;
 
@@ -27,13 +28,18 @@ use large::LargeModule;
 /// A section's name on the command line, and the function that prints its rows.
 type Section = (&'static str, fn(&LargeModule));
 
-const DEFAULT_SECTIONS: [Section; 15] = [
+/// These run on both modules.
+const LOOKUP_SECTIONS: [Section; 4] = [
     ("chains", chains::all_instructions),
+    ("symbolizer", symbolizer::run),
     ("lookup", chains::one_instruction),
+    ("load", load::throughput),
+];
+const OTHER_SECTIONS: [Section; 13] = [
     ("tree", folder::build_tree),
     ("recovery", recovery::run),
     ("upload", upload::run),
-    ("load", load::run),
+    ("latency", load::latency),
     ("memory", memory::run),
     ("large-build", large_build::run),
     ("heap", chains::heap),
@@ -47,19 +53,35 @@ const DEFAULT_SECTIONS: [Section; 15] = [
 /// These take minutes, or need another build, so they run only when named.
 const SLOW_SECTIONS: [Section; 2] = [("libdw", backends::libdw), ("release-1", folder::against_release_1)];
 
-fn find_section(wanted: String) -> Section {
-    let sections = || DEFAULT_SECTIONS.into_iter().chain(SLOW_SECTIONS);
-    let names: Vec<&str> = sections().map(|(name, _)| name).collect();
-    sections().find(|(name, _)| *name == wanted).unwrap_or_else(|| panic!("`{wanted}` is not one of {names:?}"))
-}
-
 fn main() {
     // Cargo adds `--bench` to the arguments.
-    let names = std::env::args().skip(1).filter(|argument| argument != "--bench");
-    let chosen: Vec<Section> = names.map(find_section).collect();
-    let large = LargeModule::prepare();
-    table::print_header();
-    for (_, run) in if chosen.is_empty() { &DEFAULT_SECTIONS[..] } else { &chosen } {
-        run(&large);
+    let named: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let known = [&LOOKUP_SECTIONS[..], &OTHER_SECTIONS, &SLOW_SECTIONS].concat();
+    let known: Vec<&str> = known.into_iter().map(|(name, _)| name).collect();
+    for name in &named {
+        assert!(known.contains(&name.as_str()), "`{name}` is not one of {known:?}");
+    }
+    let chosen = |sections: &[Section], by_default: bool| -> Vec<Section> {
+        let is_chosen =
+            |(name, _): &Section| if named.is_empty() { by_default } else { named.iter().any(|n| n == name) };
+        sections.iter().copied().filter(is_chosen).collect()
+    };
+
+    let stencils = LargeModule::stencils();
+    let lookups = chosen(&LOOKUP_SECTIONS, true);
+    if !lookups.is_empty() {
+        print_table(&stencils, &lookups);
+        print_table(&LargeModule::onedpl(), &lookups);
+    }
+    let others = [chosen(&OTHER_SECTIONS, true), chosen(&SLOW_SECTIONS, false)].concat();
+    if !others.is_empty() {
+        print_table(&stencils, &others);
+    }
+}
+
+fn print_table(large: &LargeModule, sections: &[Section]) {
+    table::print_header(large.name);
+    for (_, run) in sections {
+        run(large);
     }
 }

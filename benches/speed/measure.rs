@@ -4,6 +4,9 @@ use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+/// Makes a new command for each run of a program.
+pub type MakeCommand<'a> = &'a dyn Fn() -> Command;
+
 /// A command that runs the executable under test.
 pub fn executable() -> Command {
     Command::new(env!("CARGO_BIN_EXE_dwarf-parser-check"))

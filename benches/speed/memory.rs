@@ -35,9 +35,10 @@ fn measure(large: &LargeModule, engine: Engine, name: &str, load: Load) {
     let work = load(large, &server);
     let module = server.upload(&testdata("modules/gemm-bmg.zebin"));
     let lookup = format!("/v1/modules/{module}/resolve?kernel=_ZTS4Gemm&ip=0x398");
-    let idle = p99_during(&server, &lookup, || thread::sleep(Duration::from_secs(3)));
-    let (mut busy, mut seconds) = (0.0, 0.0);
+    let (mut idle, mut busy, mut seconds) = (0.0, 0.0, 0.0);
+    // Sampling the heap takes a share of the cores, so it runs during both measurements.
     let heap = peak_bytes_during(HEAP, server.process.id(), || {
+        idle = p99_during(&server, &lookup, || thread::sleep(Duration::from_secs(3)));
         busy = p99_during(&server, &lookup, || seconds = timed(work));
     });
     print_figure(name, Unit::Seconds, seconds);

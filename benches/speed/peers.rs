@@ -5,14 +5,14 @@
 use std::fs::File;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::LazyLock;
 
 use crate::large::{Instruction, LargeModule};
 use crate::measure::{medians_in_turns, output, time_command};
 
 pub struct Peer {
     pub name: String,
-    program: PathBuf,
+    pub program: PathBuf,
     flags: &'static [&'static str],
 }
 
@@ -69,25 +69,23 @@ impl Peer {
         command.arg(format!("{:#x}", large.sample().address));
         command
     }
+}
 
-    /// Fails unless `printed` answers each address with as many frames as its expected chain has.
-    pub fn check(&self, printed: &str, expected: &[Instruction]) {
-        let answers: Vec<&str> = printed.strip_prefix("0x").unwrap().split("\n0x").collect();
-        assert_eq!(answers.len(), expected.len(), "{} left addresses out", self.name);
-        for (answer, instruction) in answers.into_iter().zip(expected) {
-            let address = u64::from_str_radix(answer.lines().next().unwrap(), 16).unwrap();
-            let has_all_frames =
-                instruction.frames.is_empty() || answer.lines().count() / 2 == instruction.frames.len();
-            assert!(address == instruction.address && has_all_frames, "{} printed another chain: {answer}", self.name);
-        }
+/// Fails unless what `program` printed answers each address with as many frames as its expected chain has.
+pub fn check(program: &str, printed: &str, expected: &[Instruction]) {
+    let answers: Vec<&str> = printed.strip_prefix("0x").unwrap().split("\n0x").collect();
+    assert_eq!(answers.len(), expected.len(), "{program} left addresses out");
+    for (answer, instruction) in answers.into_iter().zip(expected) {
+        let address = u64::from_str_radix(answer.lines().next().unwrap(), 16).unwrap();
+        let has_all_frames = instruction.frames.is_empty() || answer.lines().count() / 2 == instruction.frames.len();
+        assert!(address == instruction.address && has_all_frames, "{program} printed another chain: {answer}");
     }
 }
 
 /// Each peer's seconds to print all chains to `/dev/null`, fastest first. Several rows use it, so it is measured once.
-pub fn ranking(large: &LargeModule) -> &'static [(&'static Peer, f64)] {
-    static RANKING: OnceLock<Vec<(&Peer, f64)>> = OnceLock::new();
-    RANKING.get_or_init(|| {
-        all().iter().for_each(|peer| peer.check(&output(&mut peer.all_chains(large)), &large.instructions));
+pub fn ranking(large: &LargeModule) -> &[(&'static Peer, f64)] {
+    large.ranking.get_or_init(|| {
+        all().iter().for_each(|peer| check(&peer.name, &output(&mut peer.all_chains(large)), &large.instructions));
         let times = medians_in_turns(3, &all(), |peer| time_command(peer.all_chains(large), Stdio::null()));
         let mut ranking: Vec<_> = all().into_iter().zip(times).collect();
         ranking.sort_by(|a, b| a.1.total_cmp(&b.1));

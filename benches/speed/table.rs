@@ -42,8 +42,9 @@ pub enum Goal {
     None,
 }
 
-pub fn print_header() {
-    println!("| Work | Ours | Against | Theirs | Ratio | Reach | Aim | Met |\n|---|--:|---|--:|--:|--:|--:|---|");
+pub fn print_header(module: &str) {
+    println!("\n| Work on {module} | Ours | Against | Theirs | Ratio | Reach | Aim | Met |");
+    println!("|---|--:|---|--:|--:|--:|--:|---|");
 }
 
 /// Prints our figure beside another one. `against` says whose figure `theirs` is.
