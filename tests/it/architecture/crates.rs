@@ -23,6 +23,14 @@ fn the_libraries_know_no_async_sql_http_or_flags() {
 }
 
 #[test]
+fn the_symbolizer_needs_only_the_core() {
+    let found = dependencies("dpc-symbolizer");
+    for unwanted in ["dpc-tools", "dpc-analysis", "dwarf-parser-check", "tokio"] {
+        assert!(!found.iter().any(|name| name == unwanted), "it depends on {unwanted}");
+    }
+}
+
+#[test]
 fn the_core_describes_no_api_by_default() {
     assert!(!dependencies("dpc-core").iter().any(|name| name == "utoipa"));
 }
