@@ -44,7 +44,20 @@ fill() { # NAME [SERVER FLAGS]
     api "/v1/builds/$moved" -X PATCH -d '{"accepted": true, "pinned": true}' > /dev/null
     scorecard=$(id '/v1/scorecards?wait=100' -d "{\"module\": \"$module\", \"reference\": \"$reference\"}")
     of_runs=$(id /v1/comparisons -d "{\"job\": \"$job\", \"baseline_job\": \"$twinned\"}")
-    for route in "builds/$freed" "jobs/$freed" "modules/$release/resolve?kernel=Activate&ip=0x9b0" "jobs/$twinned/locations?limit=3" \
+    # A history with ancestors and a spill, a profile with sources, recovered frames, and a folder.
+    local ci=/v1/projects/history before spilled profiled recovered folder
+    api $ci/settings -X PUT -d '{"project_roots": ["/home/ci/app"], "source_url": "https://forge.example/{commit}/{path}#L{line}",
+        "gates": {"spills": {"max_increase": 64}}}' > /dev/null
+    before=$(id "$ci/builds?commit=1" --data-binary @cases/modules/ci-reduction.so.zst)
+    spilled=$(id "$ci/builds?commit=2&ancestors=1&branch=topic" --data-binary @cases/modules/ci-spill.so.zst)
+    api /v1/projects/profiled/settings -X PUT -d '{"project_roots": ["/home/ci/app"]}' > /dev/null
+    profiled=$(tar -C src --owner 0 --group 0 -c gemm.cpp smooth.cpp include/numerics.hpp | id '/v1/projects/profiled/builds?commit=1' \
+        -F module=@modules/gemm-bmg.zebin.zst -F reference=@../samples/gemm-unitrace.csv -F 'sources=@-;filename=sources.tar')
+    recovered=$(id '/v1/jobs?wait=100' -d "{\"module\": \"$module\", \"kernels\": [\"Gemm\"], \"ips\": [920]}")
+    folder=$(tar -C modules --owner 0 --group 0 -c basic-bmg.zebin twins-bmg.zebin | id /v1/modules --data-binary @-)
+    for route in "builds/$before" "builds/$spilled" projects/history/settings projects/history/history "builds/$profiled/profile" \
+        "projects/profiled/resolve?commit=1&kernel=Gemm&ip=0x398" "jobs/$recovered/locations" "modules/$folder" \
+        "builds/$freed" "jobs/$freed" "modules/$release/resolve?kernel=Activate&ip=0x9b0" "jobs/$twinned/locations?limit=3" \
         "modules/$jit/resolve?device=bmg&kernel=Activate&ip=0x9b0" "jobs/$compiled/locations?limit=3" "jobs/$broken" \
         "projects/other/resolve?commit=1&address_space=runtime&ip=0x8000ffee09b0" "builds/$loaded" "builds/$moved" \
         "scorecards/$scorecard" "comparisons/$of_runs" projects/other/settings modules "modules/$module" "modules/$module/resolve?kernel=Activate&ip=0x9b0" "references/$reference" jobs \
