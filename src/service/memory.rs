@@ -86,7 +86,22 @@ struct Holdings {
     /// What `used` would have become by the last charge that had to be refused for now.
     wanted: u64,
     pool_units: Option<OwnedSemaphorePermit>,
-    large_slot: Option<OwnedSemaphorePermit>,
+    large_slot: Option<LargeSlot>,
+}
+
+struct LargeSlot {
+    _permit: OwnedSemaphorePermit,
+}
+
+/// glibc keeps freed memory for the threads that used it. The next holder has other threads, so the two would add up.
+#[cfg(target_env = "gnu")]
+impl Drop for LargeSlot {
+    fn drop(&mut self) {
+        // SAFETY: `malloc_trim` takes no pointers, and any thread may call it.
+        let return_freed_memory = || unsafe { libc::malloc_trim(0) };
+        // That takes milliseconds, which an async thread cannot spare. Without a thread, the memory only stays longer.
+        let _ = std::thread::Builder::new().spawn(return_freed_memory);
+    }
 }
 
 impl Holdings {
@@ -101,8 +116,8 @@ impl Holdings {
         }
     }
 
-    fn take_large_slot(&mut self, slot: OwnedSemaphorePermit) {
-        self.large_slot = Some(slot);
+    fn take_large_slot(&mut self, permit: OwnedSemaphorePermit) {
+        self.large_slot = Some(LargeSlot { _permit: permit });
         self.pool_units = None;
     }
 

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::io::{self, Read};
 
 use dpc_core::{Code, Error, Result};
+use encoding_rs::UTF_8;
 
 /// The most that is read at once, and so the longest line.
 const CAPACITY: usize = 256 << 10;
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub struct LineReader {
     buffer: Vec<u8>,
@@ -41,6 +41,6 @@ impl LineReader {
             }
         };
         let lines = &self.buffer[..self.used];
-        Ok((!lines.is_empty()).then(|| String::from_utf8_lossy(lines.strip_prefix(BYTE_ORDER_MARK).unwrap_or(lines))))
+        Ok((!lines.is_empty()).then(|| UTF_8.decode_with_bom_removal(lines).0))
     }
 }

@@ -79,7 +79,7 @@ fn text_sections(file: &ElfFile<'_>) -> Vec<TextSection> {
     for (index, section) in file.sections.iter().enumerate() {
         let name = match section.name.strip_prefix(b".text") {
             Some([]) if !section.data.is_empty() => SHARED_FUNCTIONS.into(),
-            Some([b'.', name @ ..]) => String::from_utf8_lossy(name).into_owned(),
+            Some([b'.', name @ ..]) => encoding_rs::UTF_8.decode_without_bom_handling(name).0.into_owned(),
             _ => continue,
         };
         texts.push(TextSection::new(name, file, index));

@@ -1,8 +1,9 @@
 //! Walks a SPIR-V module's instructions, and finds the one that defines an id.
 
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use bytes::Bytes;
+use encoding_rs::UTF_8;
 use rustc_hash::FxHashMap;
 use spirv::{NonsemanticShaderDebuginfo100Op as DebugOp, Op};
 
@@ -15,6 +16,10 @@ const HEADER_WORDS: usize = 5;
 const ID_BOUND: usize = 3;
 /// The specification's limit on ids.
 const MAX_ID_BOUND: usize = 1 << 22;
+
+/// The opcodes that nearly all instructions have. `Op::from_u32` is a long search, and a module has many instructions.
+static COMMON_OPS: LazyLock<[Option<Op>; 512]> =
+    LazyLock::new(|| std::array::from_fn(|opcode| Op::from_u32(opcode as u32)));
 
 /// A result id. 0 stands for none, and no module defines it.
 pub type SpirvId = u32;
@@ -195,7 +200,7 @@ impl SpirvIndex {
 
     pub(super) fn string(&self, id: SpirvId) -> Option<String> {
         let text = self.definition(id).filter(|found| found.op == Some(Op::String))?.text(1);
-        Some(String::from_utf8_lossy(&text[..text.len().min(MAX_TEXT)]).into_owned())
+        Some(UTF_8.decode_without_bom_handling(&text[..text.len().min(MAX_TEXT)]).0.into_owned())
     }
 
     /// A number as the dialect writes it in a debug instruction.
@@ -238,5 +243,7 @@ impl SpirvIndex {
 fn instruction_at(words: &[[u8; 4]], at: usize) -> Option<SpirvInstruction<'_>> {
     let first = u32::from_le_bytes(*words.get(at)?);
     let operands = words.get(at + 1..at + (first >> 16) as usize)?;
-    Some(SpirvInstruction { op: Op::from_u32(first & 0xffff), operands })
+    let opcode = first & 0xffff;
+    let op = COMMON_OPS.get(opcode as usize).copied().unwrap_or_else(|| Op::from_u32(opcode));
+    Some(SpirvInstruction { op, operands })
 }

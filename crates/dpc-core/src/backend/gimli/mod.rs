@@ -104,7 +104,7 @@ fn read_units(kernel: &Kernel, decoded: &mut DecodedKernel) -> Result<(), UnitEr
 /// A DWARF string as text, cut at [`MAX_TEXT`] bytes.
 fn lossy_string(reader: &DwarfReader<'_>) -> String {
     let Ok(bytes) = reader.to_slice() else { return String::new() };
-    String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_TEXT)]).into_owned()
+    encoding_rs::UTF_8.decode_without_bom_handling(&bytes[..bytes.len().min(MAX_TEXT)]).0.into_owned()
 }
 
 #[cfg(test)]
