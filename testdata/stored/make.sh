@@ -44,8 +44,8 @@ fill() { # NAME [SERVER FLAGS]
     api "/v1/builds/$moved" -X PATCH -d '{"accepted": true, "pinned": true}' > /dev/null
     scorecard=$(id '/v1/scorecards?wait=100' -d "{\"module\": \"$module\", \"reference\": \"$reference\"}")
     of_runs=$(id /v1/comparisons -d "{\"job\": \"$job\", \"baseline_job\": \"$twinned\"}")
-    # A history with ancestors and a spill, a profile with sources, recovered frames, and a folder.
-    local ci=/v1/projects/history before spilled profiled recovered folder
+    # A history with ancestors and a spill, a profile with sources, and recovered frames.
+    local ci=/v1/projects/history before spilled profiled recovered
     api $ci/settings -X PUT -d '{"project_roots": ["/home/ci/app"], "source_url": "https://forge.example/{commit}/{path}#L{line}",
         "gates": {"spills": {"max_increase": 64}}}' > /dev/null
     before=$(id "$ci/builds?commit=1" --data-binary @cases/modules/ci-reduction.so.zst)
@@ -54,12 +54,21 @@ fill() { # NAME [SERVER FLAGS]
     profiled=$(tar -C src --owner 0 --group 0 -c gemm.cpp smooth.cpp include/numerics.hpp | id '/v1/projects/profiled/builds?commit=1' \
         -F module=@modules/gemm-bmg.zebin.zst -F reference=@../samples/gemm-unitrace.csv -F 'sources=@-;filename=sources.tar')
     recovered=$(id '/v1/jobs?wait=100' -d "{\"module\": \"$module\", \"kernels\": [\"Gemm\"], \"ips\": [920]}")
-    folder=$(tar -C modules --owner 0 --group 0 -c basic-bmg.zebin twins-bmg.zebin | id /v1/modules --data-binary @-)
+    # An archive that is large enough for an index of its images, and as a build for one of its kernels.
+    local folder archive
+    folder=$(mktemp -d)
+    cp modules/large-bmg.zebin.zst "$folder"
+    head -c 8M /dev/zero | cat modules/basic-bmg.zebin - | zstd -q -o "$folder/padded.zebin.zst"
+    tar -C "$folder" --owner 0 --group 0 -cf "$folder/archive.tar" large-bmg.zebin.zst padded.zebin.zst
+    archive=$(id '/v1/modules?project=large' --data-binary "@$folder/archive.tar")
+    api '/v1/projects/large/builds?commit=1' --data-binary "@$folder/archive.tar" > /dev/null
+    rm -r "$folder"
     for route in "builds/$before" "builds/$spilled" projects/history/settings projects/history/history "builds/$profiled/profile" \
-        "projects/profiled/resolve?commit=1&kernel=Gemm&ip=0x398" "jobs/$recovered/locations" "modules/$folder" \
+        "projects/profiled/resolve?commit=1&kernel=Gemm&ip=0x398" "jobs/$recovered/locations" \
+        "modules/$archive/resolve?project=large&kernel=saxpy&ip=0x80" "projects/large/resolve?commit=1&kernel=_ZTS7StencilILi7EE&ip=0x400" \
         "builds/$freed" "jobs/$freed" "modules/$release/resolve?kernel=Activate&ip=0x9b0" "jobs/$twinned/locations?limit=3" \
         "modules/$jit/resolve?device=bmg&kernel=Activate&ip=0x9b0" "jobs/$compiled/locations?limit=3" "jobs/$broken" \
-        "projects/other/resolve?commit=1&address_space=runtime&ip=0x8000ffee09b0" "builds/$loaded" "builds/$moved" \
+        "projects/other/resolve?commit=1&address_space=runtime&ip=0x8000ffbe18b0" "builds/$loaded" "builds/$moved" \
         "scorecards/$scorecard" "comparisons/$of_runs" projects/other/settings modules "modules/$module" "modules/$module/resolve?kernel=Activate&ip=0x9b0" "references/$reference" jobs \
         "jobs/$job/locations?limit=500&raw=true" "jobs/$job/listing?kernel=Gemm" "jobs/$with_calls/locations" "comparisons/$comparison" \
         "comparisons/$comparison/entries?category=line_mismatch" "builds/$first" "builds/$failed" projects/default/settings \

@@ -1,4 +1,5 @@
-//! Opens the data that earlier releases stored, which is kept in `testdata/stored`.
+//! Opens the data that each release stored, which is kept in `testdata/stored`.
 
 mod format_1;
+mod format_2;
 mod recording;
