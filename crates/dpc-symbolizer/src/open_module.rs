@@ -7,14 +7,16 @@ use std::sync::Arc;
 use dpc_core::module::{UnpackLimits, folder};
 use dpc_core::names::short_name;
 use dpc_core::symbolizer::{Environment, LoadedModule};
-use dpc_core::table::{InKernel, KernelFinder, KernelInfo, KernelTable, LocatedAddress};
+use dpc_core::table::{InKernel, KernelFinder, KernelInfo, KernelSelector, KernelTable, LocatedAddress};
 use dpc_core::{Code, Diagnostic, Error, ResolveRequest, Result, RuntimeAddress, Symbolizer, first_few};
 use rustc_hash::FxHashMap;
 
 pub struct OpenModule {
     symbolizer: Symbolizer,
     loaded: &'static LoadedModule,
-    /// The positions of the kernels that `--device` and `--image` allow.
+    /// Has `--device` and `--image`.
+    selector: KernelSelector,
+    /// The positions of the kernels that those allow.
     chosen: Vec<usize>,
     /// The same by name. Several images may have one name.
     by_name: FxHashMap<&'static str, Vec<usize>>,
@@ -52,6 +54,7 @@ impl OpenModule {
         Ok(Self {
             symbolizer,
             loaded,
+            selector: request.selector.clone(),
             chosen,
             by_name,
             finder: OnceCell::new(),
@@ -90,10 +93,22 @@ impl OpenModule {
 
     fn name_meant_by(&mut self, typed: &str) -> Result<&'static str> {
         if !self.by_typed_name.contains_key(typed) {
-            let finder = self.finder.get_or_init(|| KernelFinder::new(self.by_name.keys().copied()));
-            self.by_typed_name.insert(typed.into(), finder.find(typed));
+            let found = if KernelFinder::is_line(typed) {
+                self.name_at_line(typed)
+            } else {
+                self.finder.get_or_init(|| KernelFinder::new(self.by_name.keys().copied())).find(typed)
+            };
+            self.by_typed_name.insert(typed.into(), found);
         }
         self.by_typed_name[typed].clone()
+    }
+
+    /// Names alone cannot say which kernel has a `FILE:LINE`, so this decodes them all.
+    fn name_at_line(&self, line: &str) -> Result<&'static str> {
+        let selector = KernelSelector { kernels: vec![line.into()], ..self.selector.clone() };
+        let copies = self.symbolizer.select(&ResolveRequest::for_kernels(selector))?;
+        let first = copies.first().ok_or_else(|| Error::internal("a selection has no kernel"))?;
+        Ok(&self.loaded.kernels[*first].name)
     }
 
     /// The kernel that holds a run-time address, if any does.

@@ -49,5 +49,5 @@ fn the_stored_sources_are_shown_in_their_profile(store: Store) {
     let recording = restore(&store, FORMAT);
     let server = store.serve(&[]);
     let profile = server.with_token(&recording.token).get("/v1/projects/profiled/profile?commit=1&format=text");
-    assert_contains(&profile.text(), "for (int k = 0; k < n; ++k)");
+    assert_contains(profile.text(), "for (int k = 0; k < n; ++k)");
 }

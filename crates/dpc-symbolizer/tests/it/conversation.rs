@@ -82,6 +82,8 @@ fn each_form_of_a_line_is_answered_as_it_arrives() {
         "Gemm+920",
         "  Gemm + 0X39A\r",
         "typeinfo name for Gemm+0x398",
+        "gemm.cpp:9+0x398",
+        "Gemm (gemm.cpp:9)+0x398",
         "0x120398",
         "CODE Gemm+0x398",
         "gemm-bmg.zebin.zst\tGemm+0x398",
