@@ -3,13 +3,12 @@
 use std::sync::{LazyLock, OnceLock};
 
 use bytes::Bytes;
-use encoding_rs::UTF_8;
 use rustc_hash::FxHashMap;
 use spirv::{NonsemanticShaderDebuginfo100Op as DebugOp, Op};
 
 use super::SpirvFault;
 use super::body::FunctionBody;
-use crate::table::MAX_TEXT;
+use crate::table::limited_text;
 
 const HEADER_WORDS: usize = 5;
 /// The header's word that says how many ids there may be.
@@ -200,7 +199,7 @@ impl SpirvIndex {
 
     pub(super) fn string(&self, id: SpirvId) -> Option<String> {
         let text = self.definition(id).filter(|found| found.op == Some(Op::String))?.text(1);
-        Some(UTF_8.decode_without_bom_handling(&text[..text.len().min(MAX_TEXT)]).0.into_owned())
+        Some(limited_text(text))
     }
 
     /// A number as the dialect writes it in a debug instruction.

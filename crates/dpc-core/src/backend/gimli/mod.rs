@@ -15,7 +15,7 @@ use rayon::prelude::*;
 
 use super::{Backend, BackendInfo, BackendRun, CancelToken, Provenance, Supplier};
 use crate::module::{DwarfReader, Kernel, KernelId, Module};
-use crate::table::{Chains, DecodedKernel, FEW_KERNELS, MAX_TEXT};
+use crate::table::{Chains, DecodedKernel, FEW_KERNELS, limited_text};
 use crate::{Code, Diagnostic, Result, Severity};
 
 /// A test keeps this equal to the version in `Cargo.lock`.
@@ -101,10 +101,9 @@ fn read_units(kernel: &Kernel, decoded: &mut DecodedKernel) -> Result<(), UnitEr
     Ok(())
 }
 
-/// A DWARF string as text, cut at [`MAX_TEXT`] bytes.
 fn lossy_string(reader: &DwarfReader<'_>) -> String {
     let Ok(bytes) = reader.to_slice() else { return String::new() };
-    encoding_rs::UTF_8.decode_without_bom_handling(&bytes[..bytes.len().min(MAX_TEXT)]).0.into_owned()
+    limited_text(&bytes)
 }
 
 #[cfg(test)]
