@@ -11,6 +11,8 @@ use super::problem::{self, Problem};
 #[openapi(
     info(description = "Maps Intel GPU kernel instruction pointers to the user's source lines."),
     components(schemas(
+        super::locations::Resolved,
+        dpc_analysis::hot::HotLines,
         Problem,
         super::locations::LocationPage,
         crate::store::JobStatus,

@@ -6,14 +6,14 @@ use axum::response::{IntoResponse, Response};
 use dpc_analysis::hot::{HotLines, ProfileFormat, ProfileReport, RenderOptions};
 use dpc_core::Result;
 use serde::Deserialize;
-use utoipa::IntoParams;
+use utoipa::{IntoParams, IntoResponses};
 
 use super::resolve::BuildKeyParams;
 use crate::api::caller::{Caller, InProject};
 use crate::api::extract::{Params, Path};
 use crate::api::params::AlignParams;
 use crate::api::problem::ApiResult;
-use crate::api::reply::{CSV, MARKDOWN, PLAIN, typed};
+use crate::api::reply::{CSV, MARKDOWN, PLAIN, Responses, in_formats, typed};
 use crate::api::state::App;
 use crate::ids::{BuildId, ContentId, JobId, Project};
 use crate::service::profiles::ProfileRequest;
@@ -78,24 +78,20 @@ async fn reply(
     })
 }
 
+/// Describes what [`reply`] gives.
+struct ProfileReply;
+
+impl IntoResponses for ProfileReply {
+    fn responses() -> Responses {
+        in_formats::<HotLines>("The report", &["text/plain", "text/csv", "text/markdown", "image/svg+xml", "text/html"])
+    }
+}
+
 /// Add up a profile's samples by kernel, loop, function and source line
 #[utoipa::path(
     get, path = "/v1/jobs/{id}/hot-lines", tag = "references",
     params(("id" = JobId, Path, description = "The job's id."), InProject, ProfileParams, AlignParams),
-    responses(
-        (
-            status = 200,
-            description = "The report",
-            content(
-                (HotLines = "application/json"),
-                (String = "text/plain"),
-                (String = "text/csv"),
-                (String = "text/markdown"),
-                (String = "image/svg+xml"),
-                (String = "text/html")
-            )
-        )
-    )
+    responses(ProfileReply)
 )]
 pub async fn hot_lines(
     State(app): State<App>,
@@ -111,20 +107,7 @@ pub async fn hot_lines(
 #[utoipa::path(
     get, path = "/v1/builds/{id}/profile", tag = "builds",
     params(("id" = BuildId, Path, description = "The build's id."), InProject, ProfileParams, AlignParams),
-    responses(
-        (
-            status = 200,
-            description = "The report",
-            content(
-                (HotLines = "application/json"),
-                (String = "text/plain"),
-                (String = "text/csv"),
-                (String = "text/markdown"),
-                (String = "image/svg+xml"),
-                (String = "text/html")
-            )
-        )
-    )
+    responses(ProfileReply)
 )]
 pub async fn profile(
     State(app): State<App>,
@@ -145,20 +128,7 @@ pub async fn profile(
         ProfileParams,
         AlignParams
     ),
-    responses(
-        (
-            status = 200,
-            description = "The report",
-            content(
-                (HotLines = "application/json"),
-                (String = "text/plain"),
-                (String = "text/csv"),
-                (String = "text/markdown"),
-                (String = "image/svg+xml"),
-                (String = "text/html")
-            )
-        )
-    )
+    responses(ProfileReply)
 )]
 pub async fn profile_by_commit(
     State(app): State<App>,

@@ -3,7 +3,7 @@
 use axum::extract::{Request, State};
 use axum::response::Response;
 use serde::Deserialize;
-use utoipa::IntoParams;
+use utoipa::{IntoParams, IntoResponses};
 
 use crate::access::Rights;
 use crate::api::caller::{Caller, InProject};
@@ -11,11 +11,21 @@ use crate::api::extract::{JsonBody, Params, Path, Strict, parse_query};
 use crate::api::locations::{self, LocationStyle, Resolved};
 use crate::api::params::{AddressParams, ModuleParams, label_filters};
 use crate::api::problem::ApiResult;
+use crate::api::reply::{Responses, in_formats};
 use crate::api::resolve_body::ResolveBody;
 use crate::api::state::App;
 use crate::api::upload::{self, Binary, Form};
 use crate::ids::{ContentId, Project};
 use crate::store::BuildKey;
+
+/// Describes the reply of every lookup.
+struct LookupReply;
+
+impl IntoResponses for LookupReply {
+    fn responses() -> Responses {
+        in_formats::<Resolved<'_>>("A location for each address", &["application/x-ndjson", "text/csv", "text/plain"])
+    }
+}
 
 /// Look addresses up in a stored module
 #[utoipa::path(
@@ -27,18 +37,7 @@ use crate::store::BuildKey;
         AddressParams,
         LocationStyle
     ),
-    responses(
-        (
-            status = 200,
-            description = "A location for each address",
-            content(
-                (Resolved = "application/json"),
-                (String = "application/x-ndjson"),
-                (String = "text/csv"),
-                (String = "text/plain")
-            )
-        )
-    )
+    responses(LookupReply)
 )]
 pub async fn stored(
     State(app): State<App>,
@@ -69,18 +68,7 @@ pub async fn stored(
         description = "Adds to the query's lists, and goes before its other values.",
         example = json!({"kernels": ["Activate"], "ips": ["0x9b0", 16]})
     ),
-    responses(
-        (
-            status = 200,
-            description = "A location for each address",
-            content(
-                (Resolved = "application/json"),
-                (String = "application/x-ndjson"),
-                (String = "text/csv"),
-                (String = "text/plain")
-            )
-        )
-    )
+    responses(LookupReply)
 )]
 pub async fn stored_many(
     State(app): State<App>,
@@ -105,18 +93,7 @@ pub async fn stored_many(
     post, path = "/v1/resolve", tag = "resolve",
     params(InProject, ModuleParams, AddressParams, LocationStyle),
     request_body(content((Binary = "application/octet-stream"), (Form = "multipart/form-data"))),
-    responses(
-        (
-            status = 200,
-            description = "A location for each address",
-            content(
-                (Resolved = "application/json"),
-                (String = "application/x-ndjson"),
-                (String = "text/csv"),
-                (String = "text/plain")
-            )
-        )
-    )
+    responses(LookupReply)
 )]
 pub async fn posted(State(app): State<App>, mut caller: Caller, request: Request) -> ApiResult<Response> {
     let files = upload::receive_for(&app, &mut caller, Rights::Read, request).await?;
@@ -160,18 +137,7 @@ impl BuildKeyParams {
         AddressParams,
         LocationStyle
     ),
-    responses(
-        (
-            status = 200,
-            description = "A location for each address",
-            content(
-                (Resolved = "application/json"),
-                (String = "application/x-ndjson"),
-                (String = "text/csv"),
-                (String = "text/plain")
-            )
-        )
-    )
+    responses(LookupReply)
 )]
 pub async fn by_commit(
     State(app): State<App>,
