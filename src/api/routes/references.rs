@@ -46,7 +46,7 @@ pub async fn add(
 /// Describe a reference
 #[utoipa::path(
     get, path = "/v1/references/{id}", tag = "references",
-    params(("id" = ContentId, Path, description = "The reference's id, which is its SHA-256."), InProject),
+    params(("id" = ContentId, Path, description = "The reference's id."), InProject),
     responses((status = 200, description = "The reference", body = ReferenceView))
 )]
 pub async fn show(State(app): State<App>, caller: Caller, Path(id): Path<ContentId>) -> ApiResult<Json<ReferenceView>> {
@@ -56,7 +56,7 @@ pub async fn show(State(app): State<App>, caller: Caller, Path(id): Path<Content
 /// Download a reference as it was sent
 #[utoipa::path(
     get, path = "/v1/references/{id}/content", tag = "references",
-    params(("id" = ContentId, Path, description = "The reference's id, which is its SHA-256."), InProject),
+    params(("id" = ContentId, Path, description = "The reference's id."), InProject),
     responses(
         (status = 200, description = "The reference's bytes", body = Binary, content_type = "application/octet-stream")
     )
