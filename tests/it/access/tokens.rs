@@ -53,7 +53,9 @@ fn a_secret_is_neither_listed_nor_stored_nor_logged(store: Store) {
     api.get("/v1/modules").assert_status(200);
     api.post("/v1/jobs", json!({"module": id})).assert_status(403);
     store.run(&["token", "revoke", "reader"]).ok();
-    api.get("/v1/modules").assert_status(401);
+    let refused = api.get("/v1/modules");
+    refused.assert_status(401);
+    store.log_line_with(refused.header("x-request-id"));
 
     assert_lacks(&store.run(&["token", "list"]).ok(), &secret);
     for name in ["dpc.sqlite", "dpc.sqlite-wal", "log"] {

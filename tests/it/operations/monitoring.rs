@@ -10,9 +10,7 @@ fn a_request_is_logged_as_json_with_its_id() {
     let store = Store::sqlite();
     let server = store.serve(&[]);
     let reply = server.get("/readyz");
-    let log = store.log();
-    let line = log.lines().find(|line| line.contains(reply.header("x-request-id"))).expect(&log);
-    let entry: Value = serde_json::from_str(line).unwrap();
+    let entry: Value = serde_json::from_str(&store.log_line_with(reply.header("x-request-id"))).unwrap();
     assert_eq!(entry["path"], "/readyz");
     assert_eq!(entry["status"], 200);
 }

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use tempfile::TempDir;
 
+use super::assertions::eventually;
 use super::http::Api;
 use super::postgres::psql;
 use super::process::Process;
@@ -141,6 +142,16 @@ impl Store {
     /// What all of the store's servers and workers have logged so far.
     pub fn log(&self) -> String {
         fs::read_to_string(self.path("log")).unwrap_or_default()
+    }
+
+    /// The first line of the log that contains `text`. It is waited for, since a line is written after the reply.
+    #[track_caller]
+    pub fn log_line_with(&self, text: &str) -> String {
+        let find = || {
+            self.log().split_inclusive('\n').find(|line| line.contains(text) && line.ends_with('\n')).map(String::from)
+        };
+        eventually(&format!("{text} is logged"), || find().is_some());
+        find().unwrap()
     }
 
     /// How many modules and references are stored as files.
